@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/installed
+	$(BIN)/heldout rules fixtures/cases/rules/river_grid/spec.yaml -o demo/rules
+
+test: .venv/installed-test
+	$(BIN)/pytest -q -n auto
+
+# mypy and import-linter need the three folders under their import names.
+lint: .venv/installed-lint .venv/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing/heldout
+	ln -sf ../../../cli ../../../engine ../../../schemas build/typing/heldout/
+	$(BIN)/mypy
+	PYTHONPATH=build/typing $(BIN)/lint-imports
+
+bench: .venv/installed-bench
+	$(BIN)/python benchmarks/race.py $(ROWS)
+
+clean:
+	rm -rf .venv build demo *.egg-info
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

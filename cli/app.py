@@ -1,0 +1,71 @@
+"""The command line's grammar. Each command imports its work when it runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from heldout.cli import registry
+from heldout.cli.options import Artifacts, Json, OneArtifact, Quiet, TableFormat
+
+
+def build() -> Typer:
+    app = Typer(
+        help="Compare analysis choices on evidence they were not fitted to.",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in registry.COMMANDS.values():
+        example = f"heldout {command.kind} spec.yaml -o runs/first"
+        app.command(command.kind, help=command.help, epilog=_example(example))(_analysis(command))
+    app.command(epilog=_example("heldout show runs/first rules > rules.csv"))(show)
+    app.command(epilog=_example("heldout verify runs/*"))(verify)
+    return app
+
+
+def _example(line: str) -> str:
+    return f"\b\nExample:\n  {line}"
+
+
+def _analysis(command: registry.Command) -> Callable[..., None]:
+    def analysis(
+        spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file, or - for stdin.")],
+        out: Annotated[Path, Option("-o", "--out", metavar="OUT", help="The artifact to write.")],
+        overrides: Annotated[
+            list[str] | None,
+            Option("--set", metavar="KEY=VALUE", help="Override a spec key; VALUE is YAML."),
+        ] = None,
+        workers: Annotated[
+            int | None,
+            Option(min=1, max=1024, metavar="N", help="Local workers; by default one a core."),
+        ] = None,
+        force: Annotated[bool, Option("--force", help="Recompute though unchanged.")] = False,
+        as_json: Annotated[bool, Option("--json", help="Print the manifest instead.")] = False,
+        quiet: Quiet = False,
+    ) -> None:
+        from heldout.cli.commands.analyse import analyse
+
+        analyse(command, spec, out, overrides or [], workers, force, as_json, quiet)
+
+    return analysis
+
+
+def show(
+    artifact: OneArtifact,
+    table: Annotated[str | None, Argument(metavar="[TABLE]", help="A table's name.")] = None,
+    form: TableFormat = None,
+) -> None:
+    """Print an artifact's summary, or one of its tables."""
+    from heldout.cli.commands.show import show
+
+    show(artifact, table, form)
+
+
+def verify(artifacts: Artifacts, as_json: Json = False, quiet: Quiet = False) -> None:
+    """Check that artifacts are intact."""
+    from heldout.cli.commands.verify import verify
+
+    verify(artifacts, as_json, quiet)

@@ -1,0 +1,152 @@
+"""Reading an artifact: one consistent view of its files, each checked against the manifest."""
+
+import json
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from heldout.cli import registry
+from heldout.cli.reading.files import shown
+from heldout.cli.swap import Slot
+from heldout.schemas.fingerprint import sha256
+from heldout.schemas.manifest import FILE, SCHEMA, Manifest
+from heldout.schemas.refusal import Refusal, nearest
+
+DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
+RECOMPUTE = "run the command that made it again, or restore it from a copy"
+
+
+class Damaged(Refusal):
+    """A folder whose manifest is gone or altered."""
+
+
+@dataclass(frozen=True)
+class Artifact:
+    path: Path
+    manifest: Manifest
+    contents: dict[str, bytes]  # of the files that were asked for and are there
+    entries: list[str]  # everything in the folder
+
+    @classmethod
+    def open(cls, path: Path, only: Collection[str] | None = None) -> "Artifact":
+        """Read the manifest and every file it lists, or `only` those."""
+        slot = Slot(path.resolve())
+        while True:
+            folder = slot.readable()
+            before = _identity(folder)
+            try:
+                artifact = cls._read(path, folder, only)
+            except (OSError, Refusal):
+                if _identity(slot.readable()) == before:
+                    raise
+            else:
+                if _identity(folder) == before:  # else a writer swapped it as we read
+                    return artifact
+
+    @classmethod
+    def _read(cls, path: Path, folder: Path, only: Collection[str] | None) -> "Artifact":
+        if not folder.is_dir():
+            problem = "this is not a folder" if folder.exists() else "there is no such artifact"
+            raise Refusal(problem, "name a folder that heldout wrote with -o", where=shown(path))
+        entries = list_entries(folder)
+        manifest = _manifest(folder, shown(path))
+        wanted = [file for file in manifest.files if only is None or file in only]
+        present = [file for file in wanted if file in entries and _is_plain_file(folder / file)]
+        contents = {file: (folder / file).read_bytes() for file in present}
+        return cls(path, manifest, contents, entries)
+
+    @property
+    def name(self) -> str:
+        return shown(self.path)
+
+    def foreign(self) -> list[str]:
+        return [entry for entry in self.entries if entry not in {FILE, *self.manifest.files}]
+
+    def faults(self) -> dict[str, str]:
+        """Each file that is `missing`, `changed` or `foreign`."""
+        faults = {file: self._fault(file) for file in self.manifest.files}
+        foreign = dict.fromkeys(self.foreign(), "foreign")
+        return {file: fault for file, fault in faults.items() if fault} | foreign
+
+    def _fault(self, file: str) -> str | None:
+        if file not in self.entries:
+            return "missing"
+        intact = file in self.contents and sha256(self.contents[file]) == self.manifest.files[file]
+        return None if intact else "changed"
+
+    def content(self, file: str) -> bytes:
+        if fault := self._fault(file):
+            raise Refusal(f"the artifact is damaged: {file} is {fault}", RECOMPUTE, where=self.name)
+        return self.contents[file]
+
+    def table_bytes(self, name: str) -> bytes:
+        if name not in self.manifest.tables:
+            problem = f"there is no table {name}{nearest(name, self.manifest.tables)}"
+            raise Refusal(problem, "`heldout show ARTIFACT` lists its tables", where=self.name)
+        return self.content(self.manifest.tables[name].file)
+
+    def table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.table_bytes(name))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.table("summary").row(0, named=True)
+
+
+def holds_manifest(folder: Path) -> bool:
+    return claimed_schema(Slot(folder.resolve()).readable()) is not None
+
+
+def claimed_schema(folder: Path) -> tuple[str, int] | None:
+    """The kind and format version that the folder's manifest opens with, damaged or not."""
+    if not _is_plain_file(folder / FILE):
+        return None
+    text = (folder / FILE).read_bytes().decode(errors="replace")
+    found = SCHEMA.match(text.partition('"schema"')[2].lstrip(' :"'))
+    return (found[1], int(found[2])) if found else None
+
+
+def list_entries(folder: Path) -> list[str]:
+    entries = []
+    for entry in sorted(os.listdir(folder)):
+        inside = folder / entry
+        if entry == "inputs" and inside.is_dir() and not inside.is_symlink():
+            entries += [f"inputs/{name}" for name in sorted(os.listdir(inside))]
+        else:
+            entries.append(entry)
+    return [entry for entry in entries if os.path.basename(entry) not in DESKTOP_LITTER]
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
+
+
+def _is_plain_file(path: Path) -> bool:
+    # A link could lead out of the folder.
+    return path.is_file() and not path.is_symlink()
+
+
+def _manifest(folder: Path, name: str) -> Manifest:
+    if not _is_plain_file(folder / FILE):
+        raise Damaged(f"{FILE} is missing", f"if this was an artifact, {RECOMPUTE}", where=name)
+    if claim := claimed_schema(folder):
+        kind, version = claim
+        if kind not in registry.COMMANDS or version > registry.COMMANDS[kind].version:
+            problem = f"its format, heldout.{kind}/{version}, is newer than this heldout reads"
+            raise Refusal(problem, "upgrade heldout", where=name)
+    try:
+        stored = json.loads((folder / FILE).read_bytes())
+        if not claim or not isinstance(stored, dict):
+            raise ValueError("it is not a heldout manifest")
+        return Manifest.from_json(stored)
+    except (ValueError, RecursionError) as error:
+        cause = str(error).splitlines()[0]
+        raise Damaged(f"{FILE} is changed or damaged: {cause}", RECOMPUTE, where=name) from None

@@ -1,0 +1,44 @@
+"""`heldout ANALYSIS SPEC -o OUT`."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from heldout.cli import process, runner, terminal
+from heldout.cli.commands.show import emit_summary, tell_warnings
+from heldout.cli.reading.spec import read_spec
+from heldout.cli.registry import Command
+from heldout.engine.workers import Progress, Workers
+
+
+def analyse(
+    command: Command,
+    spec: str,
+    out: Path,
+    overrides: list[str],
+    workers: int | None,
+    force: bool,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    source = read_spec(spec, overrides)
+    target, working_folder = out.resolve(), Path.cwd()
+    with closing(terminal.StderrProgress()) as progress:
+        pool = Workers(workers or _usable_cores(), Progress() if quiet else progress)
+        outcome = runner.run(runner.Job(command, source, target, pool, force, process.STARTED_NS))
+    if not (quiet and outcome.skipped):
+        tell_warnings(outcome.artifact)
+    if outcome.skipped and not quiet:
+        terminal.tell(f"{out} is unchanged, so the run was skipped; --force recomputes it")
+    elif target == working_folder and not quiet:
+        terminal.tell("note: the working folder was replaced; `cd .` enters the new one")
+    if as_json:
+        terminal.emit(outcome.artifact.manifest.as_text())
+    elif not quiet:
+        emit_summary(outcome.artifact, str(out))
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

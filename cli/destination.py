@@ -1,0 +1,63 @@
+"""What `-o` may replace: an artifact or an empty folder, and never a user's files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from heldout.cli import registry
+from heldout.cli.artifact import Artifact, Damaged, claimed_schema, holds_manifest, list_entries
+from heldout.cli.reading.files import shown
+from heldout.schemas.manifest import FILE
+from heldout.schemas.refusal import Refusal, listed
+
+ELSEWHERE = "give -o a new or empty folder"
+
+
+def check_apart(out: Path, inputs: Iterable[Path]) -> None:
+    for path in inputs:
+        real = path.resolve()
+        if real.is_relative_to(out) or path.parent.resolve().is_relative_to(out):
+            problem = f"-o would replace {shown(path)}, an input of this run"
+            raise Refusal(problem, ELSEWHERE, where=shown(out))
+        if out.is_relative_to(real):
+            problem = f"-o lies inside {shown(path)}, an input of this run"
+            raise Refusal(problem, "put the output outside it", where=shown(out))
+
+
+def check_outside_artifacts(path: Path) -> None:
+    if holds_manifest(path.parent):
+        problem = f"this lies inside the artifact {shown(path.parent)}, which holds nothing else"
+        raise Refusal(problem, "choose a path outside it", where=shown(path))
+
+
+def replaceable(out: Path, kind: str, force: bool) -> Artifact | None:
+    """Refuse unless `out` may be replaced. Returns what is there, if its manifest is whole."""
+    if not out.exists():
+        return None
+    if not out.is_dir():
+        raise Refusal("this is a file, and an artifact is a folder", ELSEWHERE, where=shown(out))
+    try:
+        previous = Artifact.open(out)
+        held, foreign = previous.manifest.kind, previous.foreign()
+    except Damaged:
+        previous = None
+        held, foreign = _remains(out, kind)
+    if foreign:
+        problem = f"this folder holds files that are not an artifact's: {listed(foreign)}"
+        raise Refusal(problem, f"move them away, or {ELSEWHERE}", where=shown(out))
+    if held != kind and not force:
+        problem = f"this is a {held} artifact, and the run would write a {kind} one"
+        raise Refusal(problem, f"add --force to replace it, or {ELSEWHERE}", where=shown(out))
+    return previous
+
+
+def _remains(out: Path, kind: str) -> tuple[str, list[str]]:
+    """The kind of a folder without a whole manifest, and the files that cannot be that kind's."""
+    claim = claimed_schema(out)
+    held = claim[0] if claim else kind
+    entries = list_entries(out)
+    ours = {f"{table}.parquet" for table in registry.COMMANDS[held].load().tables}
+    if claim:
+        ours.update(entry for entry in entries if entry.startswith("inputs/"))
+    if claim or "summary.parquet" in entries:
+        ours.add(FILE)
+    return held, [entry for entry in entries if entry not in ours or (out / entry).is_dir()]

@@ -1,0 +1,90 @@
+"""A table on stdout."""
+
+import sys
+
+import polars as pl
+
+from heldout.cli import terminal
+from heldout.cli.blocks import Grid
+from heldout.cli.options import Format
+from heldout.cli.parquet import to_parquet
+from heldout.schemas.refusal import Refusal, counted
+
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def emit_table(table: pl.DataFrame, form: Format | None) -> None:
+    on_terminal = sys.stdout.isatty()
+    form = form or (Format.table if on_terminal else Format.csv)
+    if form is Format.table:
+        return terminal.emit_blocks([as_grid(table)])
+    if form is Format.parquet:
+        if on_terminal:
+            raise Refusal("Parquet is not for a terminal", "redirect it to a file or a pipe")
+        return terminal.emit(to_parquet(table))
+    if form is Format.csv:
+        text = _without_formulas(_flat(table)).write_csv()
+    else:
+        table = _json_ready(table)
+        text = table.write_json() + "\n" if form is Format.json else table.write_ndjson()
+    terminal.emit(terminal.plain(text, keep="\n") if on_terminal else text)
+
+
+def as_grid(table: pl.DataFrame) -> Grid:
+    if table.height == 1:
+        return Grid(["column", "value"], [[name, _cell(table[name][0])] for name in table.columns], 2)
+    rows = [[_cell(value) for value in row] for row in table.iter_rows()]
+    return Grid(table.columns, rows, labels=0)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _flat(table: pl.DataFrame) -> pl.DataFrame:
+    """Carried columns can be of types that CSV has no cell for."""
+    return table.with_columns(
+        _printed(values)
+        for values in table
+        if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration)
+    )
+
+
+def _printed(values: pl.Series) -> pl.Series:
+    text = [None if value is None else str(value) for value in values.to_list()]
+    return pl.Series(values.name, text, pl.String)
+
+
+def _json_ready(table: pl.DataFrame) -> pl.DataFrame:
+    """JSON has no bytes, and Polars would write an infinity as null."""
+    if any(values.dtype.is_float() and values.is_infinite().any() for values in table):
+        terminal.tell("note: JSON has no infinity, so columns that hold one are written as text")
+    return table.with_columns(
+        _printed(values)
+        for values in table
+        if values.dtype == pl.Binary or (values.dtype.is_float() and values.is_infinite().any())
+    )
+
+
+def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
+    names, changed = _defused(pl.Series(table.columns, dtype=pl.String))
+    columns = []
+    for name, values in zip(names, table):
+        if values.dtype == pl.String:
+            values, count = _defused(values)
+            changed += count
+        columns.append(values.alias(name))
+    if changed:
+        terminal.tell(
+            f"note: put an apostrophe before {counted(changed, 'cell')} that a spreadsheet would "
+            "run as a formula; --format parquet, json and ndjson are exact"
+        )
+    return pl.DataFrame(columns)
+
+
+def _defused(text: pl.Series) -> tuple[pl.Series, int]:
+    risky = (text.str.contains(FORMULA) & ~text.str.contains(NUMBER)).fill_null(False)
+    return (("'" + text).zip_with(risky, text) if risky.any() else text), int(risky.sum())

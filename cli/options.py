@@ -1,0 +1,25 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    ndjson = "ndjson"
+    parquet = "parquet"
+
+
+OneArtifact = Annotated[Path, Argument(metavar="ARTIFACT", help="A folder that -o wrote.")]
+Artifacts = Annotated[list[Path], Argument(metavar="ARTIFACT...", help="Folders that -o wrote.")]
+TableFormat = Annotated[
+    Format | None,
+    Option("--format", help="By default a table on a terminal, and CSV otherwise."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]

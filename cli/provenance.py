@@ -1,0 +1,55 @@
+"""What identifies a run, and what is only recorded about it."""
+
+import platform
+import sys
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import heldout.cli
+import heldout.engine
+import heldout.schemas
+from heldout.schemas.fingerprint import json_digest, sha256
+from heldout.schemas.spec import Spec, with_value
+
+LIBRARIES = ("numpy", "scipy", "polars", "pyarrow", "pydantic", "sqlglot", "numba", "pyproj")
+
+
+@cache
+def source_digest() -> str:
+    """Any change to heldout's code could change a number, so it ends every skip."""
+    digests = []
+    for package in (heldout.cli, heldout.engine, heldout.schemas):
+        root = Path(package.__path__[0])
+        for file in sorted(root.rglob("*.py")):
+            digests.append([file.relative_to(root).as_posix(), sha256(file.read_bytes())])
+    return json_digest(digests)
+
+
+def spec_with_paths(spec: Spec, paths: Mapping[str, str | None]) -> dict[str, Any]:
+    content = spec.as_json()
+    for key, path in paths.items():
+        content = with_value(content, key, path)
+    return content
+
+
+def run_digest(schema: str, spec: Spec, identities: Mapping[str, list[str]]) -> str:
+    pathless = spec_with_paths(spec, dict.fromkeys(spec.inputs()))
+    return json_digest([schema, source_digest(), pathless, identities])
+
+
+def environment(workers: int, started_ns: int) -> dict[str, Any]:
+    return {
+        "heldout": heldout.cli.__version__,
+        "source": source_digest(),
+        "python": platform.python_version(),
+        "libraries": {
+            name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules
+        },
+        "workers": workers,
+        "time": datetime.fromtimestamp(started_ns / 1e9, UTC).isoformat(timespec="seconds"),
+        "duration": round((time.time_ns() - started_ns) / 1e9, 3),
+    }

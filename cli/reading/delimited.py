@@ -1,0 +1,169 @@
+"""Delimited text, as R, Excel and people save it, read as cells of text."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from heldout.cli.reading.text import decode
+from heldout.schemas.refusal import Refusal, counted
+from heldout.schemas.table import Column, TableSchema, folded
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 100  # lines
+NUMERIC_KINDS = ("number", "whole", "inferred")
+LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+ENCODING_FIX = (
+    "save the table as CSV UTF-8, or name its encoding in the spec: `read: {encoding: cp1252}`"
+)
+
+csv.field_size_limit(sys.maxsize)
+
+
+@dataclass(frozen=True)
+class Delimited:
+    utf8: bytes
+    separator: str
+    header: list[str]
+    header_lines: int  # the header's and any above it
+
+    @classmethod
+    def open(cls, data: bytes, schema: TableSchema, encoding: str) -> "Delimited":
+        utf8 = decode(data, encoding, ENCODING_FIX).encode()
+        lines = list(islice(_lines(utf8), HEADER_WITHIN))
+        found = cls(utf8, *_find_header(lines, schema))
+        if found._has_bare_row_names():
+            return cls(utf8, found.separator, ["", *found.header], found.header_lines)
+        return found
+
+    def cells(self, columns: dict[int, Column]) -> pl.DataFrame:
+        """Every column, by position, less the blank rows."""
+        start = sum(len(line[0]) for line in islice(LINE.finditer(self.utf8), self.header_lines))
+        numeric = {at for at, column in columns.items() if column.kind in NUMERIC_KINDS}
+        try:
+            frame = self._parse(memoryview(self.utf8)[start:], numeric)
+        except pa.ArrowInvalid:
+            frame = self._parse(self._squared(), numeric)
+        else:
+            # Arrow lets a quote that is never closed swallow the rows after it.
+            if b'"' in self.utf8 and any(_spans_lines(cells) for cells in frame):
+                self._squared()
+        return _without_blank_rows(frame)
+
+    def lines_of(self, rows: Sequence[int]) -> list[int]:
+        """The line on which each row starts, as an editor counts them."""
+        starts = [line for line, _ in islice(self._records(), max(rows, default=-1) + 1)]
+        return [starts[row] for row in rows]
+
+    def _parse(self, body: bytes | memoryview, numeric: set[int]) -> pl.DataFrame:
+        names = [str(position) for position in range(len(self.header))]
+        if not body:
+            return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        repeated = pa.dictionary(pa.int32(), pa.string())
+        types = {name: pa.string() if int(name) in numeric else repeated for name in names}
+        block = min(len(body) + 1, 1 << 24)
+        table = arrow_csv.read_csv(
+            pa.BufferReader(body),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
+            arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+            arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
+        )
+        return pl.DataFrame(table)
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        lines = islice(_lines(self.utf8), self.header_lines, None)
+        reader = csv.reader(lines, delimiter=self.separator, strict=True)
+        line = self.header_lines + 1
+        try:
+            for cells in reader:
+                if any(cell.strip() for cell in cells):
+                    yield line, cells
+                line = self.header_lines + reader.line_num + 1
+        except csv.Error:
+            raise Refusal(
+                f"the row on line {line} has a quotation mark that is not closed properly",
+                'close the quotes; inside a quoted cell, write " as ""',
+            ) from None
+
+    def _squared(self) -> bytes:
+        """The rows again, at one width. Only unnamed, empty cells at the end may differ."""
+        width = len(self.header)
+        named = max(position for position, name in enumerate(self.header) if name.strip()) + 1
+        squared = io.StringIO()
+        writer = csv.writer(squared, delimiter=self.separator)
+        for line, cells in self._records():
+            if len(cells) < named or any(cell.strip() for cell in cells[width:]):
+                raise Refusal(
+                    f"line {line} has {counted(len(cells), 'cell')}, but the header has {named}",
+                    "give every row a cell for each column, and quote cells that hold the "
+                    f"separator {self.separator!r}; check that the file was not cut short",
+                )
+            writer.writerow((cells + [""] * width)[:width])
+        return squared.getvalue().encode()
+
+    def _has_bare_row_names(self) -> bool:
+        """R's write.table starts each row with its number, and gives that column no header."""
+        rows = (cells for _, cells in islice(self._records(), HEADER_WITHIN))
+        first = next(rows, [])
+        if len(first) != len(self.header) + 1:
+            return False
+        sample = [first, *rows]
+        names = {cells[0] for cells in sample if cells[0].isdigit() and len(cells) == len(first)}
+        return len(names) == len(sample) > 1 and any(cells[-1].strip() for cells in sample)
+
+
+def _lines(utf8: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8", newline="")
+
+
+def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str], int]:
+    """The first row that holds the required columns, or else the one that comes nearest."""
+    required = {folded(name) for name in schema.required}
+    best, best_score = None, (-1, 0)
+    for start, line in enumerate(lines):
+        for separator in SEPARATORS if line.strip() else ():
+            reader = csv.reader(lines[start:], delimiter=separator)
+            cells = next(reader)
+            names = {folded(cell) for cell in cells} - {""}
+            # With no column required, a header is told from a title by its width.
+            score = (len(names & required), len(names) if required else min(len(names), 2))
+            if names and score > best_score and not re.fullmatch(r'"?sep=."?\s*', line):
+                best, best_score = (separator, cells, start + reader.line_num), score
+        if best_score[0] == len(required) and (required or best_score[1] > 1):
+            break
+    if best is None:
+        raise Refusal("the table is empty", "give it a header row, and then its rows")
+    if len(best[1]) == 1 and len(required) > 1:
+        raise Refusal(
+            f"none of the first {HEADER_WITHIN} lines is a header with several columns",
+            f"separate the columns ({', '.join(schema.required)}) by commas, semicolons, tabs "
+            "or bars",
+        )
+    return best
+
+
+def _spans_lines(cells: pl.Series) -> bool:
+    text = cells if cells.dtype == pl.String else cells.unique().cast(pl.String)
+    return bool(text.str.contains(r"[\r\n]").any())
+
+
+def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    blank = pl.int_range(frame.height, dtype=pl.UInt32, eager=True)
+    for cells in frame:
+        if len(blank) == frame.height and cells.dtype != pl.String and not _any_blank(cells):
+            return frame
+        blank = blank.filter(cells.gather(blank).cast(pl.String).str.strip_chars() == "")
+        if blank.is_empty():
+            return frame
+    return frame.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(blank.implode()))
+
+
+def _any_blank(repeated: pl.Series) -> bool:
+    return bool((repeated.unique().cast(pl.String).str.strip_chars() == "").any())

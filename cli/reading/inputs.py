@@ -1,0 +1,94 @@
+"""Everything that a spec names, read and recorded."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heldout.cli.artifact import Artifact, holds_manifest
+from heldout.cli.reading.files import STDIN, read_bytes, read_stdin, shown
+from heldout.cli.reading.spec import SpecSource
+from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
+from heldout.schemas.inputs import Inputs, TableInput
+from heldout.schemas.manifest import FILE, InputRecord, Notice
+from heldout.schemas.refusal import Refusal
+from heldout.schemas.spec import Reading, Spec
+
+
+@dataclass
+class LoadedInputs:
+    """The inputs of a run that writes the artifact `out`."""
+
+    source: SpecSource
+    out: Path
+    values: Inputs = field(default_factory=Inputs)
+    records: dict[str, InputRecord] = field(default_factory=dict)
+    identities: dict[str, list[str]] = field(default_factory=dict)  # what `run` takes from each
+    kept: dict[str, bytes] = field(default_factory=dict)  # piped bytes, by file in the artifact
+    files: list[Path] = field(default_factory=list)  # whatever a change to which could matter
+    warnings: list[Notice] = field(default_factory=list)
+    origins: dict[str, Origin] = field(default_factory=dict)
+
+    def read(self, spec: Spec) -> None:
+        wanted = spec.inputs()
+        piped = [key for key, item in wanted.items() if item.path == STDIN]
+        piped += ["the spec"] * (self.source.name == "stdin")
+        if len(piped) > 1:
+            problem = f"stdin can be read once, but {' and '.join(piped)} ask for it"
+            raise Refusal(problem, "give all but one of them a path")
+        for key, item in wanted.items():
+            self._read_table(key, item, spec.read)
+
+    def place(self, refusal: Refusal) -> None:
+        if refusal.table in self.origins:
+            self.origins[refusal.table].place(refusal)
+        elif refusal.where in (None, refusal.table):
+            self.source.place(refusal)
+
+    def _read_table(self, key: str, item: TableInput, reading: Reading) -> None:
+        path = self.source.path_at(key, item.path)
+        parent = None
+        if item.path == STDIN or path.is_fifo() or path.is_relative_to("/dev"):
+            name = "stdin" if item.path == STDIN else shown(path)
+            data = read_stdin() if item.path == STDIN else read_bytes(path)
+            self.kept[f"inputs/{key}"] = data
+            table = read_file(name, lambda: data, item.schema, reading)
+            return self._add(key, table, f"inputs/{key}", kept=True)
+        if path.is_dir():
+            shards, ignored = list_shards(path)
+            self.warnings += ignored
+            self.files += [*dict.fromkeys([path, *(shard.parent for shard in shards)]), *shards]
+            table = read_folder(path, shards, item.schema, reading)
+        elif (parent := _artifact_holding(path)) is not None:
+            self.files += [path.parent / FILE, path]
+            content = parent.content(path.name)
+            table = read_file(shown(path), lambda: content, item.schema, reading)
+        else:
+            self.files.append(path)
+            table = read_file(shown(path), lambda: read_bytes(path), item.schema, reading)
+        self._add(key, table, self._from_out(path), parent=parent.manifest.run if parent else None)
+
+    def _add(
+        self, key: str, table: Table, path: str, parent: str | None = None, kept: bool = False
+    ) -> None:
+        self.values.tables[key], self.values.headers[key] = table.frame, table.header
+        self.origins[key] = table.origin
+        self.identities[key] = [table.fingerprint, *[table.sha256] * table.carries]
+        self.records[key] = InputRecord(
+            path=path,
+            sha256=table.sha256,
+            fingerprint=table.fingerprint,
+            rows=table.frame.height,
+            parent=parent,
+            kept=kept,
+        )
+
+    def _from_out(self, path: Path) -> str:
+        # A link such as latest.csv stays a link, so that a later check follows it afresh.
+        return os.path.relpath(path.parent.resolve() / path.name, self.out)
+
+
+def _artifact_holding(table: Path) -> Artifact | None:
+    if table.suffix != ".parquet" or not holds_manifest(table.parent):
+        return None
+    artifact = Artifact.open(table.parent, only=[table.name])
+    return artifact if table.name in artifact.manifest.files else None

@@ -1,0 +1,113 @@
+"""One file of a table: its used columns as they were stored, and where each row lies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from heldout.schemas.fingerprint import sha256
+from heldout.schemas.refusal import Refusal
+from heldout.schemas.spec import Reading
+from heldout.schemas.table import Column, TableSchema, check_stored_type
+
+OTHER_FORMATS = {
+    b"PK\x03\x04": "an Excel workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\x1f\x8b": "a gzip-compressed file (an R data file, perhaps)",
+    b"ARROW1": "an Arrow (Feather) file",
+    b"\x89HDF": "an HDF5 file",
+    b"SQLite format": "an SQLite or GeoPackage database",
+    b"%PDF": "a PDF",
+}
+
+
+@dataclass(frozen=True)
+class Shard:
+    name: str  # as messages give it
+    sha256: str
+    header: list[str]
+    columns: dict[str, Column]
+    frame: pl.DataFrame
+    places: Callable[[Sequence[int]], list[str]]  # rows from 0 to "line 17" or "row 16"
+
+
+class ShardReader:
+    """Reads the files of one table."""
+
+    def __init__(self, schema: TableSchema, reading: Reading) -> None:
+        self.schema, self.reading = schema, reading
+        self.text_types: dict[str, pl.Categorical] = {}
+
+    def read(self, name: str, content: Callable[[], bytes]) -> Shard:
+        """`content` is called again only to find lines for a refusal, so no text is kept."""
+        data = content()
+        try:
+            for magic, what in OTHER_FORMATS.items():
+                if data.startswith(magic):
+                    raise Refusal(f"this is {what}, not a table", "save it as CSV or Parquet")
+            if data.startswith(b"PAR1"):
+                return self._parquet(name, data)
+            return self._delimited(name, data, content)
+        except Refusal as refusal:
+            refusal.where = name
+            raise
+
+    def _text_type(self, column: Column) -> pl.Categorical:
+        # One dictionary a column, shared by its shards, which then join without a copy.
+        if column.name not in self.text_types:
+            self.text_types[column.name] = pl.Categorical(pl.Categories.random())
+        return self.text_types[column.name]
+
+    def _parquet(self, name: str, data: bytes) -> Shard:
+        try:
+            scan = pl.scan_parquet(data)
+            stored = scan.collect_schema()
+            header = stored.names()
+            matched = self.schema.match(header)
+            for position, column in matched.items():
+                check_stored_type(stored[header[position]], column)
+            # Cast within the scan, which keeps Parquet's dictionaries.
+            frame = scan.select(
+                (
+                    pl.nth(position).cast(self._text_type(column))
+                    if stored[header[position]] == pl.String
+                    else pl.nth(position)
+                ).alias(column.name)
+                for position, column in matched.items()
+            ).collect()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            cause = str(error).splitlines()[0] if data.endswith(b"PAR1") else "it is truncated"
+            raise Refusal(
+                f"this Parquet file cannot be read: {cause}", "write or copy the file again"
+            ) from None
+        columns = {column.name: column for column in matched.values()}
+        return Shard(name, sha256(data), header, columns, frame, _row_numbers)
+
+    def _delimited(self, name: str, data: bytes, content: Callable[[], bytes]) -> Shard:
+        from heldout.cli.reading.decimals import with_decimal_points
+        from heldout.cli.reading.delimited import NUMERIC_KINDS, Delimited
+
+        def lines(rows: Sequence[int]) -> list[str]:
+            again = Delimited.open(content(), self.schema, self.reading.encoding)
+            return [f"line {line}" for line in again.lines_of(rows)]
+
+        text = Delimited.open(data, self.schema, self.reading.encoding)
+        matched = self.schema.match(text.header)
+        file = text.cells(matched)
+        used = []
+        for position, column in matched.items():
+            cells = file.to_series(position).alias(column.name)
+            try:
+                if column.kind in NUMERIC_KINDS:
+                    cells = with_decimal_points(cells, column, file, text.separator, self.reading)
+            except Refusal as refusal:
+                places = lines(list(refusal.rows))
+                refusal.found = [f"{at}: {what}" for at, what in zip(places, refusal.rows.values())]
+                raise
+            used.append(cells)
+        columns = {column.name: column for column in matched.values()}
+        return Shard(name, sha256(data), text.header, columns, pl.DataFrame(used), lines)
+
+
+def _row_numbers(rows: Sequence[int]) -> list[str]:
+    return [f"row {row + 1}" for row in rows]

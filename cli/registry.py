@@ -1,0 +1,34 @@
+"""The analyses. Listing them imports none, so that `--help` and each run load only their own."""
+
+import pkgutil
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from heldout.cli.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Command:
+    kind: str  # "link.fit" is the command `heldout link fit`
+    analysis: str  # where its `Analysis` is defined
+    help: str
+    version: int = 1  # of its artifacts' format
+
+    @property
+    def schema(self) -> str:
+        return f"heldout.{self.kind}/{self.version}"
+
+    def load(self) -> "Analysis":
+        analysis: Analysis = pkgutil.resolve_name(self.analysis)
+        return analysis
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def register(command: Command) -> None:
+    COMMANDS[command.kind] = command
+
+
+register(Command("rules", "heldout.cli.rules:RULES", "Score threshold rules on held-out groups."))

@@ -1,0 +1,113 @@
+"""The one way from a spec to an artifact."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from heldout.cli import destination, provenance
+from heldout.cli.artifact import Artifact
+from heldout.cli.parquet import stored_schema, to_parquet
+from heldout.cli.reading.files import STDIN
+from heldout.cli.reading.inputs import LoadedInputs
+from heldout.cli.reading.spec import SpecSource
+from heldout.cli.registry import Command
+from heldout.cli.swap import Slot
+from heldout.engine.workers import Workers
+from heldout.schemas.fingerprint import sha256
+from heldout.schemas.manifest import FILE, Manifest, TableRecord
+from heldout.schemas.refusal import Refusal
+from heldout.schemas.spec import Spec
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Command
+    source: SpecSource
+    out: Path  # with no links left in it
+    workers: Workers
+    force: bool
+    started_ns: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    artifact: Artifact
+    skipped: bool
+
+
+def run(job: Job) -> Outcome:
+    inputs = LoadedInputs(job.source, job.out)
+    try:
+        spec = job.command.load().spec.parse(job.source.data)
+        _check_destination(job, spec)
+        slot = Slot(job.out)
+        with slot.locked():
+            previous = destination.replaceable(job.out, job.command.kind, job.force)
+            inputs.read(spec)
+            return _skip_or_compute(job, slot, spec.settled(inputs.values), inputs, previous)
+    except Refusal as refusal:
+        inputs.place(refusal)
+        raise
+
+
+def _check_destination(job: Job, spec: Spec) -> None:
+    named = {key: item.path for key, item in spec.inputs().items() if item.path != STDIN}
+    paths = [job.source.path_at(key, path) for key, path in named.items()]
+    destination.check_apart(job.out, filter(None, [job.source.file, *paths]))
+    destination.check_outside_artifacts(job.out)
+
+
+def _skip_or_compute(
+    job: Job, slot: Slot, spec: Spec, inputs: LoadedInputs, previous: Artifact | None
+) -> Outcome:
+    digest = provenance.run_digest(job.command.schema, spec, inputs.identities)
+    if previous and previous.manifest.run == digest and not job.force and not previous.faults():
+        manifest = previous.manifest
+        tables = {record.file: previous.contents[record.file] for record in manifest.tables.values()}
+        skipped = True
+    else:
+        manifest, tables = _computed(job, spec, inputs, digest)
+        skipped = False
+    paths = {key: record.path for key, record in inputs.records.items()}
+    from_engine = [warning for warning in manifest.warnings if warning.code != "files_ignored"]
+    manifest = manifest.model_copy(
+        update={
+            "spec": provenance.spec_with_paths(spec, paths),
+            "inputs": inputs.records,
+            "warnings": inputs.warnings + from_engine,
+        }
+    )
+    files = tables | inputs.kept
+    text = manifest.as_text().encode()
+    # The manifest is dated at the start, so that Make sees an input edited since.
+    if skipped and previous and previous.manifest.files == manifest.files:
+        slot.replace_file(FILE, text, job.started_ns)
+    else:
+        # A user may have put a file there while we computed.
+        destination.replaceable(job.out, job.command.kind, job.force)
+        slot.replace(files | {FILE: text}, dated={FILE: job.started_ns})
+    return Outcome(Artifact(job.out, manifest, files, [FILE, *files]), skipped)
+
+
+def _computed(
+    job: Job, spec: Spec, inputs: LoadedInputs, digest: str
+) -> tuple[Manifest, dict[str, bytes]]:
+    result = job.command.load().compute(spec, inputs.values, job.workers)
+    files, records = {}, {}
+    for name, table in result.tables.items():
+        file = f"{name}.parquet"
+        files[file] = to_parquet(table)
+        types = {column: str(dtype) for column, dtype in stored_schema(table).items()}
+        records[name] = TableRecord(
+            file=file, sha256=sha256(files[file]), rows=table.height, columns=types
+        )
+    manifest = Manifest(
+        schema=job.command.schema,
+        run=digest,
+        spec={},
+        inputs={},
+        evidence=result.evidence,
+        tables=records,
+        warnings=result.warnings,
+        environment=provenance.environment(job.workers.count, job.started_ns),
+    )
+    return manifest, files

@@ -1,0 +1,109 @@
+"""All printing. Results go to stdout and the rest to stderr, and users' text stays text."""
+
+import re
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from heldout.cli.blocks import Block, Grid
+from heldout.engine.workers import Progress
+
+if TYPE_CHECKING:
+    import rich.progress
+
+# Control codes, and the marks that reverse the direction of text.
+CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+STDOUT_CLOSED = 141
+
+
+def plain(text: str, keep: str = "") -> str:
+    return CONTROL.sub(lambda code: code[0] if code[0] in keep else ascii(code[0])[1:-1], text)
+
+
+def emit(data: str | bytes) -> None:
+    content = data.encode(errors="backslashreplace") if isinstance(data, str) else data
+    try:
+        # An unbuffered stdout may take only part of a write.
+        view = memoryview(content)
+        while view:
+            view = view[sys.stdout.buffer.write(view) :]
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise SystemExit(STDOUT_CLOSED) from None
+
+
+def tell(*lines: str) -> None:
+    print(*map(plain, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def emit_blocks(blocks: Sequence[Block]) -> None:
+    width = min(shutil.get_terminal_size().columns, 120)
+    texts = [
+        _grid_text(block, width) if isinstance(block, Grid) else _paragraph(block, width)
+        for block in blocks
+    ]
+    emit("\n\n".join(texts) + "\n")
+
+
+def _paragraph(text: str, width: int) -> str:
+    # Names stay whole, so that they can be copied.
+    return textwrap.fill(plain(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def _grid_text(grid: Grid, width: int) -> str:
+    """Aligned columns. If a row will not fit, its names go on a line above its figures."""
+    from rich.cells import cell_len
+
+    rows = [[plain(cell) for cell in row] for row in [grid.header, *grid.rows]]
+    widths = [max(cell_len(cell) for cell in column) for column in zip(*rows)]
+
+    def padded(row: list[str], column: int) -> str:
+        padding = " " * (widths[column] - cell_len(row[column]))
+        return row[column] + padding if column < grid.labels else padding + row[column]
+
+    stacked = sum(widths) + 2 * len(widths) - 2 > width and 0 < grid.labels < len(widths)
+    lines = []
+    for row in rows:
+        cells = [padded(row, column) for column in range(len(widths))]
+        if stacked:
+            lines.append("  ".join(row[: grid.labels]))
+            cells = ["", *cells[grid.labels :]]
+        lines.append("  ".join(cells))
+    return "\n".join(line.rstrip() for line in lines if line.strip())
+
+
+class StderrProgress(Progress):
+    """Lines always; a live bar only on a terminal, once the work has taken a moment."""
+
+    def __init__(self) -> None:
+        self.bar_after = time.monotonic() + 0.3
+        self.bar: rich.progress.Progress | None = None
+
+    def say(self, line: str) -> None:
+        self.close()
+        tell(line)
+
+    def advance(self, label: str, done: int, total: int) -> None:
+        if done == total:
+            self.close()
+        elif sys.stderr.isatty() and time.monotonic() > self.bar_after:
+            bar = self.bar = self.bar or _started_bar()
+            bar.update(bar.task_ids[0], description=label, completed=done, total=total)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.stop()
+            self.bar = None
+
+
+def _started_bar() -> "rich.progress.Progress":
+    import rich.console
+    import rich.progress
+
+    bar = rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True)
+    bar.add_task("")
+    bar.start()
+    return bar

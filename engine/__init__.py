@@ -1,0 +1,1 @@
+"""Numerics: a spec and frames in, frames out. No files, no printing."""

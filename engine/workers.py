@@ -1,0 +1,69 @@
+"""The task map: the one way in which an engine spreads work and reports progress."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+
+class Progress:
+    """Hears how the work is going, and by default tells nobody."""
+
+    def advance(self, label: str, done: int, total: int) -> None:
+        pass
+
+    def say(self, line: str) -> None:
+        pass
+
+
+@dataclass
+class Workers:
+    """Threads, which cost nothing to start and share memory; the numerics release the GIL."""
+
+    count: int = 1
+    progress: Progress = Progress()  # noqa: RUF009 (it has no state)
+
+    def map(
+        self,
+        label: str,
+        function: Callable[[Shared, Task], Outcome],
+        shared: Shared,
+        tasks: Sequence[Task],
+    ) -> Iterator[Outcome]:
+        """`function(shared, task)` for each task, in order.
+
+        Results are the same for any number of workers only if `tasks` is.
+        """
+        self.progress.advance(label, 0, len(tasks))
+        for done, outcome in enumerate(self._outcomes(function, shared, tasks), start=1):
+            self.progress.advance(label, done, len(tasks))
+            yield outcome
+
+    def _outcomes(
+        self, function: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Sequence[Task]
+    ) -> Iterator[Outcome]:
+        if min(self.count, len(tasks)) <= 1:
+            yield from (function(shared, task) for task in tasks)
+            return
+        pool = ThreadPoolExecutor(self.count)
+        running: deque[Future[Outcome]] = deque()
+        try:
+            for task in tasks:
+                running.append(pool.submit(function, shared, task))
+                # Few results wait at a time, which bounds memory.
+                if len(running) > 2 * self.count:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def batches(total: int, size: int) -> list[slice]:
+    size = max(1, size)
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

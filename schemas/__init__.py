@@ -1,0 +1,1 @@
+"""What things are: specs, tables, manifests, fingerprints and the refusal."""

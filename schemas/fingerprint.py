@@ -1,0 +1,57 @@
+"""Digests of bytes, of JSON, and of a table's values. docs/artifacts.md gives the encoding."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from heldout.schemas.labels import as_labels, distinct, is_text, levels
+
+VERSION = "heldout.fingerprint/1"
+# Long columns are hashed a piece at a time, which stays in the processor's cache.
+PIECE = 1 << 17
+
+
+def sha256(data: bytes | NDArray[Any]) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def json_digest(value: object) -> str:
+    """Keys stay in their order, which can carry meaning."""
+    return sha256(json.dumps(value, separators=(",", ":"), allow_nan=False).encode())
+
+
+def fingerprint(frame: pl.DataFrame) -> str:
+    """The same for equal values in equal row order, however they were stored."""
+    columns = [[name, *_column_digests(frame[name])] for name in sorted(frame.columns)]
+    return json_digest([VERSION, frame.height, columns])
+
+
+def _column_digests(values: pl.Series) -> list[str]:
+    kind, text = "logical", b""
+    if is_text(values.dtype):
+        kind, (values, text) = "text", _ranks_and_text(values)
+    elif values.dtype != pl.Boolean:
+        kind, values = "number", values.cast(pl.Float64).fill_nan(None)
+    nulls, content = hashlib.sha256(), hashlib.sha256()
+    for start in range(0, len(values), PIECE):
+        piece = values.slice(start, PIECE)
+        nulls.update(np.packbits(piece.is_null().to_numpy()))
+        filled = piece.fill_null(strategy="zero").to_numpy()
+        if kind == "number":
+            content.update((filled + 0.0).astype("<f8", copy=False))  # −0 + 0 is 0
+        else:
+            content.update(filled.astype("<u4") if kind == "text" else np.packbits(filled))
+    return [kind, nulls.hexdigest(), content.hexdigest(), sha256(text)]
+
+
+def _ranks_and_text(values: pl.Series) -> tuple[pl.Series, bytes]:
+    found, ranks = distinct(values)
+    if not found.is_sorted():
+        labels = as_labels(found)
+        found, ranks = levels(labels), labels.to_physical().gather(ranks)
+    lengths = found.str.len_bytes().to_numpy().astype("<u4").tobytes()
+    return ranks, lengths + "".join(found.to_list()).encode()

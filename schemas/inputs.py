@@ -1,0 +1,25 @@
+"""What a spec asks to have read, and what the engine is then handed."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from heldout.schemas.table import TableSchema
+
+
+@dataclass(frozen=True)
+class TableInput:
+    path: str
+    schema: TableSchema
+
+
+Input = TableInput
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Each by the dotted spec key that named it."""
+
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    # Unused columns too, so that a message can suggest the one that was meant.
+    headers: dict[str, list[str]] = field(default_factory=dict)

@@ -1,0 +1,59 @@
+"""Identifiers as Enum columns whose levels are in code-point order.
+
+A label's code is then its rank, and work on a long column is done once per distinct value.
+"""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+
+def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The values that occur, and each row's index into them (null where the row is)."""
+    if values.dtype == pl.String:
+        values = values.cast(pl.Categorical(pl.Categories.random()))
+    if isinstance(values.dtype, pl.Categorical):
+        return _occurring(values.dtype.categories.to_series(), values.to_physical())
+    if isinstance(values.dtype, pl.Enum):
+        return _occurring(values.dtype.categories, values.to_physical())
+    if values.dtype.is_integer():
+        low, high = values.min(), values.max()
+        if isinstance(low, int) and isinstance(high, int) and 0 <= low <= high <= 4 * len(values):
+            return _occurring(pl.int_range(high + 1, eager=True), values)
+    found = values.drop_nulls().unique()
+    index = pl.int_range(len(found), dtype=pl.UInt32, eager=True)
+    return found, values.replace_strict(found, index, default=None, return_dtype=pl.UInt32)
+
+
+def _occurring(candidates: pl.Series, index: pl.Series) -> tuple[pl.Series, pl.Series]:
+    used = index.drop_nulls().unique().sort()
+    if len(used) == len(candidates):
+        return candidates, index
+    renumbered = np.zeros(len(candidates), np.uint32)
+    renumbered[used.to_numpy()] = np.arange(len(used))
+    return candidates.gather(used), pl.Series(renumbered).gather(index)
+
+
+def as_labels(text: pl.Series) -> pl.Series:
+    return text.cast(pl.Enum(text.drop_nulls().unique().sort()))
+
+
+def levels(labels: pl.Series) -> pl.Series:
+    assert isinstance(labels.dtype, pl.Enum)
+    return labels.dtype.categories
+
+
+def codes(labels: pl.Series) -> NDArray[np.intp]:
+    """Each row's index into `levels`. No label may be missing."""
+    return labels.to_physical().to_numpy().astype(np.intp)
+
+
+def coded(text: pl.Series) -> tuple[list[str], NDArray[np.intp]]:
+    """The labels that occur, in code-point order, and each row's index into them."""
+    found, index = distinct(text)
+    labels = as_labels(found)
+    return levels(labels).to_list(), codes(labels.gather(index))
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum)

@@ -1,0 +1,1 @@
+"""What `heldout rules` is asked."""

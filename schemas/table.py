@@ -1,0 +1,195 @@
+"""What an input table must hold, and the step that makes a frame hold exactly that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from heldout.schemas import cells
+from heldout.schemas.labels import as_labels, distinct, is_text
+from heldout.schemas.refusal import SHOWN, Refusal, listed, nearest, quoted
+
+Kind = Literal["label", "logical", "number", "whole", "inferred", "carried"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    optional: bool = False  # the table may lack the column
+    nullable: bool = False  # cells may be missing, and numbers infinite
+    fix: str = ""  # what to tell a user whose cells are wrong, where there is more to say
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    columns: tuple[Column, ...]
+    # The column that a header not in `columns` stands for; by default it is not read.
+    others: Callable[[str], Column] | None = None
+
+    @property
+    def required(self) -> list[str]:
+        return [column.name for column in self.columns if not column.optional]
+
+    def match(self, header: Sequence[str]) -> dict[int, Column]:
+        """The column that each used position of the header holds."""
+        named = {folded(column.name): column for column in reversed(self.columns)}
+        matched: dict[str, tuple[int, Column]] = {}
+        for position, name in enumerate(header):
+            column = named.get(folded(name))
+            if column is None and self.others and not is_row_index(name):
+                column = self.others(name)
+            if column is None:
+                continue
+            if (first := matched.setdefault(column.name, (position, column))[0]) != position:
+                raise Refusal(
+                    f"column {column.name} is given twice, as columns {first + 1} and "
+                    f"{position + 1}",
+                    "remove or rename one of them; letter case and spaces do not tell them apart",
+                )
+        if absent := [name for name in self.required if name not in matched]:
+            hint = nearest(absent[0], [name for name in header if folded(name) not in named])
+            raise Refusal(
+                f"there is no column {listed(absent)}{hint}",
+                "add it, or name the right column in the spec",
+            )
+        order = {column.name: rank for rank, column in enumerate(self.columns)}
+        return dict(sorted(matched.values(), key=lambda pair: order.get(pair[1].name, len(order))))
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def is_row_index(name: str) -> bool:
+    """R's row names, or the index that pandas writes."""
+    return not name.strip() or name.startswith("__index_level_")
+
+
+def carried(name: str) -> Column:
+    return Column(name, "carried", optional=True, nullable=True)
+
+
+def inferred(name: str) -> Column:
+    return Column(name, "inferred", optional=True, nullable=True)
+
+
+def check_stored_type(dtype: pl.DataType, column: Column) -> None:
+    accepted = (
+        column.kind == "carried"
+        or is_text(dtype)
+        or dtype.is_numeric()
+        or dtype == pl.Null
+        or (dtype == pl.Boolean and column.kind != "label")
+        or (dtype in (pl.Date, pl.Datetime, pl.Time) and column.kind == "inferred")
+    )
+    if not accepted:
+        raise Refusal(
+            f"column {column.name} must be {_WANTED[column.kind]}, but is stored as {dtype}",
+            "convert the column to text or numbers before saving the table",
+        )
+
+
+def conform(
+    frame: pl.DataFrame, columns: Mapping[str, Column], missing: Sequence[str]
+) -> pl.DataFrame:
+    """Each of the frame's columns as its kind: labels are Enums and numbers are Float64."""
+    return pl.DataFrame([_conform(values, columns[values.name], missing) for values in frame])
+
+
+_WANTED = {
+    "label": "text or a number",
+    "logical": "true or false (or 1 or 0)",
+    "number": "a number",
+    "whole": "a whole number",
+    "inferred": "text, a number or a logical",
+}
+
+
+def _conform(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.Series:
+    if column.kind == "carried" and not is_text(stored.dtype):
+        return stored
+    if stored.dtype == pl.Null:
+        stored = stored.cast(pl.String)
+    by_value = column.kind == "label" or isinstance(stored.dtype, pl.Categorical | pl.Enum)
+    values, index = distinct(stored) if by_value else (stored, None)
+
+    def by_row(per_value: pl.Series) -> pl.Series:
+        return (per_value if index is None else per_value.gather(index)).alias(column.name)
+
+    given = cells.without_missing(values, missing)
+    converted = _convert(given, column.kind)
+    wrong = converted.is_null() & given.is_not_null()
+    if column.kind == "inferred":
+        return by_row(converted)
+    if column.kind == "number":
+        converted = converted.fill_nan(None)
+    if not column.nullable:
+        wrong = converted.is_null()
+        if column.kind == "number":
+            wrong |= ~converted.is_finite()
+    if wrong.any() or (stored.has_nulls() and not column.nullable):
+        wanted = _WANTED[column.kind]
+        if column.kind == "number" and not column.nullable:
+            wanted = "a finite number"
+        raise bad_cells(
+            stored,
+            by_row(wrong).fill_null(not column.nullable),
+            f"column {column.name} must be {wanted}",
+            column.fix or _usual_fix(column),
+        )
+    return by_row(converted)
+
+
+def _convert(given: pl.Series, kind: Kind) -> pl.Series:
+    if kind == "logical":
+        return cells.to_logical(given)
+    if kind == "number":
+        return cells.to_number(given)
+    if kind == "whole":
+        numbers = cells.to_number(given)
+        whole = (numbers == numbers.floor()) & (numbers.abs() < 2.0**53)
+        return pl.select(pl.when(whole).then(numbers).cast(pl.Int64)).to_series()
+    if kind == "inferred":
+        given = cells.infer(given)
+        return as_labels(given) if given.dtype == pl.String else given
+    if given.dtype.is_float():
+        given = pl.select(pl.when(given.is_finite()).then(given)).to_series()
+    return as_labels(cells.to_text(given))
+
+
+def _usual_fix(column: Column) -> str:
+    if column.nullable:
+        return "correct those cells or leave them empty; `read.missing` lists other words for missing"
+    if column.kind == "label":
+        return "fill in those cells; if NA is a real label, set `read: {missing: [\"\"]}`"
+    return "correct those cells, or remove the rows; none is dropped for you"
+
+
+def bad_cells(
+    values: pl.Series, wrong: pl.Series, rule: str, fix: str, table: str | None = None
+) -> Refusal:
+    """The refusal for the rows where `wrong` is true. `rule` reads "column x must be ..."."""
+    rows = wrong.arg_true()
+    verb = "is" if len(rows) == 1 else "are"
+    return Refusal(
+        f"{rule}, but {len(rows):,} of {len(values):,} rows {verb} not",
+        fix,
+        table=table,
+        rows={row: quoted(values[row]) for row in rows.head(SHOWN)},
+    )
+
+
+def check_unique(values: pl.Series, table: str, fix: str) -> None:
+    """Refuse the first value that is given twice, with both its rows."""
+    if values.n_unique() - values.has_nulls() == values.count():
+        return
+    repeated = values.filter(values.is_duplicated() & values.is_not_null())[0]
+    rows = (values == repeated).arg_true().head(SHOWN)
+    raise Refusal(
+        f"column {values.name} must be unique, but {quoted(repeated)} is repeated",
+        fix,
+        table=table,
+        rows={row: quoted(repeated) for row in rows},
+    )
