@@ -1,0 +1,129 @@
+"""Race heldout's whole commands against their peers; docs/speed.md gives the method.
+
+Exits 1 if a target is missed or two workers change a table.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from contestants import PeerRun, missing_parts, prepare, run_ours, run_peer, table_hashes
+from measure import Run
+from rows import ROWS, Peer, Row
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    figure: str
+    target: str = ""
+    met: bool | None = None  # None: no target, or not measured
+
+    def __str__(self) -> str:
+        verdict = {True: "met", False: "MISSED", None: "not measured"}[self.met]
+        target = f"{self.target}: {verdict}" if self.target else ""
+        return f"  {self.label:<22}{self.figure:<13} {target}".rstrip()
+
+
+def bounded(label: str, value: float, unit: str, side: str, bound: float | None) -> Line:
+    figure = f"{value:.2f}{unit}"
+    if bound is None:
+        return Line(label, figure)
+    met = value >= bound if side == "at least" else value <= bound
+    return Line(label, figure, f"{side} {bound:g}{unit}", met)
+
+
+def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
+    peer = row.peer
+    if peer and (missing := missing_parts(peer, scratch)):
+        yield Line("peer not installed", f"{peer.script} needs {', '.join(missing)}")
+        yield Line("to get it", peer.install)
+        peer = None
+    cpu = {}
+    for size in row.sizes:
+        folder = scratch / size
+        folder.mkdir()
+        prepare(row, size, seed, folder)
+        rival = peer if peer and size in peer.sizes else None
+        first = size == row.sizes[0]
+        if first:
+            take_turns(row, rival, folder, 1)  # discarded: it fills the bytecode and file caches
+        ours, theirs = take_turns(row, rival, folder, repeats)
+        cpu[size] = median(run.cpu for run in ours)
+        yield Line(f"{size}: ours", f"{cpu[size]:.2f} s")
+        yield from against_peer(size, cpu[size], theirs, row.min_ratio.get(size))
+        peak = max(run.memory_gb for run in ours)
+        yield bounded(f"{size}: peak memory", peak, " GB", "at most", row.max_memory_gb.get(size))
+        if first:
+            yield from two_workers(row, size, folder, ours)
+    if {"usual", "large"} <= cpu.keys():
+        growth = cpu["large"] / cpu["usual"]
+        yield bounded("growth, usual→large", growth, "×", "at most", row.max_growth)
+
+
+def take_turns(
+    row: Row, peer: Peer | None, folder: Path, repeats: int
+) -> tuple[list[Run], list[PeerRun]]:
+    """The sides alternate, so that a change in the machine's load falls on both."""
+    ours, theirs = [], []
+    for _ in range(repeats):
+        ours.append(run_ours(row, folder))
+        if peer:
+            theirs.append(run_peer(peer, folder))
+    return ours, theirs
+
+
+def against_peer(
+    size: str, ours: float, theirs: list[PeerRun], target: float | None
+) -> Iterator[Line]:
+    if theirs:
+        seconds = median(run.seconds for run in theirs)
+        sample = f", scaled from {theirs[0].scaled_from}" if theirs[0].scaled_from else ""
+        yield Line(f"{size}: peer", f"{seconds:.2f} s ({theirs[0].peer}{sample})")
+        yield bounded(f"{size}: ratio", seconds / ours, "×", "at least", target)
+    elif target is not None:
+        yield Line(f"{size}: ratio", "no peer", f"at least {target:g}×")
+
+
+def two_workers(row: Row, size: str, folder: Path, alone: list[Run]) -> Iterator[Line]:
+    expected = table_hashes(folder)
+    walls, same = [], True
+    for _ in alone:
+        walls.append(run_ours(row, folder, workers=2).wall)
+        same &= table_hashes(folder) == expected
+    yield Line(f"{size}: 1 worker", f"{median(run.wall for run in alone):.2f} s wall")
+    yield Line(f"{size}: 2 workers", f"{median(walls):.2f} s wall", "identical tables", same)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help="names of rows, or their starts; by default all")
+    parser.add_argument("--seed", type=int, default=1, help="of the workloads (default 1)")
+    parser.add_argument("--repeats", type=int, default=3, help="timed runs a side (default 3)")
+    args = parser.parse_args()
+    if args.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    names = [row.name for row in ROWS]
+    for start in args.rows:
+        if not any(name.startswith(start) for name in names):
+            parser.error(f"no row starts with {start}; the rows are {', '.join(names)}")
+
+    print(f"CPU seconds on one thread, median of {args.repeats}; workload seed {args.seed}")
+    missed = False
+    for row in ROWS:
+        if args.rows and not row.name.startswith(tuple(args.rows)):
+            continue
+        print(f"\n{row.name}: heldout {row.command}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="heldout-bench-") as scratch:
+            for line in race(row, args.seed, args.repeats, Path(scratch)):
+                print(line, flush=True)
+                missed |= line.met is False
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
