@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench clean
 
 demo: .venv/installed
-	$(BIN)/heldout rules fixtures/cases/rules/river_grid/spec.yaml -o demo/rules
+	$(BIN)/heldout rules cli/examples/rules/spec.yaml -o demo/rules
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto
@@ -18,6 +18,7 @@ lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/mypy
 	PYTHONPATH=build/typing $(BIN)/lint-imports
 
+# make bench ROWS="rules --seed 2"
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/race.py $(ROWS)
 
