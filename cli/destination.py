@@ -24,8 +24,8 @@ def check_apart(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def check_outside_artifacts(path: Path) -> None:
-    if holds_manifest(path.parent):
-        problem = f"this lies inside the artifact {shown(path.parent)}, which holds nothing else"
+    for folder in filter(holds_manifest, path.parents):
+        problem = f"this lies inside the artifact {shown(folder)}, which holds nothing else"
         raise Refusal(problem, "choose a path outside it", where=shown(path))
 
 

@@ -33,7 +33,9 @@ def emit_table(table: pl.DataFrame, form: Format | None) -> None:
 
 def as_grid(table: pl.DataFrame) -> Grid:
     if table.height == 1:
-        return Grid(["column", "value"], [[name, _cell(table[name][0])] for name in table.columns], 2)
+        return Grid(
+            ["column", "value"], [[name, _cell(table[name][0])] for name in table.columns], 2
+        )
     rows = [[_cell(value) for value in row] for row in table.iter_rows()]
     return Grid(table.columns, rows, labels=0)
 

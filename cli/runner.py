@@ -62,7 +62,9 @@ def _skip_or_compute(
     digest = provenance.run_digest(job.command.schema, spec, inputs.identities)
     if previous and previous.manifest.run == digest and not job.force and not previous.faults():
         manifest = previous.manifest
-        tables = {record.file: previous.contents[record.file] for record in manifest.tables.values()}
+        tables = {
+            record.file: previous.contents[record.file] for record in manifest.tables.values()
+        }
         skipped = True
     else:
         manifest, tables = _computed(job, spec, inputs, digest)

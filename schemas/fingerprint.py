@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from heldout.schemas.labels import as_labels, distinct, is_text, levels
 
@@ -15,7 +13,7 @@ VERSION = "heldout.fingerprint/1"
 PIECE = 1 << 17
 
 
-def sha256(data: bytes | NDArray[Any]) -> str:
+def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
@@ -39,12 +37,13 @@ def _column_digests(values: pl.Series) -> list[str]:
     nulls, content = hashlib.sha256(), hashlib.sha256()
     for start in range(0, len(values), PIECE):
         piece = values.slice(start, PIECE)
-        nulls.update(np.packbits(piece.is_null().to_numpy()))
+        nulls.update(np.packbits(piece.is_null().to_numpy()).data)
         filled = piece.fill_null(strategy="zero").to_numpy()
         if kind == "number":
-            content.update((filled + 0.0).astype("<f8", copy=False))  # −0 + 0 is 0
+            encoded = (filled + 0.0).astype("<f8", copy=False)  # −0 + 0 is 0
         else:
-            content.update(filled.astype("<u4") if kind == "text" else np.packbits(filled))
+            encoded = filled.astype("<u4") if kind == "text" else np.packbits(filled)
+        content.update(encoded.data)
     return [kind, nulls.hexdigest(), content.hexdigest(), sha256(text)]
 
 

@@ -23,7 +23,7 @@ class Result:
             )
 
 
-def one_row(**columns: tuple[type, Any]) -> pl.DataFrame:
+def one_row(**columns: tuple[Any, Any]) -> pl.DataFrame:
     """A summary table from each column's Python type and value, which may be None."""
     return pl.DataFrame(
         {

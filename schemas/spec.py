@@ -79,13 +79,14 @@ class Section(BaseModel):
 
 class Reading(Section):
     missing: list[Annotated[str, BeforeValidator(_name)]] = Field(
-        ["", "NA"], description="Cells that mean missing. A blank cell always does."
+        default=["", "NA"], description="Cells that mean missing. A blank cell always does."
     )
     encoding: Annotated[Name, AfterValidator(_known_encoding)] = Field(
-        "utf-8", description="The encoding of text tables that have no byte-order mark."
+        default="utf-8", description="The encoding of text tables that have no byte-order mark."
     )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark of text tables; by default each file settles its own."
+        default=None,
+        description="The decimal mark of text tables; by default each file settles its own.",
     )
 
 

@@ -161,9 +161,9 @@ def _convert(given: pl.Series, kind: Kind) -> pl.Series:
 
 def _usual_fix(column: Column) -> str:
     if column.nullable:
-        return "correct those cells or leave them empty; `read.missing` lists other words for missing"
+        return "correct those cells or leave them empty; list words for missing in `read.missing`"
     if column.kind == "label":
-        return "fill in those cells; if NA is a real label, set `read: {missing: [\"\"]}`"
+        return 'fill in those cells; if NA is a real label, set `read: {missing: [""]}`'
     return "correct those cells, or remove the rows; none is dropped for you"
 
 

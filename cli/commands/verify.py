@@ -10,7 +10,9 @@ from heldout.cli.artifact import Artifact, Damaged
 def verify(paths: list[Path], as_json: bool, quiet: bool) -> None:
     faults = {str(path): _faults(path) for path in paths}
     if as_json:
-        report = [{"artifact": name, "ok": not found, "faults": found} for name, found in faults.items()]
+        report = [
+            {"artifact": name, "ok": not found, "faults": found} for name, found in faults.items()
+        ]
         terminal.emit(json.dumps(report, indent=2) + "\n")
     else:
         for name, found in faults.items():

@@ -19,6 +19,8 @@ def with_decimal_points(
     """The text of a numeric column as Python writes numbers."""
     points_in_doubt = reading.decimal == "," or (reading.decimal is None and separator == ";")
     if not points_in_doubt and not cells.str.contains(",", literal=True).any():
+        if reading.decimal is None:
+            _check_points(cells, file)
         return cells
     text = without_missing(cells, reading.missing).str.strip_chars()
     marked = _written_with(text, ".") | _written_with(text, ",")
@@ -29,6 +31,16 @@ def with_decimal_points(
     ungrouped = text.str.replace_all(OTHER[mark], "", literal=True)
     rewritten = ungrouped.str.replace(",", ".", literal=True)
     return pl.select(pl.when(marked).then(rewritten).otherwise(cells)).to_series().alias(cells.name)
+
+
+def _check_points(cells: pl.Series, file: pl.DataFrame) -> None:
+    """1.234 may be a thousand and more, if the file's other numbers have decimal commas."""
+    # The first rows nearly always settle it, which spares a pass over the column.
+    if _proves(cells.head(100), ".").any() or not cells.str.contains(".", literal=True).any():
+        return
+    doubtful = cells.str.contains(EITHER_WAY)
+    if doubtful.any() and _proven_marks([cells]) != {"."} and _proven_marks(file) == {","}:
+        raise _ambiguous(cells, doubtful)
 
 
 def _grouped(text: pl.Series, mark: str) -> pl.Series:
@@ -62,9 +74,13 @@ def _mark(text: pl.Series, file: pl.DataFrame, reading: Reading) -> str:
         shows_grouping = (_grouped(text, mark) & ~doubtful).any()
         if not own or mark == reading.decimal or shows_grouping or not doubtful.any():
             return mark
-    raise _refusal(
+    raise _ambiguous(text, doubtful)
+
+
+def _ambiguous(text: pl.Series, rows: pl.Series) -> Refusal:
+    return _refusal(
         text,
-        doubtful,
+        rows,
         "is ambiguous: nothing settles whether its mark is a decimal mark or separates thousands",
         'say which is the decimal mark in the spec: `read: {decimal: ","}` or `{decimal: "."}`',
     )

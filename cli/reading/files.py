@@ -17,6 +17,11 @@ def shown(path: Path) -> str:
         return str(path)
 
 
+def is_pipe(path: Path) -> bool:
+    """A named pipe, /dev/stdin or a shell's `<(...)`: no later command can read it again."""
+    return path.is_fifo() or str(path.parent) in ("/dev", "/dev/fd", "/proc/self/fd")
+
+
 def read_bytes(path: Path, most: int = -1) -> bytes:
     try:
         with path.open("rb") as file:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from heldout.cli.artifact import Artifact, holds_manifest
-from heldout.cli.reading.files import STDIN, read_bytes, read_stdin, shown
+from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
 from heldout.schemas.inputs import Inputs, TableInput
@@ -47,7 +47,7 @@ class LoadedInputs:
     def _read_table(self, key: str, item: TableInput, reading: Reading) -> None:
         path = self.source.path_at(key, item.path)
         parent = None
-        if item.path == STDIN or path.is_fifo() or path.is_relative_to("/dev"):
+        if item.path == STDIN or is_pipe(path):
             name = "stdin" if item.path == STDIN else shown(path)
             data = read_stdin() if item.path == STDIN else read_bytes(path)
             self.kept[f"inputs/{key}"] = data

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from heldout.cli.reading import yaml_data
-from heldout.cli.reading.files import STDIN, read_bytes, read_stdin
+from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin
 from heldout.cli.reading.text import decode
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import with_value
@@ -57,5 +57,5 @@ def read_spec(argument: str, overrides: Sequence[str]) -> SpecSource:
         except Refusal as refusal:
             refusal.where = f"--set {override}"
             raise
-    is_file = argument != STDIN and path.is_file() and not path.is_relative_to("/dev")
+    is_file = argument != STDIN and not is_pipe(path)
     return SpecSource(name, path if is_file else None, data, keys)

@@ -69,15 +69,30 @@ def list_shards(folder: Path) -> tuple[list[Path], list[Notice]]:
         files += [Path(parent, name) for name in names if not name.startswith((".", "_"))]
     files.sort(key=Path.as_posix)
     shards = [file for file in files if file.suffix.lower() in SHARD_SUFFIXES]
-    others = [file.relative_to(folder) for file in files if file.suffix.lower() not in SHARD_SUFFIXES]
+    others = [
+        file.relative_to(folder) for file in files if file.suffix.lower() not in SHARD_SUFFIXES
+    ]
     if not shards:
         raise Refusal(
             "this folder holds no shards",
             "name a table, or a folder with .parquet, .csv or .tsv files",
             where=shown(folder),
         )
+    _check_distinct(folder, shards)
     message = f"{shown(folder)}: not read, as they are not .parquet, .csv or .tsv: {listed(others)}"
     return shards, [Notice(code="files_ignored", message=message)] if others else []
+
+
+def _check_distinct(folder: Path, shards: list[Path]) -> None:
+    """A link such as `latest`, beside its target, would count the same rows twice."""
+    seen: dict[str, Path] = {}
+    for shard in shards:
+        if (first := seen.setdefault(os.path.realpath(shard), shard)) != shard:
+            raise Refusal(
+                f"{first.relative_to(folder)} and {shard.relative_to(folder)} are the same file",
+                "remove the link, or start its name with _ so that it is not read",
+                where=shown(folder),
+            )
 
 
 def _raise(error: OSError) -> None:

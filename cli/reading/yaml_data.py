@@ -54,9 +54,9 @@ def _check_events(text: str) -> None:
     stack = [_Open(None, is_block=False)]
     anchors: dict[str | None, tuple[int, int]] = {}
     for event in yaml.parse(text, _Loader):
-        line = event.start_mark.line + 1
-        if getattr(event, "tag", None) not in (None, TAG + "str"):
-            raise Refusal(f"line {line} has the tag {event.tag}", "remove it; a spec is plain data")
+        line = event.start_mark.line + 1 if event.start_mark else 0
+        if (tag := getattr(event, "tag", None)) not in (None, TAG + "str"):
+            raise Refusal(f"line {line} has the tag {tag}", "remove it; a spec is plain data")
         if isinstance(event, yaml.CollectionStartEvent):
             stack.append(_Open(event.anchor, isinstance(event, yaml.MappingStartEvent)))
             check_limit(len(stack) - 1, MOST_LEVELS, "levels of nesting", "flatten the spec")
