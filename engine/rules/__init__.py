@@ -1,0 +1,1 @@
+"""Threshold rules, scored on held-out groups."""

@@ -1,0 +1,82 @@
+"""`heldout rules` from its inputs to its tables."""
+
+import math
+
+import numpy as np
+
+from heldout.engine.rules import extra
+from heldout.engine.rules.design import Design
+from heldout.engine.rules.fits import Fitter, fit_patterns
+from heldout.engine.rules.folds import deal, main_folds
+from heldout.engine.rules.grid import build_grid
+from heldout.engine.rules.patterns import find_patterns
+from heldout.engine.rules.selection import Chooser
+from heldout.engine.rules.survey import Survey, build_survey, evidence, unseen_level_visits
+from heldout.engine.rules.tables import Scored, main_tables
+from heldout.engine.rules.warnings import warnings
+from heldout.engine.workers import Workers
+from heldout.schemas.inputs import Inputs
+from heldout.schemas.manifest import Notice
+from heldout.schemas.refusal import Refusal, check_limit
+from heldout.schemas.result import Result
+from heldout.schemas.rules.spec import RulesSpec
+
+MOST_RULE_VISITS = 2e10
+MOST_STORED = 2e8  # deviances and coefficients
+MOST_DENSE_CELLS = 1e8
+
+
+def compute(spec: RulesSpec, inputs: Inputs, workers: Workers) -> Result:
+    visits = inputs.tables["visits"]
+    grid, survey = build_grid(spec, inputs), build_survey(spec, visits)
+    design = _design(spec, inputs, survey)
+    _check_size(spec, survey, design, grid.table.height)
+    patterns = find_patterns(
+        spec.rule_in, visits, inputs.headers["visits"], survey.rows, grid.table
+    )
+
+    fitter = Fitter(survey, design.train, spec.prior_sd, dense=spec.fit == "dense")
+    null = fitter.fit(np.zeros_like(patterns.bits[:1]))
+    fits = fit_patterns(fitter, patterns.bits, workers)
+    scores, null_deviance = design.of_split(fits, 0), design.of_split(null, 0).deviance[0]
+    chooser = Chooser(grid, patterns.of_rule, spec.se_multiple)
+    choice, fold = chooser.choose(scores), design.splits[0]
+    unseen = unseen_level_visits(survey, fold)
+    scored = Scored(survey, grid, patterns, fold, unseen, fits, null, scores, null_deviance, choice)
+
+    tables = main_tables(scored, spec.response)
+    if spec.extra:
+        resampled = extra.bootstrap(spec, chooser, scores, workers)
+        tables["rules"] = tables["rules"].with_columns(resampled.shares)
+        tables["honest"] = extra.nested_selection(design, fits, chooser, scores, null_deviance)
+        tables["seeds"] = extra.more_seeds(spec.seeds_more, design, fits, chooser, choice)
+        tables["boot_recs"] = resampled.recommendations
+    found = warnings(scored, has_prior=math.isfinite(spec.prior_sd))
+    notices = [Notice(code=code, message=message) for code, message in found]
+    return Result(tables, evidence(spec, visits, survey, fold), notices)
+
+
+def _design(spec: RulesSpec, inputs: Inputs, survey: Survey) -> Design:
+    fold = main_folds(spec, inputs, survey)
+    folds, refit = int(fold.max()) + 1, spec.extra and spec.nested == "refit"
+    if refit and folds == 2:
+        problem = "`nested: refit` leaves out two folds at a time, so it needs 3 folds, not 2"
+        raise Refusal(problem, "use more folds, or `nested: reuse`", key="nested")
+    more = [deal(survey, folds, seed) for seed in spec.seeds_more] if spec.extra else []
+    return Design([fold, *more], with_pairs=refit)
+
+
+def _check_size(spec: RulesSpec, survey: Survey, design: Design, rules: int) -> None:
+    visits, groups, terms = len(survey.rows), survey.groups.height, len(survey.terms) + 1
+    smaller = "use a coarser grid, fewer folds or fewer seeds"
+    check_limit(
+        rules * visits, MOST_RULE_VISITS, "rules times modelled visits", smaller, key="grid"
+    )
+    scorings = len(design.splits) + design.with_pairs * (design.folds - 1)
+    stored = rules * (groups * scorings + terms * design.sets) + 8 * groups * design.sets
+    check_limit(stored, MOST_STORED, "deviances and coefficients", smaller, key="grid")
+    if spec.extra:
+        check_limit(spec.n_boot * groups, MOST_STORED, "resampled groups", "lower it", key="n_boot")
+    if spec.fit == "dense":
+        cells = visits * (groups + terms)
+        check_limit(cells, MOST_DENSE_CELLS, "cells in the design", "use `fit: fe`", key="fit")

@@ -1,0 +1,83 @@
+"""How far the choice can be trusted: the bootstrap, nested selection and further folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.rules.design import Design
+from heldout.engine.rules.fits import Fits
+from heldout.engine.rules.grid import MAIN
+from heldout.engine.rules.selection import Choice, Chooser, Scores
+from heldout.engine.workers import Workers, batches
+from heldout.schemas.rules.spec import RulesSpec
+
+RESAMPLES_IN_TASK = 10
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    shares: list[pl.Series]  # further columns of `rules`
+    recommendations: pl.DataFrame
+
+
+def bootstrap(spec: RulesSpec, chooser: Chooser, scores: Scores, workers: Workers) -> Bootstrap:
+    grid, groups = chooser.grid, scores.deviance.shape[1]
+    draws = np.random.default_rng(spec.seed_boot).integers(groups, size=(spec.n_boot, groups))
+    tasks = [draws[some] for some in batches(spec.n_boot, RESAMPLES_IN_TASK)]
+    in_region = np.zeros(grid.table.height)
+    chosen: list[dict[str, int | None]] = []
+    for tally, recommended in workers.map("Resampling", _resample, (chooser, scores), tasks):
+        in_region += tally
+        chosen += recommended
+    shares = [pl.Series("boot_region_share", in_region / spec.n_boot)]
+    for start in grid.reported_starts:
+        rules = np.array([each[start] for each in chosen if each.get(start) is not None], np.intp)
+        share = np.bincount(rules, minlength=len(in_region)) / spec.n_boot
+        known = start in grid.departures
+        shares.append(pl.Series(f"boot_rec_share{start}", share if known else share * np.nan))
+    names = pl.Series([grid.name(each[MAIN]) for each in chosen], dtype=pl.String)
+    return Bootstrap(shares, pl.DataFrame({"resample": np.arange(spec.n_boot) + 1, "rule": names}))
+
+
+def _resample(
+    shared: tuple[Chooser, Scores], draws: Ints
+) -> tuple[Ints, list[dict[str, int | None]]]:
+    chooser, scores = shared
+    choices = [chooser.choose(scores.of_groups(groups)) for groups in draws]
+    return np.sum([c.in_region for c in choices], axis=0), [c.recommended for c in choices]
+
+
+def nested_selection(
+    design: Design, fits: Fits, chooser: Chooser, scores: Scores, null: Floats
+) -> pl.DataFrame:
+    rows = []
+    for k in range(design.folds):
+        tested = design.splits[0] == k
+        others = design.without_fold(fits, k) if design.with_pairs else scores.of_groups(~tested)
+        rule = chooser.choose(others).recommended[MAIN]
+        by_rule = scores.deviance[:, tested].sum(axis=1)[chooser.pattern]
+        chosen = None if rule is None else by_rule[rule]
+        default = by_rule[chooser.grid.default]
+        rows.append(
+            (k + 1, chooser.grid.name(rule), tested.sum(), chosen, default, null[tested].sum())
+        )
+    schema = {"fold": int, "rule": str, "n_wsg": int}
+    deviances = dict.fromkeys(["dev_rec", "dev_default", "dev_null"], float)
+    return pl.DataFrame(rows, schema | deviances, orient="row")
+
+
+def more_seeds(
+    seeds: list[int], design: Design, fits: Fits, chooser: Chooser, main: Choice
+) -> pl.DataFrame:
+    grid, recommended, rows = chooser.grid, main.recommended[MAIN], []
+    for split, seed in enumerate(seeds, start=1):
+        choice = chooser.choose(design.of_split(fits, split))
+        names = map(grid.name, (choice.best, choice.pick[MAIN], choice.recommended[MAIN]))
+        kept = None if recommended is None else bool(choice.in_region[recommended])
+        region = choice.in_region
+        rows.append((seed, *names, bool(region[grid.default]), kept, region.sum()))
+    schema = {"seed": int, "best": str, "pick": str, "recommended": str}
+    schema |= {"default_in_region": bool, "main_rec_in_region": bool, "region_n": int}
+    return pl.DataFrame(rows, schema, orient="row")

@@ -1,0 +1,115 @@
+"""Every pattern fitted on every training set, and scored on the groups that the set leaves out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.rules.careful import Solved, fit_carefully
+from heldout.engine.rules.estimable import Estimable, RuleTerm
+from heldout.engine.rules.fast import Batch, Series, iterate
+from heldout.engine.rules.model import Model
+from heldout.engine.rules.patterns import Bits, unpacked
+from heldout.engine.rules.survey import Survey
+from heldout.engine.workers import Workers, batches
+
+# Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
+BATCH_VALUES = 100_000
+MOST_SETS_IN_BATCH = 20
+
+
+@dataclass(frozen=True)
+class Fits:
+    deviance: Floats  # (patterns, held-out groups of each set in turn)
+    coef: Floats  # (patterns, sets, terms), NaN where dropped
+    reason: Ints  # (patterns, sets): 0 if converged
+    separated: Flags  # (patterns, sets)
+
+
+class Fitter:
+    """Holds what every chunk of patterns needs. Its last training set is all the groups."""
+
+    def __init__(self, survey: Survey, train: Flags, prior_sd: float, dense: bool) -> None:
+        self.model = model = Model(survey, prior_sd)
+        self.dense, self.sets, self.visits = dense, len(train), len(survey.group)
+        self.train = np.vstack([train, np.ones(model.groups, bool)])
+        self.estimable = Estimable(survey, model, self.train)
+        self.set_of_score, self.group_of_score = np.nonzero(~train)
+        nothing = np.zeros((1, len(self.train)))
+        null_rule = RuleTerm(nothing > 0, nothing)
+        every_set = np.argwhere(nothing == 0)
+        self.null = self._careful(np.zeros((self.visits, 1)), null_rule, every_set)
+        self.series = Series(model, self.null.coef[:, -1]) if model.covariates <= 1 else None
+
+    def chunk_size(self) -> int:
+        misses = len(self.model.cell_group) if self.series else len(self.model.misses.rows)
+        rows = misses + len(self.model.detections.rows)
+        return max(8, BATCH_VALUES // (rows * min(self.sets, MOST_SETS_IN_BATCH)))
+
+    @np.errstate(all="ignore")  # a fit that overflows is left to the careful path, or fails
+    def fit(self, bits: Bits) -> Fits:
+        inside = unpacked(bits, self.visits).astype(np.float64)
+        rule = self.estimable.rule(inside)
+        # A fit whose rule is dropped is the null model's.
+        coef = np.repeat(self.null.coef[:, None], len(bits), axis=1)
+        deviance = np.repeat(self.null.deviance[:, None], len(bits), axis=1)
+        reason = np.tile(self.null.reason, (len(bits), 1))
+        pending = rule.kept.copy()
+        pending[:, -1] = False
+        if pending.any() and not self.dense:
+            pending &= ~self._fast(inside, rule, coef, deviance)
+            reason[rule.kept & ~pending] = 0
+        if pending.any():
+            solved = self._careful(inside, rule, np.argwhere(pending))
+            coef[:, pending], deviance[:, pending] = solved.coef, solved.deviance
+            reason[pending] = solved.reason
+        coef[:-1] = np.where(self.estimable.nuisance.T[:, None], coef[:-1], np.nan)
+        coef[-1, ~rule.kept] = np.nan
+        return Fits(
+            deviance=deviance[self.group_of_score, :, self.set_of_score].T,
+            coef=coef[..., :-1].transpose(1, 2, 0) / self.model.scale,
+            reason=reason[:, :-1],
+            separated=rule.fixed_at[:, :-1] != 0,
+        )
+
+    def _free(self, rule: RuleTerm) -> Flags:
+        """(terms, patterns, sets)."""
+        nuisance = np.repeat(self.estimable.nuisance.T[:, None], len(rule.kept), axis=1)
+        return np.concatenate([nuisance, [rule.kept & (rule.fixed_at == 0)]])
+
+    def _fast(self, inside: Floats, rule: RuleTerm, coef: Floats, deviance: Floats) -> Flags:
+        """Fill in the fits that plain steps finish, and say which those are."""
+        batch, free = Batch.of(self.model, self.series, inside), self._free(rule)
+        rough = coef[..., -1:].copy()
+        base = np.repeat(self.null.intercept[:, None, -1:], inside.shape[1], axis=1)
+        iterate(batch, rough, base, free[..., -1:], self.train[-1:], tolerance=0.3, most_steps=5)
+        finished = np.zeros_like(rule.kept)
+        for sets in batches(self.sets, MOST_SETS_IN_BATCH):
+            trial = rough * free[..., sets]
+            intercept = np.repeat(base, trial.shape[2], axis=2)
+            done = iterate(batch, trial, intercept, free[..., sets], self.train[sets], 1e-5, 15)
+            scores = batch.deviance(trial, intercept)
+            finished[:, sets] = done = done & np.isfinite(scores).all(axis=0)
+            np.copyto(coef[..., sets], trial, where=done)
+            np.copyto(deviance[..., sets], scores, where=done)
+        return finished
+
+    @np.errstate(all="ignore")
+    def _careful(self, inside: Floats, rule: RuleTerm, fits: Ints) -> Solved:
+        """`fits` is (fits, 2): each one's pattern and set."""
+        free, parts = self._free(rule), []
+        for some in batches(len(fits), max(4, BATCH_VALUES // self.visits)):
+            pattern, index = fits[some].T
+            start = np.zeros((len(free), len(pattern)))
+            start[-1] = rule.fixed_at[pattern, index]
+            train = self.train[index].T.astype(np.float64)
+            movable = free[:, pattern, index]
+            x = inside.take(pattern, axis=1)
+            parts.append(fit_carefully(self.model, x, start, movable, train, self.dense))
+        return Solved(*(np.hstack(field) for field in zip(*(vars(p).values() for p in parts))))
+
+
+def fit_patterns(fitter: Fitter, bits: Bits, workers: Workers) -> Fits:
+    chunks = [bits[some] for some in batches(len(bits), fitter.chunk_size())]
+    parts = list(workers.map("Fitting patterns", Fitter.fit, fitter, chunks))
+    return Fits(*(np.concatenate(field) for field in zip(*(vars(p).values() for p in parts))))

@@ -1,0 +1,73 @@
+"""From held-out deviances to the region of rules as good as the best, and the choice within it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.rules.grid import Grid
+
+TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class Scores:
+    deviance: Floats  # (patterns, groups)
+    converged: Flags  # (patterns,)
+
+    def of_groups(self, groups: Ints | Flags) -> "Scores":
+        return Scores(self.deviance[:, groups], self.converged)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Arrays are by rule, and `pick` and `recommended` by start. None is "no rule qualifies"."""
+
+    score: Floats
+    behind_best: Floats
+    se: Floats
+    in_region: Flags
+    best: int | None
+    pick: dict[str, int | None]
+    recommended: dict[str, int | None]
+
+
+@dataclass(frozen=True)
+class Chooser:
+    grid: Grid
+    pattern: Ints  # of each rule
+    se_multiple: float
+
+    def choose(self, scores: Scores) -> Choice:
+        score = scores.deviance.sum(axis=1)[self.pattern]
+        converged = scores.converged[self.pattern]
+        best = _lowest(score, converged)
+        behind = se = np.full(len(score), np.nan)
+        if best is not None:
+            behind = score - score[best]
+            se = total_se(scores.deviance - scores.deviance[self.pattern[best]])[self.pattern]
+        region = converged & (behind <= self.se_multiple * se + TIE)
+
+        def nearest(eligible: Flags) -> dict[str, int | None]:
+            return {
+                start: _lowest(
+                    score, eligible & (far == far.min(where=eligible, initial=far.max()))
+                )
+                for start, far in self.grid.departures.items()
+            }
+
+        recommended = nearest(region & self.grid.above_floor)
+        return Choice(score, behind, se, region, best, nearest(region), recommended)
+
+
+def total_se(differences: Floats) -> Floats:
+    """The standard error of each row's sum over groups; 0 for one group, which shows no spread."""
+    groups = differences.shape[1]
+    se: Floats = np.sqrt(groups) * differences.std(axis=1, ddof=min(1, groups - 1))
+    return se
+
+
+def _lowest(score: Floats, eligible: Flags) -> int | None:
+    if not eligible.any():
+        return None
+    return int(np.argmax(eligible & (score <= score[eligible].min() + TIE)))
