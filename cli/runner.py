@@ -7,7 +7,7 @@ from heldout.cli import destination, provenance
 from heldout.cli.artifact import Artifact
 from heldout.cli.parquet import stored_schema, to_parquet
 from heldout.cli.reading.files import STDIN
-from heldout.cli.reading.inputs import LoadedInputs
+from heldout.cli.reading.inputs import READING_WARNINGS, LoadedInputs
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.registry import Command
 from heldout.cli.swap import Slot
@@ -70,7 +70,7 @@ def _skip_or_compute(
         manifest, tables = _computed(job, spec, inputs, digest)
         skipped = False
     paths = {key: record.path for key, record in inputs.records.items()}
-    from_engine = [warning for warning in manifest.warnings if warning.code != "files_ignored"]
+    from_engine = [notice for notice in manifest.warnings if notice.code not in READING_WARNINGS]
     manifest = manifest.model_copy(
         update={
             "spec": provenance.spec_with_paths(spec, paths),

@@ -55,5 +55,13 @@ def coded(text: pl.Series) -> tuple[list[str], NDArray[np.intp]]:
     return levels(labels).to_list(), codes(labels.gather(index))
 
 
+def look_alikes(labels: pl.Series) -> list[str]:
+    """The first levels that differ only in letter case, outer spaces or Unicode form."""
+    found = levels(labels)
+    plain = found.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    repeated = plain.filter(plain.is_duplicated())
+    return found.filter(plain == repeated[0]).to_list() if len(repeated) else []
+
+
 def is_text(dtype: pl.DataType) -> bool:
     return dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum)

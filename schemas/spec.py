@@ -30,7 +30,7 @@ def _name(value: object) -> object:
         read_as = "null" if value is None else quoted(value)
         raise invalid(
             f"must be text, but YAML read it as {read_as}",
-            'quote it, as in "Null", "true" or "0.10"',
+            'give the text and quote it, as in "Null", "true" or "0.10"',
         )
     return str(value) if isinstance(value, int) else value
 

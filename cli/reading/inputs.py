@@ -4,14 +4,20 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import polars as pl
+
 from heldout.cli.artifact import Artifact, holds_manifest
 from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
 from heldout.schemas.inputs import Inputs, TableInput
+from heldout.schemas.labels import look_alikes
 from heldout.schemas.manifest import FILE, InputRecord, Notice
-from heldout.schemas.refusal import Refusal
+from heldout.schemas.refusal import Refusal, listed, quoted
 from heldout.schemas.spec import Reading, Spec
+
+# Found anew by every run, skipped or not.
+READING_WARNINGS = ("files_ignored", "similar_labels")
 
 
 @dataclass
@@ -72,6 +78,7 @@ class LoadedInputs:
     ) -> None:
         self.values.tables[key], self.values.headers[key] = table.frame, table.header
         self.origins[key] = table.origin
+        self.warnings += _similar_labels(table)
         self.identities[key] = [table.fingerprint, *[table.sha256] * table.carries]
         self.records[key] = InputRecord(
             path=path,
@@ -85,6 +92,19 @@ class LoadedInputs:
     def _from_out(self, path: Path) -> str:
         # A link such as latest.csv stays a link, so that a later check follows it afresh.
         return os.path.relpath(path.parent.resolve() / path.name, self.out)
+
+
+def _similar_labels(table: Table) -> list[Notice]:
+    """Labels are never merged, so a slip of the keyboard would silently make a new one."""
+    return [
+        Notice(
+            code="similar_labels",
+            message=f"{table.origin.name}: column {values.name} has labels that look alike but "
+            f"count as different: {listed(map(quoted, alike))}",
+        )
+        for values in table.frame
+        if isinstance(values.dtype, pl.Enum) and (alike := look_alikes(values))
+    ]
 
 
 def _artifact_holding(table: Path) -> Artifact | None:

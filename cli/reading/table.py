@@ -121,9 +121,19 @@ def read_folder(folder: Path, files: list[Path], schema: TableSchema, reading: R
             where=shown(folder),
             found=[f"{refusal.where}: {refusal.problem}" for refusal in refusals],
         )
+    _check_alike(shards, schema)
     names = [file.relative_to(folder).as_posix() for file in files]
     digest = json_digest([[name, shard.sha256] for name, shard in zip(names, shards)])
     return _joined(shown(folder), shards, digest, reading)
+
+
+def _check_alike(shards: list[Shard], schema: TableSchema) -> None:
+    """A column that a formula reads would otherwise count as missing for a whole shard."""
+    for name in (column.name for column in schema.columns if column.kind == "inferred"):
+        lacking = [shard.name for shard in shards if folded(name) not in map(folded, shard.columns)]
+        if 0 < len(lacking) < len(shards):
+            problem = f"there is no column {name}, though other shards have it"
+            raise Refusal(problem, "add it, empty if it was not measured", where=listed(lacking))
 
 
 def _joined(name: str, shards: list[Shard], digest: str, reading: Reading) -> Table:

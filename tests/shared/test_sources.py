@@ -62,6 +62,21 @@ def test_a_bad_cell_is_placed_within_its_shard(rules, shards):
     rules("--set", "visits=shards").refused("shards/b.csv", 'line 102: "perhaps"')
 
 
+def test_a_shard_that_lacks_a_column_of_the_rule_is_refused(rules, shards):
+    pl.read_csv(shards / "b.csv").drop("size").write_csv(shards / "b.csv")
+    rules("--set", "visits=shards").refused("shards/b.csv", "no column size")
+
+
+@pytest.mark.parametrize("slip", ["fdis", "FDIS ", "ＦＤＩＳ"])
+def test_labels_that_look_alike_warn_once_even_after_a_skip(job, rules, out, slip):
+    assert "similar_labels" not in read_artifact(out).warnings
+    visits = job / "visits.csv"
+    visits.write_bytes(visits.read_bytes().replace(b"FDIS", slip.encode(), 1))
+    for _ in range(2):
+        assert f'"{slip}"' in rules().ok().stderr
+        assert read_artifact(out).warnings.count("similar_labels") == 1
+
+
 def test_a_link_cannot_make_a_shard_count_twice(rules, shards):
     (shards / "latest").symlink_to("c")
     rules("--set", "visits=shards").refused("c/d.tsv and latest/d.tsv are the same file")
