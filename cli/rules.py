@@ -16,9 +16,9 @@ def summarise(artifact: Artifact) -> list[Block]:
     blocks: list[Block] = [
         _finding(summary, rules),
         *_standings(summary, rules),
-        f"The region holds {summary['region_n']:,} of {counted(summary['rules'], 'rule')}: those within "
-        f"{artifact.manifest.spec['se_multiple']:g} standard error of the best. Scores are deviances "
-        f"(lower is better) on {summary['visits_modelled']:,} visits with "
+        f"The region holds {summary['region_n']:,} of {counted(summary['rules'], 'rule')}: those "
+        f"within {artifact.manifest.spec['se_multiple']:g} standard error of the best. Scores are "
+        f"deviances (lower is better) on {summary['visits_modelled']:,} visits with "
         f"{summary['detections']:,} detections, from {summary['groups']} groups held out in "
         f"{summary['folds']} folds. They chose the rule, so they flatter it.",
     ]

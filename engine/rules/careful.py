@@ -57,8 +57,9 @@ def _descend(
     """Move each active fit by its step, halved until the objective does not rise."""
 
     def objective(coef: Floats, deviance: Floats, which: Ints) -> Floats:
-        total: Floats = np.where(train[:, which], deviance, 0).sum(axis=0)
-        return total + model.penalty @ coef**2
+        total: Floats = model.penalty @ coef**2
+        total += np.where(train[:, which], deviance, 0).sum(axis=0)
+        return total
 
     pending = np.arange(len(active))
     ceiling = objective(fits.coef[:, active], fits.deviance[:, active], pending) * (1 + 1e-12)

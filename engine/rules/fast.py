@@ -3,10 +3,11 @@
 A batch is every one of some patterns on every one of some training sets: (..., patterns, sets).
 """
 
-import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.rules.careful import LARGEST_LEVEL
@@ -15,7 +16,6 @@ from heldout.engine.rules.model import MissSums, Model, summing
 TERMS = 16
 REACH = 1.5  # of |b − b₀|·max|z|; the first term left out is then 3e-11 of the sum at most
 LONGEST_STEP = 2.0
-FACTORIALS = np.array([math.factorial(m) for m in range(TERMS)], np.float64)
 
 
 class Series:
@@ -43,7 +43,8 @@ class Series:
         _, patterns, sets = coef.shape
         shift = coef[: model.covariates].sum(axis=0) - self.centre
         shift[np.abs(shift) * self.widest > REACH] = np.nan  # left to the careful path
-        powers = shift[:, None] ** np.arange(self.terms)[:, None] / FACTORIALS[: self.terms, None]
+        powers = np.ones((patterns, self.terms, sets))
+        np.cumprod(shift[:, None] / np.arange(1, self.terms)[:, None], axis=1, out=powers[:, 1:])
         weights = np.zeros((2, self.monomials, patterns, inner.shape[-1], sets))
         for monomial in range(self.monomials):
             weights[0, monomial, :, monomial : monomial + self.terms] = powers
@@ -122,7 +123,7 @@ def iterate(
             live, batch = live[waiting], batch.only(waiting)
         if not len(live):
             break
-        now, base, movable = (array.take(live, axis=1) for array in (coef, intercept, free))
+        now, base, movable = coef.take(live, 1), intercept.take(live, 1), free.take(live, 1)
         weight = np.tile(train.T.astype(np.float64), len(live))
         step = model.newton_step(*batch.evaluate(now, base), _flat(now), _flat(movable), weight)
         longest = np.abs(step.coef).max(axis=0)
@@ -138,5 +139,5 @@ def iterate(
     return done
 
 
-def _flat(array: Floats | Flags) -> Floats:
-    return array.reshape(len(array), array.shape[1] * array.shape[2])  # type: ignore[return-value]
+def _flat(array: NDArray[Any]) -> NDArray[Any]:
+    return array.reshape(len(array), array.shape[1] * array.shape[2])

@@ -57,4 +57,4 @@ def _from_table(table: pl.DataFrame, survey: Survey) -> Ints:
     if empty := sorted(set(range(max(used[-1] + 1, 2))) - set(used)):
         problem = f"fold {listed(k + 1 for k in empty)} is empty: it holds no modelled group"
         raise Refusal(problem, "number 2 or more folds 1, 2, ... with no gap", table="folds")
-    return fold
+    return np.asarray(fold, np.intp)

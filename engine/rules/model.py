@@ -183,7 +183,7 @@ class Model:
         return Step(
             coef=step,
             intercept=-slope[0] / bend[0] - np.einsum("igf,if->gf", share, step),
-            singular=(free & ~(pivots > SINGULAR * size)).any(axis=0),
+            singular=(free & ~(pivots > SINGULAR * size)).sum(axis=0) > 0,
         )
 
 
