@@ -24,6 +24,9 @@ def main() -> NoReturn:
     os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
     # Imports make many objects and no garbage; collecting during them costs a fifth of start-up.
     gc.set_threshold(500_000)
+    # Once it has freed a block this large, glibc keeps smaller ones rather than unmapping them,
+    # which spares every temporary array its page faults.
+    bytes(31 << 20)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     code = exit_code(sys.argv[1:])
