@@ -9,7 +9,7 @@ from typing import Any, Literal
 import polars as pl
 from sqlglot import exp
 
-from heldout.schemas.cells import stray_words, to_number
+from heldout.schemas.cells import stray_words, to_logical, to_number
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.rules.predicate import FIX, refusal
 from heldout.schemas.table import bad_cells, folded
@@ -208,7 +208,7 @@ def _alike(terms: list[Term], ordered: bool = False) -> tuple[list[pl.Expr], Kin
     # Numbers that a stray word turned into text must not be put in alphabetical order.
     columns = [t.values for t in terms if t.table and t.kind == "text" and t.values is not None]
     numeric = ordered and any(to_number(values.cast(pl.String)).count() for values in columns)
-    precedence: tuple[Kind, ...] = ("a number", "text", "logical", "null")
+    precedence: tuple[Kind, ...] = ("a number", "logical", "text", "null")
     kind = "a number" if numeric else next(kind for kind in precedence if kind in kinds)
     return [_as(term, kind) for term in terms], kind
 
@@ -224,6 +224,10 @@ def _as(term: Term, kind: Kind) -> pl.Expr:
     if values is not None and change == ("a number", "logical"):
         if values.cast(pl.Float64).drop_nulls().is_in([0.0, 1.0]).all():
             return term.expression == 1
+    elif values is not None and change == ("text", "logical"):  # a factor is read as text
+        words = values.cast(pl.String).drop_nulls().unique()
+        if not (truth := to_logical(words)).has_nulls():
+            return term.expression.is_in(words.filter(truth).implode())
     elif values is not None and change == ("text", "a number"):
         if to_number(values.cast(pl.String)).count() == values.count():
             return term.expression.str.strip_chars().cast(pl.Float64).fill_nan(None)
