@@ -175,7 +175,7 @@ def _typed(name: str, values: list[Setting]) -> pl.Series:
     if len(types) > 1:
         problem = f"column {name} mixes numbers, text or logicals"
         raise Refusal(problem, "use one kind of value, and null for none", key="grid.axes")
-    return pl.Series(name, values, dtype=types.pop())
+    return pl.Series(name, values, dtype=pl.DataType.from_python(types.pop()))
 
 
 def _locate(point: dict[str, Setting], axes: list[list[dict[str, Setting]]], key: str) -> list[int]:

@@ -93,7 +93,7 @@ class _Evaluator:
         if not isinstance(node, exp.And | exp.Or):
             return self._leaf(node, negated)
         combine = np.bitwise_and if isinstance(node, exp.And) ^ negated else np.bitwise_or
-        first, *rest = node.flatten()  # type: ignore[no-untyped-call]
+        first, *rest = node.flatten()
         bits = self.bits(first, negated)
         for part in rest:
             combine(bits, self.bits(part, negated), out=bits)

@@ -58,7 +58,8 @@ FUNCTIONS: dict[type, tuple[Operation, Kind, Kind]] = {
     exp.Upper: (lambda text: text.str.to_uppercase(), "text", "text"),
     exp.Trim: (lambda text: text.str.strip_chars(), "text", "text"),
     exp.Length: (lambda text: text.str.len_chars().cast(pl.Float64), "text", "a number"),
-} | {
+}
+FUNCTIONS |= {
     node: (operation, "a number", "a number")
     for node, operation in dict[type, Operation](
         {

@@ -38,7 +38,7 @@ class Scored:
 
     @property
     def separated(self) -> Flags:
-        return np.any(self.fits.separated[:, : self.folds], axis=1)
+        return np.asarray(self.fits.separated[:, : self.folds].any(axis=1))
 
 
 def main_tables(scored: Scored, response: str) -> dict[str, pl.DataFrame]:

@@ -38,7 +38,7 @@ def warnings(scored: Scored, has_prior: bool) -> Iterator[tuple[str, str]]:
         )
     dropped = np.isnan(scored.null.coef[0, :folds, :-1]).any(axis=0)
     if dropped.any():
-        terms = listed(term for term, gone in zip(survey.terms, dropped) if gone)
+        terms = listed(survey.terms[term] for term in np.flatnonzero(dropped))
         yield "terms_dropped", f"dropped from some fits, as absent or aliased in training: {terms}"
     if (groups := survey.groups.height) < FEW_GROUPS:
         yield "few_groups", f"with only {groups} modelled groups, the standard errors are rough"
