@@ -19,6 +19,7 @@ class Column:
     kind: Kind
     optional: bool = False  # the table may lack the column
     nullable: bool = False  # cells may be missing, and numbers infinite
+    strict: bool = False  # a label stored as a logical or a date is refused, not read as text
     fix: str = ""  # what to tell a user whose cells are wrong, where there is more to say
 
 
@@ -81,8 +82,8 @@ def check_stored_type(dtype: pl.DataType, column: Column) -> None:
         or is_text(dtype)
         or dtype.is_numeric()
         or dtype == pl.Null
-        or (dtype == pl.Boolean and column.kind != "label")
-        or (dtype in (pl.Date, pl.Datetime, pl.Time) and column.kind == "inferred")
+        or (dtype == pl.Boolean and not column.strict)
+        or (dtype in (pl.Date, pl.Datetime, pl.Time) and column.kind in ("label", "inferred") and not column.strict)
     )
     if not accepted:
         raise Refusal(

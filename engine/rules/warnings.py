@@ -20,7 +20,7 @@ def warnings(scored: Scored, has_prior: bool) -> Iterator[tuple[str, str]]:
         causes = listed(REASONS[code] for code in np.union1d(reasons, null_reasons) if code)
         failed = counted(int(reasons.any(axis=1).sum()), "pattern")
         also = " and the null model" if null_reasons.any() else ""
-        advice = "a finite prior_sd holds a level that has no detections"
+        advice = "a finite prior_sd holds a level that has one outcome only"
         if has_prior:
             advice = "look for a covariate that separates the outcomes, or use a smaller prior_sd"
         yield "not_converged", f"{failed}{also} failed to converge ({causes}); {advice}"

@@ -96,7 +96,7 @@ def test_nan_is_read_as_null():
     assert_as_sqlite("x > low OR (x IS NULL AND wet)", visits)
 
 
-@pytest.mark.parametrize("words", [("TRUE", "FALSE"), (1, 0)])
+@pytest.mark.parametrize("words", [("TRUE", "FALSE"), (1, 0), (True, False)])
 def test_a_logical_column_serves_as_a_factor_and_as_a_test(words):
     visits = survey().with_columns(wet=pl.Series(words * 240))
     run = score(visits, cuts(2), factors=["wet"], rule_in="wet AND width >= cut AND wet = TRUE")
