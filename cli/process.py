@@ -27,6 +27,8 @@ def main() -> NoReturn:
     # Once it has freed a block this large, glibc keeps smaller ones rather than unmapping them,
     # which spares every temporary array its page faults.
     bytes(31 << 20)
+    # Arrow's own allocator would hold on to the memory that parsing text has finished with.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     code = exit_code(sys.argv[1:])

@@ -32,3 +32,4 @@ def register(command: Command) -> None:
 
 
 register(Command("rules", "heldout.cli.rules:RULES", "Score threshold rules on held-out groups."))
+register(Command("screen", "heldout.cli.screen:SCREEN", "Rate a screening rule against a roster."))

@@ -83,7 +83,11 @@ def check_stored_type(dtype: pl.DataType, column: Column) -> None:
         or dtype.is_numeric()
         or dtype == pl.Null
         or (dtype == pl.Boolean and not column.strict)
-        or (dtype in (pl.Date, pl.Datetime, pl.Time) and column.kind in ("label", "inferred") and not column.strict)
+        or (
+            dtype in (pl.Date, pl.Datetime, pl.Time)
+            and column.kind in ("label", "inferred")
+            and not column.strict
+        )
     )
     if not accepted:
         raise Refusal(

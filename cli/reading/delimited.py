@@ -68,14 +68,14 @@ class Delimited:
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         repeated = pa.dictionary(pa.int32(), pa.string())
         types = {name: pa.string() if int(name) in numeric else repeated for name in names}
-        block = min(len(body) + 1, 1 << 24)
+        block = min(len(body) + 1, 1 << 22)
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
             arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
             arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
         )
-        return pl.DataFrame(table)
+        return pl.DataFrame(pl.from_arrow(table, rechunk=False))
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         lines = islice(_lines(self.utf8), self.header_lines, None)

@@ -1,0 +1,91 @@
+"""How `heldout screen` is run and shown."""
+
+import polars as pl
+
+from heldout.cli.analysis import Analysis
+from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import Block, Grid, figure, interval
+from heldout.schemas.refusal import counted
+from heldout.schemas.screen import FAMILY_METRICS, ScreenSpec
+
+MOST_ROWS = 8
+FAMILY_TITLES = dict(zip(FAMILY_METRICS, ("any false flag", "any detection")))
+
+
+def summarise(artifact: Artifact) -> list[Block]:
+    summary = artifact.summary
+    families = artifact.table("by_family").filter(pl.col("planned") > 0)
+    contrasts = artifact.table("contrasts").filter(
+        pl.col("target").is_null(), pl.col("planned") > 0
+    )
+    level = f"{100 * summary['level']:.10g}% interval"
+    blocks: list[Block] = [
+        f"Rule: {summary['rule']}",
+        f"{summary['available']:,} of {counted(summary['planned'], 'planned trial')} have an "
+        f"outcome, in {counted(summary['conditions'], 'condition')}.",
+    ]
+    paired = contrasts.with_columns(condition=pl.format("{} less {}", "condition", "baseline"))
+    for table, name, value in (
+        (families, "by_family", "rate"),
+        (paired, "contrasts", "difference"),
+    ):
+        for metric, title in FAMILY_TITLES.items():
+            rows = table.filter(metric=metric)
+            if rows.height:
+                blocks.append(_grid(rows.head(MOST_ROWS), title, value, level))
+            if rows.height > MOST_ROWS:
+                blocks.append(f"... and {rows.height - MOST_ROWS:,} more in the table {name}.")
+    return [*blocks, *_cautions(families, contrasts.height > 0)]
+
+
+def _grid(rows: pl.DataFrame, title: str, value: str, level: str) -> Grid:
+    tests = ["p_value"] if "p_value" in rows.columns else []
+    cells = [
+        [
+            row["condition"],
+            f"{row['available']}/{row['planned']}",
+            figure(row[value], ".3g"),
+            interval(row["mc_lower"], row["mc_upper"]),
+            interval(row["all_trials_lower"], row["all_trials_upper"]),
+            *(figure(row[test], ".2g") for test in tests),
+        ]
+        for row in rows.iter_rows(named=True)
+    ]
+    return Grid([title, "available", value, level, "all-trial bounds", *["p"] * len(tests)], cells)
+
+
+def _cautions(families: pl.DataFrame, has_contrasts: bool) -> list[str]:
+    rates = (
+        "Rates are conditional on available outcomes, and biased if failure depends on the "
+        "outcome. The all-trial bounds show how far; they are not confidence intervals."
+    )
+    if (families["complete_screens"] < families["available"]).any():
+        rates += " Some family rates lean high: an incomplete screen counts only when positive."
+    noise = (
+        "Intervals are pointwise and measure only simulation noise, over independent, like "
+        "replications; they say nothing of severity and guarantee no accuracy. No flags seen is "
+        "not a rate of 0: read the upper bound. Overlap is no test: use contrasts."
+    )
+    if has_contrasts:
+        noise += (
+            " Pairing is your claim; p-values are unadjusted, and can be more cautious than the "
+            "interval."
+        )
+    truth = (
+        "Truth must come from the simulation: labels put on real raters validate nothing, and "
+        "severity is not misfit. Flags count as given, even from unfit models; neither they nor "
+        "that the rule was fixed beforehand is checked."
+    )
+    return [rates, noise, truth]
+
+
+SCREEN = Analysis(
+    spec=ScreenSpec,
+    engine="heldout.engine.screen.analysis:compute",
+    tables=(
+        *("summary", "by_target", "by_family", "outcomes", "family_outcomes"),
+        *("roster", "results", "contrasts"),
+    ),
+    warnings=("unavailable_outcomes", "contrast_partial"),
+    summarise=summarise,
+)

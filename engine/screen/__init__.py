@@ -1,0 +1,1 @@
+"""A screening rule, rated against a planned roster."""

@@ -1,0 +1,56 @@
+"""`heldout screen` from its inputs to its tables."""
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.screen.contrasts import contrasts
+from heldout.engine.screen.rates import by_family, by_target
+from heldout.engine.screen.trials import UNAVAILABLE, as_flags, evidence, line_up
+from heldout.engine.workers import Workers
+from heldout.schemas.inputs import Inputs
+from heldout.schemas.manifest import Notice
+from heldout.schemas.refusal import counted
+from heldout.schemas.result import Result, one_row
+from heldout.schemas.screen import KEY, ScreenSpec
+
+
+def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:
+    roster, results = inputs.tables["roster"], inputs.tables["results"]
+    trials = line_up(roster, results)
+    differences, warnings = contrasts(trials, spec)
+    family_rates, family_outcomes = by_family(trials, spec)
+    reported, flags = trials.result_row >= 0, as_flags(trials.row_outcome)
+    outcomes = roster.select(*KEY, "affected", flags, reported=pl.Series(reported))
+    rows = pl.Series(trials.result_row[reported].view(np.uint32))
+    further = [values.gather(rows) for values in results.drop(*KEY, "flag")]
+    unavailable = int(np.count_nonzero(trials.row_outcome == UNAVAILABLE))
+    if unavailable:
+        omitted = roster.height - results.height
+        message = (
+            f"{unavailable:,} of {counted(roster.height, 'planned trial')} have no outcome "
+            f"({counted(omitted, 'omitted row')}, {counted(unavailable - omitted, 'missing flag')})"
+            "; they count as unknown, never as negative"
+        )
+        warnings.insert(0, Notice(code="unavailable_outcomes", message=message))
+    summary = one_row(
+        rule=(str, spec.rule),
+        level=(float, spec.level),
+        wanted_mcse=(float, spec.wanted_mcse),
+        uncertainty_unit=(str, "replication"),
+        conditions=(int, len(trials.layout.conditions)),
+        planned=(int, roster.height),
+        reported=(int, results.height),
+        available=(int, roster.height - unavailable),
+        unavailable=(int, unavailable),
+    )
+    tables = {
+        "summary": summary,
+        "by_target": by_target(trials, spec),
+        "by_family": family_rates,
+        "outcomes": outcomes,
+        "family_outcomes": family_outcomes,
+        "roster": roster,
+        "results": outcomes.filter("reported").select(*KEY, "flag").hstack(further),
+        "contrasts": differences,
+    }
+    return Result(tables, evidence(trials), warnings)
