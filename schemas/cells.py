@@ -1,6 +1,8 @@
 """Cells of any stored type as text, numbers or logicals. A cell that will not convert is null."""
 
 from collections.abc import Sequence
+from decimal import Decimal
+from math import isfinite
 
 import polars as pl
 
@@ -32,17 +34,16 @@ def to_text(cells: pl.Series) -> pl.Series:
     """A whole number becomes its digits, so that 7, 7.0 and "7" are one identifier."""
     if not (cells.dtype.is_float() or cells.dtype.is_decimal()):
         return cells.cast(pl.String)
-    return pl.Series(cells.name, [_number_text(x) for x in cells.cast(pl.String)], pl.String)
+    texts = map(_number_text, cells, cells.cast(pl.String))
+    return pl.Series(cells.name, list(texts), pl.String)
 
 
-def _number_text(shortest: str | None) -> str | None:
-    if shortest is None:
+def _number_text(number: float | Decimal | None, shortest: str) -> str | None:
+    if number is None:
         return None
-    whole, point, fraction = shortest.partition(".")
-    if point and not fraction.strip("0"):
-        return str(int(whole))
-    number = float(shortest)
-    return str(int(number)) if number.is_integer() else repr(number)
+    # The shortest digits suit float32 0.1, but would round a whole number such as 2**30.
+    whole = isfinite(number) and number == int(number)
+    return str(int(number)) if whole else repr(float(shortest))
 
 
 def to_number(cells: pl.Series) -> pl.Series:

@@ -2,9 +2,11 @@
 
 import os
 from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import inf
 from pathlib import Path
 
 import polars as pl
@@ -139,10 +141,10 @@ def _check_alike(shards: list[Shard], schema: TableSchema) -> None:
 def _joined(name: str, shards: list[Shard], digest: str, reading: Reading) -> Table:
     starts = [0, *accumulate(shard.frame.height for shard in shards[:-1])]
     origin = Origin(name, [(shard.name, shard.places) for shard in shards], starts)
-    columns = _united_columns(shards)
-    stored = pl.DataFrame([_stacked(shards, column, reading) for column in columns.values()])
+    united = _united(shards)
+    columns = {column.name: column for column in united}
     try:
-        frame = conform(stored, columns, reading.missing)
+        frame = pl.DataFrame([_conformed(shards, c, held, reading) for c, held in united.items()])
     except Refusal as refusal:
         origin.place(refusal)
         raise
@@ -151,19 +153,40 @@ def _joined(name: str, shards: list[Shard], digest: str, reading: Reading) -> Ta
     return Table(frame, header, origin, digest, fingerprint(used), used.width < frame.width)
 
 
-def _united_columns(shards: list[Shard]) -> dict[str, Column]:
-    """Every shard's columns. One that later shards spell in another case is the same column."""
-    columns = dict(shards[0].columns)
-    spellings = {folded(name) for name in columns}
-    for shard in shards[1:]:
-        columns |= {name: c for name, c in shard.columns.items() if folded(name) not in spellings}
-        spellings.update(map(folded, shard.columns))
-    return columns
+def _united(shards: list[Shard]) -> dict[Column, dict[int, pl.Series]]:
+    """Every column's piece in each shard that has it.
+
+    A name in another letter case is the same column, unless some shard holds both spellings.
+    """
+    twins = set()
+    for shard in shards:
+        spellings = Counter(map(folded, shard.columns))
+        twins |= {name for name, count in spellings.items() if count > 1}
+    columns: dict[str, Column] = {}
+    pieces: dict[Column, dict[int, pl.Series]] = defaultdict(dict)
+    for index, shard in enumerate(shards):
+        for name, column in shard.columns.items():
+            first = columns.setdefault(name if folded(name) in twins else folded(name), column)
+            pieces[first][index] = shard.frame[name].alias("")
+    return pieces
 
 
-def _stacked(shards: list[Shard], column: Column, reading: Reading) -> pl.Series:
+def _conformed(
+    shards: list[Shard], column: Column, held: dict[int, pl.Series], reading: Reading
+) -> pl.Series:
+    # Unnamed until the end, as Polars takes a name such as ^a.*$ for a pattern.
+    stored = _stacked(shards, column, held, reading).to_frame("")
+    return conform(stored, {"": column}, reading.missing).to_series().alias(column.name)
+
+
+def _stacked(
+    shards: list[Shard], column: Column, held: dict[int, pl.Series], reading: Reading
+) -> pl.Series:
     """A column of all shards. Unlike types meet as floats if all are numbers, else as text."""
-    pieces = [_piece(shard, column) for shard in shards]
+    pieces = [
+        held[index] if index in held else _nulls(shard.frame.height, pl.Null())
+        for index, shard in enumerate(shards)
+    ]
     types = {piece.dtype for piece in pieces if piece.count()} or {pieces[0].dtype}
     if len(types) == 1:
         dtype = types.pop()
@@ -171,27 +194,20 @@ def _stacked(shards: list[Shard], column: Column, reading: Reading) -> pl.Series
     elif column.kind != "label" and all(dtype.is_numeric() for dtype in types):
         pieces = [cells.to_number(piece) for piece in pieces]
     else:
-        pieces = [_as_text(piece, reading) for piece in pieces]
-    return pl.concat(pieces).alias(column.name)
-
-
-def _piece(shard: Shard, column: Column) -> pl.Series:
-    if column.name in shard.columns:
-        return shard.frame[column.name]
-    for name in shard.columns:
-        if folded(name) == folded(column.name):
-            return shard.frame[name]
-    return _nulls(shard.frame.height, pl.Null())
+        pieces = [_as_text(piece, column, reading) for piece in pieces]
+    return pl.concat(pieces)
 
 
 def _nulls(length: int, dtype: pl.DataType) -> pl.Series:
     return pl.Series(dtype=dtype).clear(length)
 
 
-def _as_text(piece: pl.Series, reading: Reading) -> pl.Series:
+def _as_text(piece: pl.Series, column: Column, reading: Reading) -> pl.Series:
     if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Duration, pl.Null):
         text = [None if value is None else str(value) for value in piece.to_list()]
         return pl.Series(text, dtype=pl.Categorical)
     values, index = distinct(piece)
     given = cells.without_missing(values, reading.missing)
+    if column.kind == "label" and given.dtype.is_float():
+        given = given.replace([inf, -inf], None)  # as in a table of one type, it is no identifier
     return cells.to_text(given).cast(pl.Categorical).gather(index)

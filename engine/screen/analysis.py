@@ -22,7 +22,9 @@ def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:
     reported, flags = trials.result_row >= 0, as_flags(trials.row_outcome)
     outcomes = roster.select(*KEY, "affected", flags, reported=pl.Series(reported))
     rows = pl.Series(trials.result_row[reported].view(np.uint32))
-    further = [values.gather(rows) for values in results.drop(*KEY, "flag")]
+    # Gathered as a frame: a Series would take its own name, if like ^a.*$, for a pattern.
+    further = results.drop(*KEY, "flag")
+    further = further[rows] if further.width else further
     unavailable = int(np.count_nonzero(trials.row_outcome == UNAVAILABLE))
     if unavailable:
         omitted = roster.height - results.height
@@ -50,7 +52,7 @@ def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:
         "outcomes": outcomes,
         "family_outcomes": family_outcomes,
         "roster": roster,
-        "results": outcomes.filter("reported").select(*KEY, "flag").hstack(further),
+        "results": outcomes.filter("reported").select(*KEY, "flag").hstack(further.get_columns()),
         "contrasts": differences,
     }
     return Result(tables, evidence(trials), warnings)
