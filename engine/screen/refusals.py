@@ -6,7 +6,6 @@ import polars as pl
 from heldout.engine.arrays import Flags
 from heldout.engine.screen.layout import Layout
 from heldout.schemas.cells import to_number
-from heldout.schemas.labels import levels
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
 from heldout.schemas.screen import KEY
 
@@ -75,15 +74,19 @@ def unplanned(results: pl.DataFrame, roster: pl.DataFrame, stray: Flags) -> Refu
 
 def _near(results: pl.DataFrame, roster: pl.DataFrame, row: int) -> str:
     """The roster's labels that the row's would match but for spaces, case or a number's form."""
-    hints = ""
+    hints, own = "", roster.select(KEY)
     for name in KEY:
-        known = levels(roster[name])
-        label = pl.Series([results[name][row]])
-        alike = (_loose(known) == _loose(label)) | (to_number(known) == to_number(label))
-        for other in known.filter(alike & (known != label)).head(1):
-            hints += f" (the roster has {name} {quoted(other)})"
+        known = own[name].unique(maintain_order=True).cast(pl.String)
+        label = pl.Series([results[name][row]], dtype=pl.String)
+        match = known.filter(known == label)
+        if match.is_empty():
+            alike = (_loose(known) == _loose(label)) | (to_number(known) == to_number(label))
+            match = known.filter(alike).head(1)
+            hints += "".join(f" (the roster has {name} {quoted(other)})" for other in match)
+        if name == "condition" and len(match):
+            own = own.filter(condition=match[0])
     return hints
 
 
 def _loose(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase()
+    return text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
