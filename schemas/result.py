@@ -17,10 +17,14 @@ class Result:
     def __post_init__(self) -> None:
         # Engines compute with NaN; outside them an undefined value is null.
         for name, table in self.tables.items():
-            floats = [values for values in table if values.dtype.is_float()]
-            self.tables[name] = table.with_columns(
-                values.fill_nan(None) for values in floats if values.is_nan().any()
-            )
+            self.tables[name] = pl.DataFrame([_without_nan(values) for values in table])
+
+
+def _without_nan(values: pl.Series) -> pl.Series:
+    if not values.dtype.is_float():
+        return values
+    unnamed = values.alias("")  # Polars would read some names as patterns
+    return unnamed.fill_nan(None).alias(values.name) if unnamed.is_nan().any() else values
 
 
 def one_row(**columns: tuple[Any, Any]) -> pl.DataFrame:
