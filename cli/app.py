@@ -1,6 +1,7 @@
 """The command line's grammar. Each command imports its work when it runs."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -45,12 +46,33 @@ def _analysis(command: registry.Command) -> Callable[..., None]:
         force: Annotated[bool, Option("--force", help="Recompute though unchanged.")] = False,
         as_json: Annotated[bool, Option("--json", help="Print the manifest instead.")] = False,
         quiet: Quiet = False,
+        **code: str | None,
     ) -> None:
         from heldout.cli.commands.analyse import analyse
 
-        analyse(command, spec, out, overrides or [], workers, force, as_json, quiet)
+        named = {option: name for option, name in code.items() if name is not None}
+        analyse(command, spec, out, overrides or [], workers, force, as_json, quiet, named)
 
-    return analysis
+    return _with_code_options(analysis, command.code_options)
+
+
+def _with_code_options(
+    function: Callable[..., None], options: Mapping[str, str]
+) -> Callable[..., None]:
+    """Typer reads a signature, so spell out there what `**code` stands for."""
+    *fixed, _ = inspect.signature(function).parameters.values()
+    own = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[str | None, Option(metavar="MODULE:NAME", help=text)],
+        )
+        for name, text in options.items()
+    ]
+    function.__dict__["__signature__"] = inspect.Signature([*fixed, *own])
+    function.__annotations__ |= {parameter.name: parameter.annotation for parameter in own}
+    return function
 
 
 def show(

@@ -41,7 +41,7 @@ def run_digest(schema: str, spec: Spec, identities: Mapping[str, list[str]]) -> 
     return json_digest([schema, source_digest(), pathless, identities])
 
 
-def environment(workers: int, started_ns: int) -> dict[str, Any]:
+def environment(workers: int, started_ns: int, code: Mapping[str, str]) -> dict[str, Any]:
     return {
         "heldout": heldout.cli.__version__,
         "source": source_digest(),
@@ -49,6 +49,7 @@ def environment(workers: int, started_ns: int) -> dict[str, Any]:
         "libraries": {
             name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules
         },
+        "code": dict(code),
         "workers": workers,
         "time": datetime.fromtimestamp(started_ns / 1e9, UTC).isoformat(timespec="seconds"),
         "duration": round((time.time_ns() - started_ns) / 1e9, 3),

@@ -1,7 +1,7 @@
 """The analyses. Listing them imports none, so that `--help` and each run load only their own."""
 
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,6 +13,8 @@ class Command:
     kind: str  # "link.fit" is the command `heldout link fit`
     analysis: str  # where its `Analysis` is defined
     help: str
+    # Options that name Python code, with their help. A spec is data, and never does.
+    code_options: dict[str, str] = field(default_factory=dict)
     version: int = 1  # of its artifacts' format
 
     @property
@@ -33,3 +35,11 @@ def register(command: Command) -> None:
 
 register(Command("rules", "heldout.cli.rules:RULES", "Score threshold rules on held-out groups."))
 register(Command("screen", "heldout.cli.screen:SCREEN", "Rate a screening rule against a roster."))
+register(
+    Command(
+        "select",
+        "heldout.cli.select:SELECT",
+        "Select variables on spatially blocked folds.",
+        code_options={"learner": "The estimator for `learner: {kind: external}`."},
+    )
+)

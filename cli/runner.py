@@ -22,6 +22,7 @@ from heldout.schemas.spec import Spec
 class Job:
     command: Command
     source: SpecSource
+    code: dict[str, str]  # what each code option named
     out: Path  # with no links left in it
     workers: Workers
     force: bool
@@ -42,7 +43,7 @@ def run(job: Job) -> Outcome:
         slot = Slot(job.out)
         with slot.locked():
             previous = destination.replaceable(job.out, job.command.kind, job.force)
-            inputs.read(spec)
+            inputs.read(spec, job.code)
             return _skip_or_compute(job, slot, spec.settled(inputs.values), inputs, previous)
     except Refusal as refusal:
         inputs.place(refusal)
@@ -60,7 +61,9 @@ def _skip_or_compute(
     job: Job, slot: Slot, spec: Spec, inputs: LoadedInputs, previous: Artifact | None
 ) -> Outcome:
     digest = provenance.run_digest(job.command.schema, spec, inputs.identities)
-    if previous and previous.manifest.run == digest and not job.force and not previous.faults():
+    # What the user's code imports is not in the digest, so it may have changed unseen.
+    may_skip = not (job.force or job.code)
+    if previous and previous.manifest.run == digest and may_skip and not previous.faults():
         manifest = previous.manifest
         tables = {
             record.file: previous.contents[record.file] for record in manifest.tables.values()
@@ -110,6 +113,6 @@ def _computed(
         evidence=result.evidence,
         tables=records,
         warnings=result.warnings,
-        environment=provenance.environment(job.workers.count, job.started_ns),
+        environment=provenance.environment(job.workers.count, job.started_ns, job.code),
     )
     return manifest, files

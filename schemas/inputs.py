@@ -1,6 +1,8 @@
 """What a spec asks to have read, and what the engine is then handed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -23,3 +25,4 @@ class Inputs:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     # Unused columns too, so that a message can suggest the one that was meant.
     headers: dict[str, list[str]] = field(default_factory=dict)
+    code: dict[str, Callable[..., Any]] = field(default_factory=dict)  # by command-line option

@@ -104,6 +104,10 @@ class Spec(Section):
         """What to read, by the dotted key that holds its path."""
         raise NotImplementedError
 
+    def code_options(self) -> dict[str, str]:
+        """The options that must name code for this spec, each with the key that asks for it."""
+        return {}
+
     def settled(self, inputs: Inputs) -> Self:
         """This spec with the defaults that depend on the data filled in."""
         return self
@@ -117,7 +121,7 @@ def _jsonable(value: object) -> Any:
         return {key: _jsonable(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_jsonable(item) for item in value]
-    return str(value) if isinstance(value, float) and math.isinf(value) else value
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def with_value(given: object, key: str, value: object) -> Any:

@@ -23,6 +23,14 @@ class Column:
     fix: str = ""  # what to tell a user whose cells are wrong, where there is more to say
 
 
+# A schema with these columns has them filled from a GeoParquet file's points.
+GEOMETRY = (
+    Column("geometry x", "number", optional=True, nullable=True),
+    Column("geometry y", "number", optional=True, nullable=True),
+    Column("geometry crs", "label", optional=True, nullable=True),
+)
+
+
 @dataclass(frozen=True)
 class TableSchema:
     columns: tuple[Column, ...]
@@ -61,6 +69,11 @@ class TableSchema:
 
 def folded(name: str) -> str:
     return name.strip().casefold()
+
+
+def column_named(frame: pl.DataFrame, name: str) -> pl.Series:
+    """A spec may spell one column in two ways."""
+    return next(values for values in frame if folded(values.name) == folded(name)).alias(name)
 
 
 def is_row_index(name: str) -> bool:

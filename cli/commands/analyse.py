@@ -1,7 +1,8 @@
 """`heldout ANALYSIS SPEC -o OUT`."""
 
 import os
-from contextlib import closing
+import sys
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 from heldout.cli import process, runner, terminal
@@ -20,12 +21,15 @@ def analyse(
     force: bool,
     as_json: bool,
     quiet: bool,
+    code: dict[str, str],
 ) -> None:
     source = read_spec(spec, overrides)
     target, working_folder = out.resolve(), Path.cwd()
-    with closing(terminal.StderrProgress()) as progress:
+    # Whatever the user's code prints is no result.
+    with closing(terminal.StderrProgress()) as progress, redirect_stdout(sys.stderr):
         pool = Workers(workers or _usable_cores(), Progress() if quiet else progress)
-        outcome = runner.run(runner.Job(command, source, target, pool, force, process.STARTED_NS))
+        job = runner.Job(command, source, code, target, pool, force, process.STARTED_NS)
+        outcome = runner.run(job)
     if not (quiet and outcome.skipped):
         tell_warnings(outcome.artifact)
     if outcome.skipped and not quiet:

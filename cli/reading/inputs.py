@@ -1,12 +1,14 @@
 """Everything that a spec names, read and recorded."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
 from heldout.cli.artifact import Artifact, holds_manifest
+from heldout.cli.reading.code import import_code
 from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
@@ -34,7 +36,8 @@ class LoadedInputs:
     warnings: list[Notice] = field(default_factory=list)
     origins: dict[str, Origin] = field(default_factory=dict)
 
-    def read(self, spec: Spec) -> None:
+    def read(self, spec: Spec, code: Mapping[str, str]) -> None:
+        self._import(spec.code_options(), code)
         wanted = spec.inputs()
         piped = [key for key, item in wanted.items() if item.path == STDIN]
         piped += ["the spec"] * (self.source.name == "stdin")
@@ -49,6 +52,18 @@ class LoadedInputs:
             self.origins[refusal.table].place(refusal)
         elif refusal.where in (None, refusal.table):
             self.source.place(refusal)
+
+    def _import(self, wanted: Mapping[str, str], named: Mapping[str, str]) -> None:
+        for option in wanted.keys() - named.keys():
+            problem = f"this needs --{option}, which names the code to run"
+            raise Refusal(problem, f"add --{option} pkg.module:Name", key=wanted[option])
+        for option in named.keys() - wanted.keys():
+            problem = f"--{option} is given, but the spec's {option} is not external"
+            raise Refusal(problem, f"remove it, or set `{option}: {{kind: external}}`")
+        for option, name in named.items():
+            code = import_code(option, name)
+            self.values.code[option], self.identities[f"--{option}"] = code.target, code.identity
+            self.files += [code.file] if code.file else []
 
     def _read_table(self, key: str, item: TableInput, reading: Reading) -> None:
         path = self.source.path_at(key, item.path)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from heldout.cli.reading.geoparquet import geometry_columns
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
-from heldout.schemas.table import Column, TableSchema, check_stored_type
+from heldout.schemas.table import GEOMETRY, Column, TableSchema, check_stored_type
 
 OTHER_FORMATS = {
     b"PK\x03\x04": "an Excel workbook or a zip archive",
@@ -75,12 +76,16 @@ class ShardReader:
                 ).alias(column.name)
                 for position, column in matched.items()
             ).collect()
+            columns = {column.name: column for column in matched.values()}
+            if GEOMETRY[0] in self.schema.columns:
+                geometry = geometry_columns(data)
+                frame = frame.with_columns(geometry)
+                columns |= {column.name: column for column in GEOMETRY if geometry}
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             cause = str(error).splitlines()[0] if data.endswith(b"PAR1") else "it is truncated"
             raise Refusal(
                 f"this Parquet file cannot be read: {cause}", "write or copy the file again"
             ) from None
-        columns = {column.name: column for column in matched.values()}
         return Shard(name, sha256(data), header, columns, frame, _row_numbers)
 
     def _delimited(self, name: str, data: bytes, content: Callable[[], bytes]) -> Shard:

@@ -1,0 +1,53 @@
+"""GeoParquet's point geometry, as plain columns of x, y and the CRS."""
+
+import json
+import struct
+
+import polars as pl
+
+from heldout.schemas.refusal import Refusal
+from heldout.schemas.table import GEOMETRY, bad_cells
+
+DEFAULT_CRS = "OGC:CRS84"
+HAS_SRID = 0x20000000  # PostGIS's flag for four more bytes before the coordinates
+
+
+def geometry_columns(data: bytes) -> list[pl.Series]:
+    """No columns if the file is plain Parquet."""
+    if (declared := pl.read_parquet_metadata(data).get("geo")) is None:
+        return []
+    try:
+        geo = json.loads(declared)
+        name = geo["primary_column"]
+        crs = geo["columns"][name].get("crs", DEFAULT_CRS)
+        stored = pl.read_parquet(data, columns=[name]).to_series().ext.storage()
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise Refusal("its GeoParquet metadata is damaged", "write the file again") from None
+    points = [_point(geometry) for geometry in stored.to_list()]
+    if any(wrong := [point is None for point in points]):
+        found = pl.Series(["another shape"]).extend_constant("another shape", len(points) - 1)
+        fix = "convert the geometry to points (centroids, say), or give `coordinates`"
+        raise bad_cells(found, pl.Series(wrong), f"the geometry in {name} must be a point", fix)
+    text = crs if crs is None or isinstance(crs, str) else json.dumps(crs, sort_keys=True)
+    x, y, system = (column.name for column in GEOMETRY)
+    return [
+        *pl.DataFrame(points, {x: pl.Float64, y: pl.Float64}, orient="row"),
+        pl.Series(system, [text], pl.Categorical).new_from_index(0, len(points)),
+    ]
+
+
+def _point(geometry: object) -> tuple[float | None, float | None] | None:
+    if geometry is None:
+        return None, None
+    if isinstance(geometry, dict) and {"x", "y"} <= geometry.keys():
+        return geometry["x"], geometry["y"]
+    if not isinstance(geometry, bytes) or len(geometry) < 21:
+        return None
+    # Well-known binary: byte order, type (1 for a point, plus thousands or flags for Z and M), x, y.
+    order = "<" if geometry[0] else ">"
+    (kind,) = struct.unpack_from(order + "I", geometry, 1)
+    start = 9 if kind & HAS_SRID else 5
+    if (kind & 0xFFFF) % 1000 != 1 or len(geometry) < start + 16:
+        return None
+    x, y = struct.unpack_from(order + "dd", geometry, start)
+    return x, y

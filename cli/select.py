@@ -1,0 +1,79 @@
+"""How `heldout select` is run and shown."""
+
+from typing import Any
+
+from heldout.cli.analysis import Analysis
+from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import Block, Grid, figure
+from heldout.schemas.refusal import counted, listed
+from heldout.schemas.select import SelectSpec
+
+STOPS = {
+    "exhausted": "every candidate was selected",
+    "max_vars": "max_vars was reached",
+    "all_failed": "no further set could be scored",
+    "no_gain": "no further candidate gained enough",
+    "not_above_null": "the finished set did not beat the null model",
+}
+
+
+def summarise(artifact: Artifact) -> list[Block]:
+    summary, selected = artifact.summary, artifact.table("selected")
+    metric, learner = summary["metric"], artifact.manifest.spec["learner"]["kind"]
+    names = f": {', '.join(selected['variable'])}" if selected.height else ""
+    path = [
+        [f"{step}", f"+ {name}", figure(score, ".5g"), figure(gain, ".3g")]
+        for step, name, score, gain in selected.iter_rows()
+    ]
+    null = ["0", "null model", figure(summary["null_score"], ".5g"), ""]
+    bandwidth = f" at bandwidth {summary['bandwidth']:g}" if summary["bandwidth"] else ""
+    blocks = (
+        f" of {summary['grid_nx']} by {summary['grid_ny']} blocks" if summary["grid_nx"] else ""
+    )
+    return [
+        f"Selected {summary['n_selected']} of {counted(summary['n_candidates'], 'candidate')}{names}.",
+        Grid(["step", "", f"selection criterion ({metric})", "gain"], [null, *path], labels=2),
+        f"The {learner} learner{bandwidth} was scored on {counted(summary['n_scored'], 'row')} in "
+        f"{summary['k']} folds{blocks}. It stopped because {STOPS[summary['stop_reason']]}. The "
+        "selection criterion is the best of many tries, so it flatters: do not report it as skill.",
+        _honest_score(artifact, summary),
+    ]
+
+
+def _honest_score(artifact: Artifact, summary: dict[str, Any]) -> str:
+    def scores(stage: str) -> str:
+        own, null = summary[f"score_{stage}"], figure(summary[f"null_score_{stage}"], ".5g")
+        found = "is not available" if own is None else f"is {own:.5g}"
+        return f"the {summary['metric']} (score_{stage}) {found}; the null model's is {null}."
+
+    if "outer" in artifact.manifest.tables:
+        chosen = artifact.table("frequency").sort("n_folds", descending=True, maintain_order=True)
+        counts = [f"{name} {count}" for name, count, _ in chosen.iter_rows() if count]
+        folds = artifact.manifest.tables["outer"].rows
+        return (
+            f"Honest score: with the selection repeated in {folds} outer folds, {scores('outer')} "
+            f"Times selected: {listed(counts, 12) or 'none'}."
+        )
+    if "split" in artifact.manifest.tables:
+        return (
+            f"Honest score: on the half that took no part in selecting, {scores('holdout')} This "
+            "is one estimate from one region, and without a buffer the halves touch."
+        )
+    return "For an honest score, add --set outer.k=5, or --set select_on=split."
+
+
+SELECT = Analysis(
+    spec=SelectSpec,
+    engine="heldout.engine.select.analysis:compute",
+    tables=(
+        *("summary", "selected", "history", "folds", "fold_sizes", "predictions", "variogram"),
+        *("split", "estimation", "outer", "outer_selected", "frequency"),
+    ),
+    warnings=(
+        *("rows_dropped", "random_folds", "blocks_below_range", "no_range", "k_reduced"),
+        *("folds_unbalanced", "rows_unscored", "set_unscorable", "constant_candidate"),
+        *("nothing_selected", "split_refined", "holdout_failed", "outer_failed", "wide_extent"),
+        "looks_like_degrees",
+    ),
+    summarise=summarise,
+)

@@ -1,0 +1,1 @@
+"""Forward selection on spatially blocked folds."""

@@ -1,0 +1,47 @@
+"""A grid of blocks over the points, dealt into folds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.folds import balanced_folds
+
+MOST_DIVISIONS = 2**31
+
+
+@dataclass(frozen=True)
+class Blocks:
+    shape: tuple[int, int]  # across and up
+    block: Ints  # of each point, from 1
+    fold: Ints  # of each point, from 0
+
+
+def block_folds(xy: Floats, folds: int, target: int, size: float | None, reach: float) -> Blocks:
+    """Blocks with sides of at least `size`, or else about `target` of them; none under `reach`."""
+    extent = np.ptp(xy, axis=0)
+    width, height = extent.tolist()
+    if size is None:
+        across = (
+            min(max(_rounded(math.sqrt(target * width / height)), 1), target) if height else target
+        )
+        shape = np.array([across, max(1, _rounded(target / across))])
+    else:
+        shape = _fitting(extent, size)
+    if reach:
+        shape = np.minimum(shape, _fitting(extent, reach))
+    cell = shape * (xy - xy.min(axis=0)) / np.where(extent > 0, extent, 1)
+    column, row = np.minimum(shape - 1, cell.astype(np.intp)).T
+    block = row * shape[0] + column + 1
+    _, occupied, sizes = np.unique(block, return_inverse=True, return_counts=True)
+    fold = balanced_folds(sizes, min(folds, len(sizes)))[occupied]
+    return Blocks((int(shape[0]), int(shape[1])), block, fold)
+
+
+def _fitting(extent: Floats, side: float) -> Ints:
+    return np.floor(extent / side).clip(1, MOST_DIVISIONS).astype(np.intp)
+
+
+def _rounded(value: float) -> int:
+    return math.floor(min(value, MOST_DIVISIONS) + 0.5)

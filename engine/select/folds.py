@@ -1,0 +1,102 @@
+"""The folds of a sweep, the outer folds, and the two halves of a split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.select.blocks import Blocks, block_folds
+from heldout.engine.select.distances import nearest_distance
+from heldout.engine.select.learners.interface import Fold
+from heldout.engine.select.sample import Sample
+from heldout.engine.select.supplied import numbered
+from heldout.engine.select.warnings import Warnings
+from heldout.schemas.refusal import Refusal, check_limit
+from heldout.schemas.select import SelectSpec
+
+MOST_FOLD_ROWS = 200_000_000
+SPLIT_TARGETS = (6, 16, 36, 100)
+LEAST_HALF = 10
+
+
+@dataclass(frozen=True)
+class Folding:
+    number: Ints  # each row's fold, from 0
+    folds: list[Fold]
+    blocks: Blocks | None
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Makes folds for any rows, by one spec."""
+
+    spec: SelectSpec
+    warnings: Warnings
+
+    def inner(self, sample: Sample, labels: pl.Series | None, reach: float, outer: int) -> Folding:
+        """`reach` is the range if `auto_range` found one, else 0."""
+        if labels is not None:
+            return self.supplied(sample, labels, "folds")
+        if self.spec.method == "block_kfold":
+            return self.blocked(sample, self.spec.k, reach)
+        shuffle = np.random.default_rng([self.spec.seed, outer]).permutation(len(sample))
+        self._warn_if_fewer(self.spec.k, len(sample), "rows")
+        return self._folding(sample, shuffle % self.spec.k, None, "k")
+
+    def supplied(self, sample: Sample, labels: pl.Series, key: str) -> Folding:
+        return self._folding(sample, numbered(labels, sample.rows, key), None, key)
+
+    def blocked(self, sample: Sample, k: int, reach: float) -> Folding:
+        size = self.spec.block_size
+        blocks = block_folds(sample.xy, k, 3 * k, size, reach)
+        if not blocks.fold.any():
+            width, height = np.ptp(sample.xy, axis=0)
+            raise Refusal(
+                f"all points fall in one block: the extent is {width:.6g} by {height:.6g} m, "
+                f"block_size is {size or 'not set'} and the range is {f'{reach:.6g} m' if reach else 'not used'}",
+                "lower block_size, turn off auto_range, or supply `folds`",
+            )
+        self._warn_if_fewer(k, int(blocks.fold.max()) + 1, "occupied blocks")
+        return self._folding(sample, blocks.fold, blocks, "k")
+
+    def _warn_if_fewer(self, k: int, units: int, what: str) -> None:
+        if units < k:
+            self.warnings.add("k_reduced", f"{units} folds, not {k}: there are only {units} {what}")
+
+    def _folding(self, sample: Sample, number: Ints, blocks: Blocks | None, key: str) -> Folding:
+        sizes = np.bincount(number)
+        if len(sizes) < 2:
+            raise Refusal("there is only one fold, and two are needed", "add a fold", key=key)
+        check_limit(
+            len(sizes) * len(sample), MOST_FOLD_ROWS, "folds times rows", "use fewer", key=key
+        )
+        if sizes.max() > 3 * sizes.min():
+            message = f"folds range from {sizes.min():,} to {sizes.max():,} rows"
+            self.warnings.add("folds_unbalanced", message)
+        folds = [_held_out(sample.xy, number, k, self.spec.buffer) for k in range(len(sizes))]
+        return Folding(number, folds, blocks)
+
+    def halves(self, sample: Sample) -> Fold:
+        """It trains on the selection half, and tests on the estimation half."""
+        for target in SPLIT_TARGETS:
+            number = block_folds(sample.xy, 2, target, None, 0).fold
+            fold = _held_out(sample.xy, number, 1, self.spec.buffer)
+            if min(len(fold.train), len(fold.test)) >= LEAST_HALF:
+                if target != SPLIT_TARGETS[0]:
+                    message = f"the halves come from about {target} blocks, as 6 left one too small"
+                    self.warnings.add("split_refined", message)
+                return fold
+        raise Refusal(
+            f"a split needs {LEAST_HALF} rows in each half, but selection has {len(fold.train)} "
+            f"and estimation {len(fold.test)}",
+            "lower the buffer, or use `outer` instead",
+            key="select_on",
+        )
+
+
+def _held_out(xy: Floats, number: Ints, k: int, buffer: float) -> Fold:
+    test, train = np.flatnonzero(number == k), np.flatnonzero(number != k)
+    if buffer:
+        train = train[nearest_distance(xy[train], xy[test]) >= buffer]
+    return Fold(train, test)

@@ -1,0 +1,51 @@
+"""The user's own estimator, with scikit-learn's `fit` and `predict`."""
+
+import inspect
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.select.learners.interface import Fold, Problem
+from heldout.engine.select.learners.refitting import Refitting
+from heldout.engine.select.sample import Sample
+from heldout.schemas.select import External
+
+
+def external(problem: Problem, settings: External) -> Refitting:
+    assert problem.estimator is not None
+    # Nothing says that the user's code is safe in threads.
+    alone = replace(problem, workers=replace(problem.workers, count=1))
+    return Refitting(alone, partial(_predict, problem.estimator, settings.params, problem.known))
+
+
+def _predict(
+    estimator: Callable[..., Any],
+    params: dict[str, Any],
+    known: Ints,
+    sample: Sample,
+    variables: list[int],
+    fold: Fold,
+    seed: int,
+) -> Floats | str:
+    x = np.hstack([sample.columns(variable, known) for variable in variables])
+    try:
+        model = estimator(**_offered(estimator, random_state=seed) | deepcopy(params))
+        place = _offered(model.fit, coords=sample.xy[fold.train])
+        model.fit(x[fold.train], sample.response[fold.train], **place)
+        predicted = model.predict(
+            x[fold.test], **_offered(model.predict, coords=sample.xy[fold.test])
+        )
+        return np.array(predicted, np.float64).reshape(len(fold.test))
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+
+
+def _offered(function: Callable[..., Any], **arguments: object) -> dict[str, object]:
+    """Those of the arguments that the function names."""
+    named = inspect.signature(function).parameters
+    return {name: value for name, value in arguments.items() if name in named}

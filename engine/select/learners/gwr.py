@@ -1,0 +1,146 @@
+"""Geographically weighted regression: least squares in which each test point is its own site.
+
+Weights are made for a tile of nearby test points against the training rows within their reach,
+used in one matrix product, and dropped. Memory then grows only with the rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.select.distances import squared_distances
+from heldout.engine.select.learners.interface import Problem
+from heldout.engine.select.learners.least_squares import (
+    MOST_VALUES,
+    Design,
+    Elimination,
+    LeastSquares,
+)
+from heldout.engine.workers import batches
+from heldout.schemas.refusal import check_limit
+from heldout.schemas.select import Gwr
+
+TILE = 128
+WEIGHTS_AT_ONCE = 40_000
+LEAST_WEIGHT = 1e-12
+# In squared bandwidths beyond the nearest row: there a Gaussian weight is 1e-22 of the nearest's.
+GAUSSIAN_REACH = 100.0
+MOST_ROWS = 500_000
+
+
+@dataclass(frozen=True)
+class Tile:
+    positions: Ints  # among the tested rows
+    xy: Floats
+    fold: int
+    squared_widths: Floats  # (bandwidths, points)
+    radii: Floats  # (bandwidths,): no row farther from the tile's centre has any weight
+
+
+def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquares:
+    design, tested = Design.of(problem.sample, problem.known), problem.tested
+    z, y, width = design.columns, design.response[:, None], design.columns.shape[1]
+    fix = "use fewer rows or candidates, or give a bandwidth"
+    check_limit(len(tested), MOST_ROWS, "rows for gwr", fix, key="learner")
+    stored = 8 * len(bandwidths) * len(tested) * width
+    check_limit(stored, MOST_VALUES, "local moments", fix, key="learner")
+    weights, workers = Weights(problem, settings, bandwidths), problem.workers
+    tiles = list(workers.map("Finding neighbours", Weights.tile, weights, weights.groups()))
+
+    def local_means(values: Floats) -> Floats:
+        """(bandwidths × tested rows, columns of `values`); NaN where there is no weight."""
+        shared = weights, np.column_stack([values, np.ones(len(values))])
+        means = np.empty((len(bandwidths), len(tested), values.shape[1]))
+        for tile, own in zip(tiles, workers.map("Weighting", _means, shared, tiles), strict=True):
+            means[:, tile.positions] = own
+        return means.reshape(len(bandwidths) * len(tested), -1)
+
+    first = local_means(np.column_stack([z, y]))
+    mean, mean_response = first[:, :-1], first[:, -1:]
+    fit = Elimination(
+        covariance_with=lambda j: local_means(z * z[:, [j]]) - mean * mean[:, [j]],
+        variance=local_means(z * z) - mean**2,
+        with_response=local_means(z * y) - mean * mean_response,
+        offset=np.tile(z[tested], (len(bandwidths), 1)) - mean,
+        prediction=mean_response[:, 0],
+        site=slice(None),
+    )
+    return LeastSquares(design, fit, mean, len(bandwidths))
+
+
+class Weights:
+    def __init__(self, problem: Problem, settings: Gwr, bandwidths: list[float]) -> None:
+        self.settings, self.bandwidths = settings, np.array(bandwidths, np.float64)
+        self.folds, self.xy = problem.folds, problem.sample.xy
+        self.tested_xy = self.xy[problem.tested]
+        self.train_xy = [np.asfortranarray(self.xy[fold.train]) for fold in self.folds]
+
+    def groups(self) -> list[tuple[int, Ints]]:
+        ends = np.cumsum([len(fold.test) for fold in self.folds])
+        by_fold = np.split(np.arange(ends[-1]), ends[:-1])
+        return [(k, own) for k, rows in enumerate(by_fold) for own in self._halved(rows)]
+
+    def _halved(self, positions: Ints) -> Iterator[Ints]:
+        if len(positions) <= TILE:
+            yield positions
+            return
+        xy = self.tested_xy[positions]
+        order = np.argsort(xy[:, np.ptp(xy, axis=0).argmax()], kind="stable")
+        for half in np.array_split(positions[order], 2):
+            yield from self._halved(half)
+
+    def tile(self, group: tuple[int, Ints]) -> Tile:
+        fold, positions = group
+        xy, train = self.tested_xy[positions], self.train_xy[fold]
+        own, others = np.sqrt(_from_centre(xy, xy)), np.sqrt(_from_centre(xy, train))
+        adaptive = self.settings.adaptive
+        ranks = (
+            np.minimum(self.bandwidths, len(train)).astype(int) - 1
+            if adaptive
+            else np.zeros(1, int)
+        )
+        # By the triangle inequality, every point's neighbours lie within this of the centre.
+        bound = (np.partition(others, ranks[-1])[ranks[-1]] + 2 * own.max()) * (1 + 1e-9)
+        squared = np.sort(squared_distances(xy, train[others <= bound]), axis=1)
+        widths = squared[:, ranks].T if adaptive else self.bandwidths[:, None] ** 2 + 0 * own
+        gaussian = self.settings.kernel == "gaussian"
+        reach = squared[:, 0] + GAUSSIAN_REACH * widths if gaussian else widths
+        return Tile(positions, xy, fold, widths, (own + np.sqrt(reach)).max(axis=1) * (1 + 1e-9))
+
+    def of(self, squared: Floats, squared_widths: Floats) -> Floats:
+        """From squared distances, (points, rows)."""
+        # At a width of 0, only coincident rows have weight.
+        with np.errstate(over="ignore"):
+            u2 = squared / np.maximum(squared_widths, 1e-300)[:, None]
+        if self.settings.kernel == "gaussian":
+            u2 *= -0.5
+            return np.exp(np.maximum(u2, -600, out=u2), out=u2)  # subnormal numbers are slow
+        inside = np.maximum(np.subtract(1, u2, out=u2), 0, out=u2)
+        return np.square(inside, out=u2)
+
+
+def _from_centre(tile: Floats, points: Floats) -> Floats:
+    centre = (tile.min(axis=0) + tile.max(axis=0)) / 2
+    squared: Floats = squared_distances(centre[None], points)[0]
+    return squared
+
+
+def _means(shared: tuple[Weights, Floats], tile: Tile) -> Floats:
+    """(bandwidths, points, columns). The last column of the values is ones."""
+    weights, values = shared
+    from_centre = _from_centre(tile.xy, weights.train_xy[tile.fold])
+    near = np.flatnonzero(from_centre <= tile.radii.max() ** 2)
+    # Nearer rings first, so that each bandwidth takes the rows up to some point.
+    ring = np.searchsorted(tile.radii**2, from_centre[near]).astype(np.uint8)
+    ends = np.cumsum(np.bincount(ring, minlength=len(tile.radii)))
+    rows = weights.folds[tile.fold].train[near[np.argsort(ring, kind="stable")]]
+    sums = np.zeros((*tile.squared_widths.shape, values.shape[1]))
+    for some in batches(len(rows), WEIGHTS_AT_ONCE // len(tile.xy)):
+        squared, own = squared_distances(tile.xy, weights.xy[rows[some]]), values[rows[some]]
+        for index in np.flatnonzero(ends > some.start):
+            used = slice(ends[index] - some.start)
+            sums[index] += weights.of(squared[:, used], tile.squared_widths[index]) @ own[used]
+    total = sums[..., -1:]
+    return sums[..., :-1] / np.where(total >= LEAST_WEIGHT, total, np.nan)

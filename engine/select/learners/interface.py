@@ -1,0 +1,53 @@
+"""What a sweep asks of a learner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.select.sample import Sample
+from heldout.engine.workers import Workers
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Ints
+    test: Ints
+
+
+@dataclass(frozen=True)
+class Problem:
+    sample: Sample
+    known: Ints  # the sweep's rows, which alone may set scales and levels
+    folds: list[Fold]  # each with two training rows or more
+    seeds: list[int]  # one a fold, the same for every set
+    workers: Workers
+    estimator: Callable[..., Any] | None
+
+    @property
+    def tested(self) -> Ints:
+        """The rows that predictions are for: each fold's in turn."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    def training_means(self) -> Floats:
+        means = [self.sample.response[fold.train].mean() for fold in self.folds]
+        return np.repeat(means, [len(fold.test) for fold in self.folds])
+
+
+@dataclass(frozen=True)
+class Predictions:
+    values: Floats  # (bandwidths, tested rows); NaN where there is none
+    errors: dict[int, str] = field(default_factory=dict)  # by index into the problem's folds
+
+
+class Learner(Protocol):
+    """Holds the selected set, at first empty. One without a bandwidth has the one row."""
+
+    def null(self) -> Predictions: ...
+
+    def with_each(self, candidates: list[int]) -> list[Predictions]:
+        """The selected set with each candidate added."""
+
+    def accept(self, candidate: int) -> None: ...

@@ -1,0 +1,129 @@
+"""Weighted least squares that grows a column at a time, so that no set is fitted from scratch.
+
+Accepting a column eliminates it from the others' moments and test values (a row of a Cholesky
+factor). Each remaining column's effect on the predictions is then one rank-one update.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.select.learners.interface import Predictions
+from heldout.engine.select.sample import Sample
+from heldout.schemas.refusal import check_limit
+
+ALIASED = 1e-10
+MOST_VALUES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """Every candidate's columns, at mean 0 and variance 1 over the sweep's rows."""
+
+    columns: Floats  # (rows, columns)
+    floor: Floats  # what an indicator's 0 became
+    of_candidate: list[slice]
+    response: Floats  # less `centre`
+    centre: float
+
+    @classmethod
+    def of(cls, sample: Sample, known: Ints) -> "Design":
+        parts = [sample.columns(candidate, known) for candidate in range(len(sample.names))]
+        ends = np.cumsum([part.shape[1] for part in parts]).tolist()
+        raw = np.hstack(parts)
+        # From one of its own values first, so that a constant becomes exactly 0.
+        origin = raw[known[0]].copy()
+        raw -= origin
+        mean, spread = raw[known].mean(axis=0), raw[known].std(axis=0)
+        spread[spread == 0] = np.inf
+        centre = float(sample.response[known].mean())
+        return cls(
+            (raw - mean) / spread,
+            -(origin + mean) / spread,
+            [slice(start, end) for start, end in zip([0, *ends], ends)],
+            sample.response - centre,
+            centre,
+        )
+
+
+@dataclass
+class Elimination:
+    """Fits at many sites, each of which has its own weights: a fold, or one test point.
+
+    Moments are (sites, columns), and are what the accepted columns leave unexplained.
+    """
+
+    covariance_with: Callable[[int], Floats]  # a column's with every column, before elimination
+    variance: Floats
+    with_response: Floats
+    offset: Floats  # (test values, columns): the test rows' own residuals
+    prediction: Floats  # (test values,)
+    site: Ints | slice  # of each test value
+    factors: list[Floats] = field(default_factory=list)
+
+    def gain(self, column: int) -> Floats:
+        """How the predictions would change if the column were accepted."""
+        slope = self.with_response[:, column] * self._scale(column) ** 2
+        return self.offset[:, column] * slope[self.site]
+
+    def accept(self, column: int) -> None:
+        stored = (len(self.factors) + 4) * self.variance.size
+        check_limit(stored, MOST_VALUES, "local moments", "set max_vars, or use fewer levels")
+        scale = self._scale(column)[:, None]
+        factor = self.covariance_with(column)
+        for earlier in self.factors:
+            factor -= earlier * earlier[:, [column]]
+        factor *= scale
+        self.prediction = self.prediction + self.gain(column)
+        self.with_response -= factor * (self.with_response[:, [column]] * scale)
+        self.offset -= factor[self.site] * (self.offset[:, [column]] * scale[self.site])
+        self.variance -= factor**2
+        self.factors.append(factor)
+
+    def _scale(self, column: int) -> Floats:
+        variance = self.variance[:, column]
+        return 1 / np.sqrt(np.where(variance > ALIASED, variance, np.inf))
+
+
+class LeastSquares:
+    """A learner from an elimination, and each site's weighted column means."""
+
+    def __init__(self, design: Design, fit: Elimination, means: Floats, bandwidths: int) -> None:
+        self.design, self.fit, self.bandwidths = design, fit, bandwidths
+        self.shares = means - design.floor
+        self.null_prediction = fit.prediction
+
+    def null(self) -> Predictions:
+        return self._predictions(self.null_prediction)
+
+    def with_each(self, candidates: list[int]) -> list[Predictions]:
+        return [self._predictions(self._with(self.design.of_candidate[c])) for c in candidates]
+
+    def accept(self, candidate: int) -> None:
+        columns = self.design.of_candidate[candidate]
+        for column in range(columns.start, columns.stop):
+            self.fit.accept(column)
+
+    def _with(self, columns: slice) -> Floats:
+        fit, width = self.fit, columns.stop - columns.start
+        if width > 1:
+            shares = self.shares[:, columns]
+            fit = Elimination(
+                # No row has two levels, so the covariance of two indicators is −p·q.
+                lambda column: -shares * shares[:, [column]],
+                fit.variance[:, columns].copy(),
+                fit.with_response[:, columns].copy(),
+                fit.offset[:, columns].copy(),
+                fit.prediction,
+                fit.site,
+                [factor[:, columns] for factor in fit.factors],
+            )
+            for column in range(width - 1):
+                fit.accept(column)
+            return fit.prediction + fit.gain(width - 1)
+        return fit.prediction + fit.gain(columns.start) if width else fit.prediction
+
+    def _predictions(self, centred: Floats) -> Predictions:
+        return Predictions(centred.reshape(self.bandwidths, -1) + self.design.centre)

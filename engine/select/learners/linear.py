@@ -1,0 +1,64 @@
+"""Least squares with an intercept. Each fold is one site, with equal weights on its training rows."""
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.gram import Moments
+from heldout.engine.select.learners.interface import Problem
+from heldout.engine.select.learners.least_squares import (
+    MOST_VALUES,
+    Design,
+    Elimination,
+    LeastSquares,
+)
+from heldout.engine.select.sample import Sample
+from heldout.schemas.refusal import check_limit
+
+
+def linear(problem: Problem) -> LeastSquares:
+    design, folds = Design.of(problem.sample, problem.known), problem.folds
+    stored = len(folds) * design.columns.shape[1] ** 2
+    check_limit(stored, MOST_VALUES / 4, "Gram entries", "use fewer folds", key="k")
+    rows = _augmented(design)
+    total = _gram(rows[problem.known])
+
+    def training(train: Ints) -> Moments:
+        excluded = np.setdiff1d(problem.known, train, assume_unique=True)
+        return Moments.of(total - _gram(rows[excluded]))
+
+    moments = [training(fold.train) for fold in folds]
+    site = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+    means = np.array([each.mean for each in moments])
+    offset = design.columns[problem.tested] - means[site, :-1]
+    return LeastSquares(design, _elimination(moments, offset, site), means[:, :-1], bandwidths=1)
+
+
+def residuals(sample: Sample) -> Floats:
+    """Of the fit on all rows and all candidates."""
+    design = Design.of(sample, np.arange(len(sample)))
+    width = design.columns.shape[1]
+    # The predictions at unit vectors are the coefficients.
+    fit = _elimination([Moments.of(_gram(_augmented(design)))], np.eye(width), np.zeros(width, int))
+    for column in range(width):
+        fit.accept(column)
+    return design.response - design.columns @ fit.prediction
+
+
+def _augmented(design: Design) -> Floats:
+    return np.column_stack([np.ones(len(design.response)), design.columns, design.response])
+
+
+def _gram(rows: Floats) -> Floats:
+    return rows.T @ rows
+
+
+def _elimination(moments: list[Moments], offset: Floats, site: Ints) -> Elimination:
+    covariance = np.array([each.scatter / each.count for each in moments])
+    return Elimination(
+        covariance_with=lambda column: covariance[:, column, :-1].copy(),
+        variance=covariance.diagonal(axis1=1, axis2=2)[:, :-1].copy(),
+        with_response=covariance[:, -1, :-1].copy(),
+        offset=offset,
+        prediction=np.array([each.mean[-1] for each in moments])[site],
+        site=site,
+    )

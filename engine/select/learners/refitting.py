@@ -1,0 +1,51 @@
+"""Learners that have no update, and so fit each set on each fold as a task of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from heldout.engine.arrays import Floats
+from heldout.engine.select.learners.interface import Fold, Predictions, Problem
+from heldout.engine.select.sample import Sample
+
+# From the sample, the variables, a fold and its seed: the predictions, or why there are none.
+FitAndPredict = Callable[[Sample, list[int], Fold, int], Floats | str]
+
+
+@dataclass
+class Refitting:
+    problem: Problem
+    fit_and_predict: FitAndPredict
+    selected: list[int] = field(default_factory=list)
+
+    def null(self) -> Predictions:
+        return Predictions(self.problem.training_means()[None])
+
+    def with_each(self, candidates: list[int]) -> list[Predictions]:
+        problem, folds = self.problem, self.problem.folds
+        tasks = [([*self.selected, c], k) for c in candidates for k in range(len(folds))]
+        shared = self.fit_and_predict, problem.sample, folds, problem.seeds
+        outcomes = list(problem.workers.map("Fitting", _fit, shared, tasks))
+        return [
+            _joined(outcomes[at : at + len(folds)], folds)
+            for at in range(0, len(tasks), len(folds))
+        ]
+
+    def accept(self, candidate: int) -> None:
+        self.selected.append(candidate)
+
+
+def _fit(
+    shared: tuple[FitAndPredict, Sample, list[Fold], list[int]], task: tuple[list[int], int]
+) -> Floats | str:
+    (fit_and_predict, sample, folds, seeds), (variables, k) = shared, task
+    return fit_and_predict(sample, variables, folds[k], seeds[k])
+
+
+def _joined(outcomes: list[Floats | str], folds: list[Fold]) -> Predictions:
+    parts = [
+        np.full(len(f.test), np.nan) if isinstance(o, str) else o for o, f in zip(outcomes, folds)
+    ]
+    errors = {k: outcome for k, outcome in enumerate(outcomes) if isinstance(outcome, str)}
+    return Predictions(np.concatenate(parts)[None], errors)

@@ -1,0 +1,157 @@
+"""One forward selection, on some rows and nothing else."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heldout.engine.arrays import Floats
+from heldout.engine.select.folds import Folding
+from heldout.engine.select.sample import Sample
+from heldout.engine.select.scoring import Scorer
+from heldout.engine.select.validation import Attempt, Context, Validation
+from heldout.schemas.refusal import Refusal
+from heldout.schemas.select import NULL_MODEL
+
+# Their best single variable often loses to the mean, where two together would win.
+FIRST_IS_UNTESTED = ("forest", "external")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A row of `history`. NaN stands for null."""
+
+    step: int
+    variable: str
+    score: float
+    gain: float
+    fold_gain: float
+    fold_gain_se: float
+    n_pred: int
+    bandwidth: float
+    failure: str | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    sample: Sample
+    folding: Folding
+    scorer: Scorer
+    history: list[Trial]
+    path: list[Trial]  # the null model, then the selected variables
+    predicted: Floats  # by the last of the path
+    stop_reason: str
+
+    @property
+    def selected(self) -> list[int]:
+        return [self.sample.names.index(trial.variable) for trial in self.path[1:]]
+
+    @property
+    def score(self) -> float:
+        return self.path[-1].score if self.selected else np.nan
+
+
+def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Sweep:
+    spec, folds = context.spec, dict(enumerate(folding.folds, start=1))
+    validation = Validation(
+        context, sample, np.arange(len(sample)), folds, outer, context.bandwidths
+    )
+    judge = _Judge(context, validation, folding)
+    null, predicted = judge.trial(0, NULL_MODEL, validation.null(), None)
+    history, path, null_predicted = [null], [null], predicted
+    untested = spec.learner.kind in FIRST_IS_UNTESTED
+    remaining = list(range(len(sample.names)))
+    while True:
+        step, attempts = len(path), validation.with_each(remaining)
+        tried = [
+            judge.trial(step, sample.names[c], a, predicted) for c, a in zip(remaining, attempts)
+        ]
+        history += [trial for trial, _ in tried]
+        best = judge.scorer.first_best([trial.score for trial, _ in tried])
+        if best is None:
+            reason = "all_failed"
+            break
+        accepted = (untested and step == 1) or judge.passes(tried[best][0])
+        context.workers.progress.say(_progress(tried[best][0], accepted, spec.metric, outer))
+        if not accepted:
+            reason = "no_gain"
+            break
+        winner, predicted = tried[best]
+        path.append(winner)
+        candidate = remaining.pop(best)
+        if not remaining or step == spec.max_vars:
+            reason = "max_vars" if remaining else "exhausted"
+            break
+        validation.accept(candidate)
+    if (
+        untested
+        and len(path) > 1
+        and not judge.passes(judge.against(path[-1], predicted, null_predicted))
+    ):
+        path, predicted, reason = [null], null_predicted, "not_above_null"
+    return Sweep(sample, folding, judge.scorer, history, path, predicted, reason)
+
+
+class _Judge:
+    def __init__(self, context: Context, validation: Validation, folding: Folding) -> None:
+        self.context, self.fold = context, folding.number
+        scored = np.asarray(np.isfinite(validation.null().values).all(axis=0))
+        if not scored.any():
+            raise Refusal(
+                "no row can be scored: even the null model predicts none",
+                "lower the buffer, or widen the bandwidth",
+            )
+        response = validation.sample.response
+        self.scorer = Scorer(context.spec.metric, response, validation.baseline, scored)
+
+    def trial(
+        self, step: int, variable: str, attempt: Attempt, current: Floats | None
+    ) -> tuple[Trial, Floats]:
+        """The set at its best bandwidth, with its predictions there."""
+        scores = [self.scorer.score(predicted) for predicted in attempt.values]
+        counts = np.isfinite(attempt.values).sum(axis=1)
+        best = self.scorer.first_best(scores)
+        at, failure, bandwidth = int(counts.argmax()), None, np.nan
+        if best is None:
+            missed = np.isnan(attempt.values[at, self.scorer.scored]).sum()
+            otherwise = (
+                f"{missed:,} scored rows have no prediction" if missed else "no finite score"
+            )
+            failure = attempt.failure or otherwise
+            named = failure if failure.startswith(f"{variable} ") else f"{variable}: {failure}"
+            self.context.warnings.add("set_unscorable", named)
+        else:
+            at, bandwidth = best, self.context.bandwidths[best]
+        predicted, nan = attempt.values[at], np.nan
+        trial = Trial(
+            step, variable, scores[at], nan, nan, nan, int(counts[at]), bandwidth, failure
+        )
+        if best is not None and current is not None:
+            trial = self.against(trial, predicted, current)
+        return trial, predicted
+
+    def against(self, trial: Trial, predicted: Floats, other: Floats) -> Trial:
+        scorer = self.scorer
+        gains = scorer.sign * (
+            scorer.by_fold(predicted, self.fold) - scorer.by_fold(other, self.fold)
+        )
+        gains = gains[~np.isnan(gains)]
+        return replace(
+            trial,
+            gain=scorer.sign * (trial.score - scorer.score(other)) + 0.0,
+            fold_gain=gains.mean() if len(gains) else np.nan,
+            fold_gain_se=gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.nan,
+        )
+
+    def passes(self, trial: Trial) -> bool:
+        spec = self.context.spec
+        if not trial.gain > spec.tol + self.scorer.tie:
+            return False
+        if spec.se_mult is None or np.isnan(trial.fold_gain_se):
+            return True
+        return trial.fold_gain > spec.se_mult * trial.fold_gain_se
+
+
+def _progress(best: Trial, accepted: bool, metric: str, outer: int) -> str:
+    where = f"outer fold {outer}, step {best.step}" if outer else f"step {best.step}"
+    verb = "added" if accepted else "stopped; the best was"
+    return f"{where}: {verb} {best.variable} ({metric} {best.score:.5g})"

@@ -1,0 +1,128 @@
+"""The output tables of `heldout select`, and the fingerprint of what they were scored on."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.select.distances import nearest_distance
+from heldout.engine.select.honest import Holdout, Tested
+from heldout.engine.select.sample import Sample
+from heldout.engine.select.sweep import Sweep
+from heldout.schemas.fingerprint import fingerprint, json_digest
+from heldout.schemas.select import SelectSpec
+from heldout.schemas.table import column_named, folded
+
+
+@dataclass(frozen=True)
+class Tables:
+    spec: SelectSpec
+    points: pl.DataFrame
+    ids: pl.Series | None
+
+    def _by_row(self, sample: Sample, placed: bool, columns: dict[str, object]) -> pl.DataFrame:
+        labels: dict[str, object] = {"row": sample.rows + 1}
+        if self.ids is not None:
+            labels["id"] = self.ids.gather(sample.rows)
+        if placed:
+            labels |= {"x": sample.xy[:, 0], "y": sample.xy[:, 1]}
+        return pl.DataFrame(labels | columns)[np.argsort(sample.rows)]
+
+    def of_sweep(self, sweep: Sweep) -> dict[str, pl.DataFrame]:
+        sample, folding = sweep.sample, sweep.folding
+        winners = {(trial.step, trial.variable) for trial in sweep.path[1:]}
+        history = pl.DataFrame(
+            [asdict(t) | {"chosen": (t.step, t.variable) in winners} for t in sweep.history],
+            schema_overrides={"failure": pl.String},
+            infer_schema_length=None,
+        ).select(pl.exclude("failure"), "failure")
+        block = (
+            folding.blocks.block if folding.blocks else pl.Series(dtype=pl.Int64).clear(len(sample))
+        )
+        gaps = [
+            np.median(nearest_distance(sample.xy[f.test], sample.xy[f.train]))
+            for f in folding.folds
+        ]
+        sizes = {
+            "fold": np.arange(len(folding.folds)) + 1,
+            "n_train": [len(fold.train) for fold in folding.folds],
+            "n_test": [len(fold.test) for fold in folding.folds],
+            "median_gap": np.where(np.isfinite(gaps), gaps, np.nan),
+        }
+        return {
+            "selected": history.filter("chosen").select("step", "variable", "score", "gain"),
+            "history": history,
+            "folds": self._by_row(sample, True, {"fold": folding.number + 1, "block": block}),
+            "fold_sizes": pl.DataFrame(sizes),
+        }
+
+    def predictions(self, stages: dict[str, Tested]) -> pl.DataFrame:
+        return pl.concat(
+            self._by_row(
+                tested.sample,
+                False,
+                {
+                    "fold": tested.fold,
+                    "observed": tested.sample.response,
+                    "predicted": tested.predicted,
+                    "baseline": tested.baseline,
+                    "scored": tested.scored,
+                },
+            ).select(pl.lit(stage).alias("stage"), pl.all())
+            for stage, tested in stages.items()
+        )
+
+    def of_split(self, sample: Sample, holdout: Holdout, main: Sweep) -> dict[str, pl.DataFrame]:
+        half = np.full(len(sample), "buffer", "U10")
+        half[holdout.fold.train], half[holdout.fold.test] = "selection", "estimation"
+        estimation = holdout.tested.sample
+        columns: dict[str, object] = {}
+        for name in (self.spec.response, *(trial.variable for trial in main.path[1:])):
+            taken = folded(name) in ("row", "x", "y", *["id"] * (self.ids is not None))
+            values = column_named(self.points, name).gather(estimation.rows)
+            columns[f"{name}_input" if taken else name] = values
+        return {
+            "split": self._by_row(sample, True, {"half": half}),
+            "estimation": self._by_row(estimation, True, columns),
+        }
+
+    def of_outer(self, holdouts: list[Holdout]) -> dict[str, pl.DataFrame]:
+        rows, chosen = [], []
+        for number, holdout in enumerate(holdouts, start=1):
+            sweep, fold = holdout.sweep, holdout.fold
+            inner = (len(sweep.selected), sweep.score) if sweep else (None, None)
+            scores = holdout.tested.scores(self.spec.metric)
+            rows.append((number, len(fold.train), len(fold.test), *inner, *scores, holdout.failure))
+            chosen += [(number, t.step, t.variable) for t in (sweep.path[1:] if sweep else [])]
+        schema = dict.fromkeys(("outer_fold", "n_train", "n_test", "n_selected"), pl.Int64)
+        schema |= dict.fromkeys(("inner_score", "score", "null_score"), pl.Float64)
+        steps = {"outer_fold": pl.Int64, "step": pl.Int64, "variable": pl.String}
+        counts = np.array([sum(v == name for _, _, v in chosen) for name in self.spec.candidates])
+        frequency = {
+            "variable": self.spec.candidates,
+            "n_folds": counts,
+            "share": counts / len(rows),
+        }
+        return {
+            "outer": pl.DataFrame(rows, schema | {"failure": pl.String}, orient="row"),
+            "outer_selected": pl.DataFrame(chosen, steps, orient="row"),
+            "frequency": pl.DataFrame(frequency),
+        }
+
+
+def inner_stage(sweep: Sweep) -> Tested:
+    scorer, unused = sweep.scorer, sweep.predicted * np.nan
+    fold = sweep.folding.number + 1
+    return Tested(sweep.sample, fold, sweep.predicted, unused, scorer.baseline, scorer.scored)
+
+
+def evidence(spec: SelectSpec, stages: dict[str, Tested]) -> str:
+    def scored_rows(tested: Tested) -> str:
+        x, y = tested.sample.xy.T
+        rows = pl.DataFrame(
+            {"x": x, "y": y, "response": tested.sample.response, "fold": tested.fold}
+        )
+        return fingerprint(rows.filter(tested.scored).sort(pl.all()))
+
+    policy = [spec.metric, float(spec.buffer)]
+    return json_digest([policy, {stage: scored_rows(tested) for stage, tested in stages.items()}])

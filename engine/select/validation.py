@@ -1,0 +1,122 @@
+"""A learner on some folds: a prediction for every row, and the reason wherever there is none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.select.learners.external import external
+from heldout.engine.select.learners.forest import forest
+from heldout.engine.select.learners.gwr import gwr
+from heldout.engine.select.learners.interface import Fold, Learner, Predictions, Problem
+from heldout.engine.select.learners.linear import linear
+from heldout.engine.select.sample import Sample
+from heldout.engine.select.warnings import Warnings
+from heldout.engine.workers import Workers
+from heldout.schemas.refusal import quoted
+from heldout.schemas.select import External, Forest, Gwr, SelectSpec
+
+AUTO_BANDWIDTHS = (20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every sweep of a run shares."""
+
+    spec: SelectSpec
+    workers: Workers
+    estimator: Callable[..., Any] | None
+    warnings: Warnings
+
+    @property
+    def bandwidths(self) -> list[float]:
+        """NaN for a learner that has none."""
+        if not isinstance(settings := self.spec.learner, Gwr):
+            return [np.nan]
+        return list(AUTO_BANDWIDTHS) if settings.bandwidth == "auto" else [settings.bandwidth]
+
+    def seed(self, outer: int, inner: int) -> int:
+        return int(np.random.SeedSequence([self.spec.seed, outer, inner]).generate_state(1)[0])
+
+    def learner(self, problem: Problem, bandwidths: list[float]) -> Learner:
+        match self.spec.learner:
+            case Gwr() as settings:
+                return gwr(problem, settings, bandwidths)
+            case Forest() as settings:
+                return forest(problem, settings)
+            case External() as settings:
+                return external(problem, settings)
+        return linear(problem)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    values: Floats  # (bandwidths, rows of the sample); NaN where there is no prediction
+    failure: str | None
+
+
+class Validation:
+    def __init__(
+        self,
+        context: Context,
+        sample: Sample,
+        known: Ints,
+        folds: dict[int, Fold],  # by number; 0 is the fold that holds out a sweep's own test rows
+        outer: int,
+        bandwidths: list[float],
+    ) -> None:
+        self.sample, self.shape = sample, (len(bandwidths), len(sample))
+        self.folds = {number: fold for number, fold in folds.items() if len(fold.train) >= 2}
+        self.selected: list[int] = []
+        self.baseline = np.full(len(sample), np.nan)
+        for fold in (fold for fold in folds.values() if len(fold.train)):
+            self.baseline[fold.test] = sample.response[fold.train].mean()
+        self.learner: Learner | None = None
+        if self.folds:
+            seeds = [context.seed(outer, number) for number in self.folds]
+            usable = list(self.folds.values())
+            problem = Problem(sample, known, usable, seeds, context.workers, context.estimator)
+            self.learner, self.tested = context.learner(problem, bandwidths), problem.tested
+        self.unseen = [self._unseen_levels(candidate) for candidate in range(len(sample.names))]
+
+    def null(self) -> Attempt:
+        return self._attempt(self.learner.null() if self.learner else None, [])
+
+    def with_each(self, candidates: list[int]) -> list[Attempt]:
+        made = self.learner.with_each(candidates) if self.learner else [None] * len(candidates)
+        return [self._attempt(own, [*self.selected, c]) for c, own in zip(candidates, made)]
+
+    def accept(self, candidate: int) -> None:
+        self.selected.append(candidate)
+        if self.learner:
+            self.learner.accept(candidate)
+
+    def _attempt(self, made: Predictions | None, variables: list[int]) -> Attempt:
+        values, failures = np.full(self.shape, np.nan), []
+        if made is not None:
+            values[:, self.tested] = np.where(np.isfinite(made.values), made.values, np.nan)
+            numbers = list(self.folds)
+            failures = [f"{_named(numbers[k])}: {error}" for k, error in made.errors.items()]
+        for variable in variables:
+            for number, reason in self.unseen[variable].items():
+                values[:, self.folds[number].test] = np.nan
+                failures.insert(0, reason)
+        return Attempt(values, failures[0] if failures else None)
+
+    def _unseen_levels(self, candidate: int) -> dict[int, str]:
+        """The folds whose test rows hold a level that their training rows lack."""
+        if (levels := self.sample.levels[candidate]) is None:
+            return {}
+        name, values = self.sample.names[candidate], self.sample.values[:, candidate].astype(int)
+        return {
+            number: f"{name} has the level {quoted(levels[unseen[0]])} in {_named(number)}, but "
+            "not in its training rows"
+            for number, fold in reversed(self.folds.items())
+            if len(unseen := np.setdiff1d(values[fold.test], values[fold.train]))
+        }
+
+
+def _named(number: int) -> str:
+    return f"fold {number}" if number else "the held-out rows"

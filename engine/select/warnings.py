@@ -1,0 +1,18 @@
+"""Each warning is given once, though many sweeps may meet it."""
+
+from heldout.schemas.manifest import Notice
+from heldout.schemas.refusal import listed
+
+
+class Warnings:
+    def __init__(self) -> None:
+        self.messages: dict[str, dict[str, None]] = {}
+
+    def add(self, code: str, message: str) -> None:
+        self.messages.setdefault(code, {})[message] = None
+
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(code=code, message=listed(messages, separator="; "))
+            for code, messages in self.messages.items()
+        ]
