@@ -30,6 +30,13 @@ class Row:
     max_memory_gb: dict[str, float] = field(default_factory=dict)  # by size
 
 
+DUCKDB = Peer(
+    script="screen.py",
+    needs=("duckdb",),
+    install=".venv/bin/pip install duckdb",
+    sizes=("usual", "large"),
+)
+
 ROWS = [
     Row(
         name="rules",
@@ -45,4 +52,13 @@ ROWS = [
         max_growth=12,
         max_memory_gb={"usual": 0.5, "large": 2},
     ),
+    Row(
+        name="screen",
+        workload="screen.py",
+        command="screen spec.yaml",
+        peer=DUCKDB,
+        min_ratio={"usual": 1.2, "large": 2},
+        max_memory_gb={"usual": 0.35, "large": 1.6},
+    ),
+    Row(name="screen-csv", workload="screen_csv.py", command="screen spec.yaml", peer=DUCKDB),
 ]
