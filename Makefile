@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/heldout rules cli/examples/rules/spec.yaml -o demo/rules
 	$(BIN)/heldout screen cli/examples/screen/spec.yaml -o demo/screen
 
-test: .venv/installed-test
+test: .venv/installed-test .venv/installed-mcmc
 	$(BIN)/pytest -q -n auto
 
 # mypy and import-linter need the three folders under their import names.

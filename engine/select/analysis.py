@@ -11,7 +11,7 @@ from heldout.engine.select.sweep import Sweep, sweep
 from heldout.engine.select.tables import Tables, evidence, inner_stage
 from heldout.engine.select.validation import Context
 from heldout.engine.select.variogram import Variogram, estimate_variogram
-from heldout.engine.select.warnings import Warnings
+from heldout.engine.warnings import Warnings
 from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal

@@ -11,7 +11,7 @@ from heldout.engine.select.distances import nearest_distance
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.supplied import numbered
-from heldout.engine.select.warnings import Warnings
+from heldout.engine.warnings import Warnings
 from heldout.schemas.refusal import Refusal, check_limit
 from heldout.schemas.select import SelectSpec
 

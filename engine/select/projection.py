@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.arrays import Floats, Ints
-from heldout.engine.select.warnings import Warnings
+from heldout.engine.warnings import Warnings
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import polars as pl
 
 from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.select.projection import CRS_FIX, to_metres
-from heldout.engine.select.warnings import Warnings
+from heldout.engine.warnings import Warnings
 from heldout.schemas.cells import stray_words, to_number, to_text
 from heldout.schemas.labels import as_labels, coded, is_text
 from heldout.schemas.refusal import Refusal, check_limit, listed

@@ -13,7 +13,7 @@ from heldout.engine.select.learners.gwr import gwr
 from heldout.engine.select.learners.interface import Fold, Learner, Predictions, Problem
 from heldout.engine.select.learners.linear import linear
 from heldout.engine.select.sample import Sample
-from heldout.engine.select.warnings import Warnings
+from heldout.engine.warnings import Warnings
 from heldout.engine.workers import Workers
 from heldout.schemas.refusal import quoted
 from heldout.schemas.select import External, Forest, Gwr, SelectSpec

@@ -1,4 +1,4 @@
-"""Each warning is given once, though many sweeps may meet it."""
+"""Each warning is given once, however often a run meets it."""
 
 from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import listed
