@@ -30,8 +30,9 @@ def summarise(artifact: Artifact) -> list[Block]:
     blocks = (
         f" of {summary['grid_nx']} by {summary['grid_ny']} blocks" if summary["grid_nx"] else ""
     )
+    candidates = counted(summary["n_candidates"], "candidate")
     return [
-        f"Selected {summary['n_selected']} of {counted(summary['n_candidates'], 'candidate')}{names}.",
+        f"Selected {summary['n_selected']} of {candidates}{names}.",
         Grid(["step", "", f"selection criterion ({metric})", "gain"], [null, *path], labels=2),
         f"The {learner} learner{bandwidth} was scored on {counted(summary['n_scored'], 'row')} in "
         f"{summary['k']} folds{blocks}. It stopped because {STOPS[summary['stop_reason']]}. The "

@@ -43,7 +43,7 @@ def _point(geometry: object) -> tuple[float | None, float | None] | None:
         return geometry["x"], geometry["y"]
     if not isinstance(geometry, bytes) or len(geometry) < 21:
         return None
-    # Well-known binary: byte order, type (1 for a point, plus thousands or flags for Z and M), x, y.
+    # Well-known binary: byte order, type (1 for a point; Z and M add thousands or flags), x, y.
     order = "<" if geometry[0] else ">"
     (kind,) = struct.unpack_from(order + "I", geometry, 1)
     start = 9 if kind & HAS_SRID else 5

@@ -21,7 +21,8 @@ def squared_distances(one: Floats, other: Floats) -> Floats:
 def nearest_distance(points: Floats, targets: Floats) -> Floats:
     """From each point to its nearest target; infinite if there is none."""
     if len(points) * len(targets) <= FEW_PAIRS:
-        return np.sqrt(squared_distances(points, targets).min(axis=1, initial=np.inf))
+        least: Floats = squared_distances(points, targets).min(axis=1, initial=np.inf)
+        return np.sqrt(least)
     from scipy.spatial import KDTree
 
     return np.asarray(KDTree(targets, balanced_tree=False).query(points)[0])

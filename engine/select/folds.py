@@ -11,6 +11,7 @@ from heldout.engine.select.distances import nearest_distance
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.supplied import numbered
+from heldout.engine.select.variogram import Variogram
 from heldout.engine.warnings import Warnings
 from heldout.schemas.refusal import Refusal, check_limit
 from heldout.schemas.select import SelectSpec
@@ -34,8 +35,14 @@ class Folder:
     spec: SelectSpec
     warnings: Warnings
 
+    def reach(self, variogram: Variogram) -> float:
+        """The range if `auto_range` found one, else 0."""
+        if self.spec.auto_range and variogram.range is None:
+            message = "auto_range found no range, so it leaves the blocks as they are"
+            self.warnings.add("no_range", message)
+        return (variogram.range or 0.0) if self.spec.auto_range else 0.0
+
     def inner(self, sample: Sample, labels: pl.Series | None, reach: float, outer: int) -> Folding:
-        """`reach` is the range if `auto_range` found one, else 0."""
         if labels is not None:
             return self.supplied(sample, labels, "folds")
         if self.spec.method == "block_kfold":
@@ -52,9 +59,10 @@ class Folder:
         blocks = block_folds(sample.xy, k, 3 * k, size, reach)
         if not blocks.fold.any():
             width, height = np.ptp(sample.xy, axis=0)
+            used = f"{reach:.6g} m" if reach else "not used"
             raise Refusal(
                 f"all points fall in one block: the extent is {width:.6g} by {height:.6g} m, "
-                f"block_size is {size or 'not set'} and the range is {f'{reach:.6g} m' if reach else 'not used'}",
+                f"block_size is {size or 'not set'} and the range is {used}",
                 "lower block_size, turn off auto_range, or supply `folds`",
             )
         self._warn_if_fewer(k, int(blocks.fold.max()) + 1, "occupied blocks")

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.select.folds import Folder, Folding
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.scoring import Scorer
-from heldout.engine.select.sweep import Sweep
+from heldout.engine.select.sweep import Sweep, sweep
 from heldout.engine.select.validation import Context, Validation
+from heldout.engine.select.variogram import estimate_variogram
+from heldout.schemas.refusal import Refusal
 from heldout.schemas.select import Metric
 
 
@@ -70,6 +74,26 @@ def hold_out(
     baseline = validation.baseline[fold.test]
     tested = Tested(sample[fold.test], number, predicted, by_null, baseline, scored)
     return Holdout(fold, None if isinstance(sweep, str) else sweep, tested, failure)
+
+
+def nested(
+    context: Context, sample: Sample, outer: Folding, labels: pl.Series | None
+) -> list[Holdout]:
+    """Repeat the selection on each outer fold's training rows."""
+    folder, holdouts = Folder(context.spec, context.warnings), []
+    for number, fold in enumerate(outer.folds, start=1):
+        rows = sample[fold.train]
+        found: Sweep | str = "the buffer leaves too few training rows"
+        if len(rows) >= 2:
+            try:
+                reach = folder.reach(estimate_variogram(rows)) if context.spec.auto_range else 0
+                found = sweep(context, rows, folder.inner(rows, labels, reach, number), number)
+            except Refusal as refusal:
+                found = refusal.problem
+        holdouts.append(hold_out(context, sample, fold, found, number))
+        if failure := holdouts[-1].failure:
+            context.warnings.add("outer_failed", f"outer fold {number} has no score: {failure}")
+    return holdouts
 
 
 def pooled(sample: Sample, holdouts: list[Holdout]) -> Tested:

@@ -56,7 +56,7 @@ def _system(text: str) -> "pyproj.CRS":
 def _check_latitudes(latitude: pl.Series, pole: float, name: str, rows: Ints) -> None:
     if len(beyond := (latitude.abs() > pole * (1 + 1e-12)).arg_true()):
         raise Refusal(
-            f"y is latitude under the crs {name}, but is beyond ±90 in {counted(len(beyond), 'row')}",
+            f"y is latitude under {name}, but is beyond ±90 in {counted(len(beyond), 'row')}",
             "is the crs right? For metres give the projected crs or `planar`; x is the longitude",
             table="points",
             rows={int(rows[at]): quoted(latitude[at]) for at in beyond.head(SHOWN)},

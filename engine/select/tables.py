@@ -94,8 +94,11 @@ class Tables:
             scores = holdout.tested.scores(self.spec.metric)
             rows.append((number, len(fold.train), len(fold.test), *inner, *scores, holdout.failure))
             chosen += [(number, t.step, t.variable) for t in (sweep.path[1:] if sweep else [])]
-        schema = dict.fromkeys(("outer_fold", "n_train", "n_test", "n_selected"), pl.Int64)
-        schema |= dict.fromkeys(("inner_score", "score", "null_score"), pl.Float64)
+        schema = {
+            **dict.fromkeys(("outer_fold", "n_train", "n_test", "n_selected"), pl.Int64),
+            **dict.fromkeys(("inner_score", "score", "null_score"), pl.Float64),
+            "failure": pl.String,
+        }
         steps = {"outer_fold": pl.Int64, "step": pl.Int64, "variable": pl.String}
         counts = np.array([sum(v == name for _, _, v in chosen) for name in self.spec.candidates])
         frequency = {
@@ -104,7 +107,7 @@ class Tables:
             "share": counts / len(rows),
         }
         return {
-            "outer": pl.DataFrame(rows, schema | {"failure": pl.String}, orient="row"),
+            "outer": pl.DataFrame(rows, schema, orient="row"),
             "outer_selected": pl.DataFrame(chosen, steps, orient="row"),
             "frequency": pl.DataFrame(frequency),
         }

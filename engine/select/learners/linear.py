@@ -1,4 +1,4 @@
-"""Least squares with an intercept. Each fold is one site, with equal weights on its training rows."""
+"""Least squares with an intercept. Each fold is one site, whose training rows weigh alike."""
 
 import numpy as np
 

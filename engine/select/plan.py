@@ -1,0 +1,68 @@
+"""All that is settled before any fit: the rows, their folds, and the size of the job."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from heldout.engine.select.folds import Folder, Folding
+from heldout.engine.select.learners.interface import Fold
+from heldout.engine.select.sample import Sample, build_sample, labels_in
+from heldout.engine.select.supplied import identifiers, inner_labels
+from heldout.engine.select.variogram import Variogram, estimate_variogram
+from heldout.engine.warnings import Warnings
+from heldout.schemas.inputs import Inputs
+from heldout.schemas.refusal import Refusal
+from heldout.schemas.select import SelectSpec
+
+
+@dataclass(frozen=True)
+class Plan:
+    sample: Sample  # every complete row
+    ids: pl.Series | None  # like `labels`, one for each row of `points`
+    labels: pl.Series | None  # of the inner folds, if they are supplied
+    halves: Fold | None
+    outer: Folding | None
+    estimated_fits: int
+    # Of the main sweep:
+    rows: Sample
+    folding: Folding
+    variogram: Variogram
+
+
+def make_plan(spec: SelectSpec, inputs: Inputs, warnings: Warnings) -> Plan:
+    points, folder = inputs.tables["points"], Folder(spec, warnings)
+    sample, ids = build_sample(spec, points, warnings), identifiers(spec, points)
+    labels = inner_labels(spec, inputs, sample, ids)
+    outer_labels = (
+        labels_in(points, spec.outer.column) if spec.outer and spec.outer.column else None
+    )
+    halves = folder.halves(sample) if spec.select_on == "split" else None
+    rows = sample[halves.train] if halves else sample
+    estimated_fits = _estimated_fits(spec, rows, labels, outer_labels)
+    variogram = estimate_variogram(rows)
+    reach = folder.reach(variogram)
+    folding, outer = folder.inner(rows, labels, reach, 0), None
+    if spec.outer and spec.outer.k:
+        outer = folder.blocked(sample, spec.outer.k, reach)
+    elif outer_labels is not None:
+        outer = folder.supplied(sample, outer_labels, "outer")
+    return Plan(sample, ids, labels, halves, outer, estimated_fits, rows, folding, variogram)
+
+
+def _estimated_fits(
+    spec: SelectSpec, sample: Sample, inner: pl.Series | None, outer: pl.Series | None
+) -> int:
+    def present(labels: pl.Series) -> int:
+        return labels.gather(sample.rows).drop_nulls().n_unique()
+
+    k, candidates = spec.k if inner is None else present(inner), len(spec.candidates)
+    outer_folds = present(outer) if outer is not None else (spec.outer and spec.outer.k) or 0
+    sets = sum(range(candidates, 0, -1)[: spec.max_vars])
+    if (fits := k * sets * (1 + outer_folds)) > spec.max_fits:
+        raise Refusal(
+            f"the run may need {fits} fits ({k} folds, {sets} sets, {1 + outer_folds} sweeps), "
+            f"which is more than {spec.max_fits}",
+            "raise max_fits, or set max_vars, or use fewer candidates",
+            key="max_fits",
+        )
+    return fits
