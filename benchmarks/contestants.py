@@ -21,6 +21,7 @@ class PeerRun:
     peer: str  # name and version
     seconds: float
     scaled_from: str | None  # the sample, if not all of the job ran
+    score: float | None = None  # if it rescores
 
 
 def prepare(row: Row, size: str, seed: int, folder: Path) -> None:
@@ -41,13 +42,19 @@ def table_hashes(folder: Path) -> dict[str, str]:
     return {name: table["sha256"] for name, table in tables.items()}
 
 
+def our_score(folder: Path) -> float:
+    """Of our latest run."""
+    (summary,) = json.loads(
+        run([HELDOUT, "show", OUT, "summary", "--format", "json"], folder).stdout
+    )
+    return float(summary["score"])
+
+
 def run_peer(peer: Peer, folder: Path) -> PeerRun:
     program = "Rscript" if peer.script.endswith(".R") else sys.executable
     command = [program, str(HERE / "peers" / peer.script), "."]
-    if peer.argument:
-        table, column = peer.argument
-        records = json.loads(run([HELDOUT, "show", OUT, table, "--format", "json"], folder).stdout)
-        command.append(str(max(record[column] for record in records)))
+    if peer.rescores:
+        command.append(OUT)
     return PeerRun(**json.loads(run(command, folder).stdout.splitlines()[-1]))
 
 

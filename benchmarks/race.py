@@ -4,6 +4,7 @@ Exits 1 if a target is missed or two workers change a table.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from contestants import PeerRun, missing_parts, prepare, run_ours, run_peer, table_hashes
+from contestants import PeerRun, missing_parts, our_score, prepare, run_ours, run_peer, table_hashes
 from measure import Run
 from rows import ROWS, Peer, Row
 
@@ -56,6 +57,8 @@ def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
         cpu[size] = median(run.cpu for run in ours)
         yield Line(f"{size}: ours", f"{cpu[size]:.2f} s")
         yield from against_peer(size, cpu[size], theirs, row.min_ratio.get(size))
+        if theirs and theirs[0].score is not None:
+            yield from score_gap(size, our_score(folder), theirs[0].score, row.max_score_gap)
         peak = max(run.memory_gb for run in ours)
         yield bounded(f"{size}: peak memory", peak, " GB", "at most", row.max_memory_gb.get(size))
         if first:
@@ -87,6 +90,11 @@ def against_peer(
         yield bounded(f"{size}: ratio", seconds / ours, "×", "at least", target)
     elif target is not None:
         yield Line(f"{size}: ratio", "no peer", f"at least {target:g}×")
+
+
+def score_gap(size: str, ours: float, theirs: float, target: float | None) -> Iterator[Line]:
+    yield Line(f"{size}: score", f"{ours:.5g}, and the peer's {theirs:.5g}")
+    yield bounded(f"{size}: score gap", 100 * abs(ours / theirs - 1), "%", "at most", target)
 
 
 def two_workers(row: Row, size: str, folder: Path, alone: list[Run]) -> Iterator[Line]:
@@ -126,4 +134,8 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except BrokenPipeError:
+        # The scratch folder is gone by now. A normal exit would flush stdout, and fail again.
+        os._exit(141)

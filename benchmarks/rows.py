@@ -11,8 +11,8 @@ class Peer:
     needs: tuple[str, ...]  # R packages or Python modules, as they are loaded
     install: str  # how to get them
     sizes: tuple[str, ...] = ("usual",)
-    # A (table, column) of our artifact, whose highest value the script takes after the folder.
-    argument: tuple[str, str] | None = None
+    # It takes our artifact after the folder, and adds its own `score` for what we chose.
+    rescores: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,23 @@ class Row:
     min_ratio: dict[str, float] = field(default_factory=dict)  # by size: the peer's CPU over ours
     max_growth: float | None = None  # our CPU on `large` over `usual`
     max_memory_gb: dict[str, float] = field(default_factory=dict)  # by size
+    max_score_gap: float | None = (
+        None  # per cent, between the `score` of our summary and the peer's
+    )
+
+
+def r_peer(script: str, package: str, rescores: bool = False) -> Peer:
+    install = (
+        "micromamba create -n peers -c conda-forge r-base r-fixest r-ranger r-nanoparquet r-yaml"
+        " && micromamba activate peers"
+    )
+    return Peer(script, (package, "nanoparquet", "yaml"), install, rescores=rescores)
+
+
+def select_variant(name: str, arguments: str) -> Row:
+    """An option that no peer has, timed where a rows-by-rows matrix would take 3.2 GB."""
+    command = f"select {arguments}"
+    return Row(name, "selection.py", command, sizes=("large",), max_memory_gb={"large": 1})
 
 
 DUCKDB = Peer(
@@ -42,16 +59,50 @@ ROWS = [
         name="rules",
         workload="rules.py",
         command="rules spec.yaml",
-        peer=Peer(
-            script="rules.R",
-            needs=("fixest", "nanoparquet", "yaml"),
-            install="micromamba create -n peers -c conda-forge r-base r-fixest r-nanoparquet r-yaml"
-            " && micromamba activate peers",
-        ),
+        peer=r_peer("rules.R", "fixest"),
         min_ratio={"usual": 60},
         max_growth=12,
         max_memory_gb={"usual": 0.5, "large": 2},
     ),
+    Row(
+        name="select-linear",
+        workload="selection.py",
+        command="select linear.yaml",
+        peer=Peer(
+            script="select_linear.py",
+            needs=("sklearn",),
+            install=".venv/bin/pip install scikit-learn",
+            sizes=("usual", "large"),
+            rescores=True,
+        ),
+        min_ratio={"usual": 3, "large": 5},
+        max_memory_gb={"usual": 0.3, "large": 0.5},
+        max_score_gap=0.01,
+    ),
+    Row(
+        name="select-gwr",
+        workload="selection.py",
+        command="select gwr.yaml",
+        peer=Peer("select_gwr.py", ("mgwr",), ".venv/bin/pip install mgwr", rescores=True),
+        min_ratio={"usual": 25},
+        max_growth=12,
+        max_memory_gb={"usual": 0.3, "large": 1},
+        max_score_gap=0.01,
+    ),
+    Row(
+        name="select-forest",
+        workload="selection.py",
+        command="select forest.yaml",
+        peer=r_peer("select_forest.R", "ranger", rescores=True),
+        min_ratio={"usual": 10},
+        max_growth=15,
+        max_memory_gb={"usual": 0.4, "large": 1},
+        max_score_gap=2,
+    ),
+    select_variant("select-with-auto", "gwr.yaml --set learner.bandwidth=auto"),
+    select_variant("select-with-gaussian", "gwr.yaml --set learner.kernel=gaussian"),
+    select_variant("select-with-buffer", "gwr.yaml --set buffer=2000"),
+    select_variant("select-with-outer", "gwr.yaml --set outer.k=5 --set max_fits=10000"),
     Row(
         name="screen",
         workload="screen.py",
