@@ -1,5 +1,7 @@
 """How `heldout screen` is run and shown."""
 
+from itertools import islice
+
 import polars as pl
 
 from heldout.cli.analysis import Analysis
@@ -9,6 +11,7 @@ from heldout.schemas.refusal import counted
 from heldout.schemas.screen import FAMILY_METRICS, ScreenSpec
 
 MOST_ROWS = 8
+MOST_CONTRASTS = 4
 FAMILY_TITLES = dict(zip(FAMILY_METRICS, ("any false flag", "any detection")))
 
 
@@ -24,25 +27,29 @@ def summarise(artifact: Artifact) -> list[Block]:
         f"{summary['available']:,} of {counted(summary['planned'], 'planned trial')} have an "
         f"outcome, in {counted(summary['conditions'], 'condition')}.",
     ]
-    paired = contrasts.with_columns(condition=pl.format("{} less {}", "condition", "baseline"))
-    for table, name, value in (
-        (families, "by_family", "rate"),
-        (paired, "contrasts", "difference"),
-    ):
-        for metric, title in FAMILY_TITLES.items():
-            rows = table.filter(metric=metric)
-            if rows.height:
-                blocks.append(_grid(rows.head(MOST_ROWS), title, value, level))
-            if rows.height > MOST_ROWS:
-                blocks.append(f"... and {rows.height - MOST_ROWS:,} more in the table {name}.")
+    for metric, title in FAMILY_TITLES.items():
+        rows = families.filter(metric=metric)
+        if rows.height:
+            blocks.append(_grid(rows.head(MOST_ROWS), title, "condition", "rate", level))
+        blocks += _more(rows.height - MOST_ROWS, "by_family")
+    pairs = contrasts.partition_by("condition", "baseline", as_dict=True)
+    for (condition, baseline), rows in islice(pairs.items(), MOST_CONTRASTS):
+        titled = rows.with_columns(pl.col("metric").replace_strict(FAMILY_TITLES))
+        heading = f"Contrast: {condition} less {baseline}"
+        blocks += [heading, _grid(titled, "", "metric", "difference", level)]
+    blocks += _more(len(pairs) - MOST_CONTRASTS, "contrasts")
     return [*blocks, *_cautions(families, contrasts.height > 0)]
 
 
-def _grid(rows: pl.DataFrame, title: str, value: str, level: str) -> Grid:
+def _more(hidden: int, table: str) -> list[str]:
+    return [f"... and {hidden:,} more in the table {table}."] if hidden > 0 else []
+
+
+def _grid(rows: pl.DataFrame, title: str, label: str, value: str, level: str) -> Grid:
     tests = ["p_value"] if "p_value" in rows.columns else []
     cells = [
         [
-            row["condition"],
+            row[label],
             f"{row['available']}/{row['planned']}",
             figure(row[value], ".3g"),
             interval(row["mc_lower"], row["mc_upper"]),
