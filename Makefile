@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/heldout rules cli/examples/rules/spec.yaml -o demo/rules
+	$(BIN)/heldout select cli/examples/select/spec.yaml -o demo/select
 	$(BIN)/heldout screen cli/examples/screen/spec.yaml -o demo/screen
 
 test: .venv/installed-test .venv/installed-mcmc
