@@ -65,7 +65,8 @@ class External(Section):
 
 def _known_kind(given: Any) -> Any:
     if not isinstance(given, dict):
-        raise invalid("must be a block of keys", "write, say, `learner: {kind: gwr}`")
+        fix = "write, say, `learner: {kind: gwr}`; your own needs `kind: external` and --learner"
+        raise invalid("must be a block of keys", fix)
     if (kind := given.get("kind", "linear")) not in ("linear", "gwr", "forest", "external"):
         raise invalid(
             f"must be linear, gwr, forest or external, not {quoted(kind)}",
@@ -159,7 +160,8 @@ class SelectSpec(Spec):
         labels = [self.id, self.folds and self.folds.column, self.outer and self.outer.column]
         # A column in two roles is read for the first.
         columns = (
-            *(Column(name, "number", nullable=True) for name in (self.response, *place)),
+            *(Column(name, "number", nullable=True) for name in place),
+            Column(self.response, "inferred", nullable=True),
             *(Column(name, "label", nullable=True) for name in self.categorical),
             *(Column(name, "inferred", nullable=True) for name in self.candidates),
             *(Column(name, "label", nullable=True) for name in labels if name),

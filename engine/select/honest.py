@@ -50,9 +50,11 @@ def hold_out(
     In place of a sweep there may be the reason that it failed.
     """
     if isinstance(sweep, str):
-        bandwidths, selected = context.bandwidths, []
+        bandwidths, selected = np.array(context.bandwidths), []
     else:
-        bandwidths, selected = [sweep.path[0].bandwidth, sweep.path[-1].bandwidth], sweep.selected
+        # A null model has no r2 on a constant response, and so no bandwidth: any will do.
+        ends = [sweep.path[0].bandwidth, sweep.path[-1].bandwidth]
+        bandwidths, selected = np.nan_to_num(ends, nan=context.bandwidths[0]), sweep.selected
     tried = np.unique(bandwidths).tolist()
     validation = Validation(context, sample, fold.train, {0: fold}, outer, tried)
     final = null = validation.null()

@@ -31,7 +31,8 @@ class Plan:
 
 def make_plan(spec: SelectSpec, inputs: Inputs, warnings: Warnings) -> Plan:
     points, folder = inputs.tables["points"], Folder(spec, warnings)
-    sample, ids = build_sample(spec, points, warnings), identifiers(spec, points)
+    sample = build_sample(spec, points, warnings)
+    ids = identifiers(spec, points, sample)
     labels = inner_labels(spec, inputs, sample, ids)
     outer_labels = (
         labels_in(points, spec.outer.column) if spec.outer and spec.outer.column else None

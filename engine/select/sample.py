@@ -16,6 +16,7 @@ from heldout.schemas.table import GEOMETRY, bad_cells, column_named, folded
 
 MOST_COLUMNS = 2_000
 MOST_CELLS = 200_000_000
+LARGEST = 1e100  # sums of squares must not overflow
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,11 @@ def labels_in(points: pl.DataFrame, name: str) -> pl.Series:
 
 def build_sample(spec: SelectSpec, points: pl.DataFrame, warnings: Warnings) -> Sample:
     x, y, crs = _coordinates(spec, points)
-    response = column_named(points, spec.response)
+    response = _response(spec, points)
     candidates = [_candidate(spec, points, name) for name in spec.candidates]
     rows = _complete_rows([x, y, response, *candidates], warnings)
+    for column in (x, y, response, *candidates):
+        _check_magnitude(column)
     if response.gather(rows).n_unique() == 1:
         problem = f"the response, {spec.response}, is constant"
         raise Refusal(problem, "name a column that varies", table="points")
@@ -84,6 +87,17 @@ def _coordinates(spec: SelectSpec, points: pl.DataFrame) -> tuple[pl.Series, pl.
         problem = "the geometry has no crs" if crs.has_nulls() else "the shards differ in their crs"
         raise Refusal(problem, f"save the points with one crs: {CRS_FIX}", table="points")
     return x, y, crs[0] if len(crs) else "planar"
+
+
+def _response(spec: SelectSpec, points: pl.DataFrame) -> pl.Series:
+    values = column_named(points, spec.response)
+    if is_text(values.dtype):
+        wrong = values.is_not_null() & to_number(values.cast(pl.String)).is_null()
+        fix = "name a numeric column, correct those cells, or list the word in `read.missing`"
+        raise bad_cells(
+            values, wrong, f"the response, {values.name}, must be numeric", fix, "points"
+        )
+    return values.cast(pl.Float64)
 
 
 def _candidate(spec: SelectSpec, points: pl.DataFrame, name: str) -> pl.Series:
@@ -123,6 +137,13 @@ def _complete_rows(columns: list[pl.Series], warnings: Warnings) -> Ints:
         )
         warnings.add("rows_dropped", message)
     return np.flatnonzero(~dropped)
+
+
+def _check_magnitude(column: pl.Series) -> None:
+    if not is_text(column.dtype) and (vast := column.is_finite() & (column.abs() > LARGEST)).any():
+        rule = f"column {column.name} must be within ±{LARGEST:g}"
+        fix = "if that value marks missing data, list it in `read.missing`; else rescale the column"
+        raise bad_cells(column, vast, rule, fix, "points")
 
 
 def _check_size(spec: SelectSpec, levels: list[list[str] | None], rows: int) -> None:

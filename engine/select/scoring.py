@@ -24,6 +24,8 @@ class Scorer:
 
     @property
     def tie(self) -> float:
+        if np.ptp(self.observed) == 0:  # as a half or an outer training set may be
+            return np.inf  # any gain would be rounding
         return TIE if self.metric == "r2" else TIE * float(self.observed.std(ddof=1))
 
     def score(self, predicted: Floats) -> float:

@@ -15,12 +15,15 @@ from heldout.schemas.table import bad_cells, check_unique
 MILLIMETRE = 1e-3
 
 
-def identifiers(spec: SelectSpec, points: pl.DataFrame) -> pl.Series | None:
+def identifiers(spec: SelectSpec, points: pl.DataFrame, sample: Sample) -> pl.Series | None:
+    """One for each row of `points`; null where the row was dropped."""
     if spec.id is None:
         return None
     ids, fix = labels_in(points, spec.id), "give each row an id of its own"
-    if ids.has_nulls():
-        raise bad_cells(ids, ids.is_null(), f"the id, {spec.id}, must be given", fix, "points")
+    kept = pl.zeros(len(ids), pl.Boolean, eager=True).scatter(sample.rows, True)
+    if (absent := kept & ids.is_null()).any():
+        raise bad_cells(ids, absent, f"the id, {spec.id}, must be given", fix, "points")
+    ids = pl.select(pl.when(kept).then(ids.alias(""))).to_series().alias(spec.id)
     check_unique(ids, "points", fix)
     return ids.cast(pl.String).alias("id")
 

@@ -55,23 +55,28 @@ def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Swe
     validation = Validation(
         context, sample, np.arange(len(sample)), folds, outer, context.bandwidths
     )
-    judge = _Judge(context, validation, folding)
+    where = f"outer fold {outer}, " if outer else ""
+    judge = _Judge(context, validation, folding, where)
     null, predicted = judge.trial(0, NULL_MODEL, validation.null(), None)
     history, path, null_predicted = [null], [null], predicted
     untested = spec.learner.kind in FIRST_IS_UNTESTED
     remaining = list(range(len(sample.names)))
+    # A constant could win in a forest, by keeping its trees shallow.
+    varies = np.ptp(sample.values, axis=0) > 0
     while True:
         step, attempts = len(path), validation.with_each(remaining)
         tried = [
             judge.trial(step, sample.names[c], a, predicted) for c, a in zip(remaining, attempts)
         ]
         history += [trial for trial, _ in tried]
-        best = judge.scorer.first_best([trial.score for trial, _ in tried])
+        scores = np.array([trial.score for trial, _ in tried])
+        best = judge.scorer.first_best(np.where(varies[remaining], scores, np.nan).tolist())
         if best is None:
-            reason = "all_failed"
+            reason = "all_failed" if np.isnan(scores).all() else "no_gain"
+            context.workers.progress.say(f"{where}step {step}: stopped; nothing could be added")
             break
         accepted = (untested and step == 1) or judge.passes(tried[best][0])
-        context.workers.progress.say(_progress(tried[best][0], accepted, spec.metric, outer))
+        context.workers.progress.say(where + _progress(tried[best][0], accepted, spec.metric))
         if not accepted:
             reason = "no_gain"
             break
@@ -92,8 +97,10 @@ def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Swe
 
 
 class _Judge:
-    def __init__(self, context: Context, validation: Validation, folding: Folding) -> None:
-        self.context, self.fold = context, folding.number
+    def __init__(
+        self, context: Context, validation: Validation, folding: Folding, where: str
+    ) -> None:
+        self.context, self.fold, self.where = context, folding.number, where
         scored = np.asarray(np.isfinite(validation.null().values).all(axis=0))
         if not scored.any():
             raise Refusal(
@@ -118,7 +125,7 @@ class _Judge:
             )
             failure = attempt.failure or otherwise
             named = failure if failure.startswith(f"{variable} ") else f"{variable}: {failure}"
-            self.context.warnings.add("set_unscorable", named)
+            self.context.warnings.add("set_unscorable", self.where + named)
         else:
             at, bandwidth = best, self.context.bandwidths[best]
         predicted, nan = attempt.values[at], np.nan
@@ -151,7 +158,6 @@ class _Judge:
         return trial.fold_gain > spec.se_mult * trial.fold_gain_se
 
 
-def _progress(best: Trial, accepted: bool, metric: str, outer: int) -> str:
-    where = f"outer fold {outer}, step {best.step}" if outer else f"step {best.step}"
+def _progress(best: Trial, accepted: bool, metric: str) -> str:
     verb = "added" if accepted else "stopped; the best was"
-    return f"{where}: {verb} {best.variable} ({metric} {best.score:.5g})"
+    return f"step {best.step}: {verb} {best.variable} ({metric} {best.score:.5g})"

@@ -24,7 +24,7 @@ class Variogram:
 def estimate_variogram(sample: Sample) -> Variogram:
     errors, xy, n = residuals(sample), sample.xy, len(sample)
     usable = n >= 30 and errors.var() > 1e-10 * sample.response.var()
-    cutoff = float(np.hypot(*np.ptp(xy, axis=0))) / 2
+    cutoff = float(np.sqrt((np.ptp(xy, axis=0) ** 2).sum())) / 2  # rounded as the distances are
     if n > MOST_ROWS:
         kept = np.arange(MOST_ROWS) * n // MOST_ROWS
         errors, xy = errors[kept], xy[kept]

@@ -47,5 +47,8 @@ def _predict(
 
 def _offered(function: Callable[..., Any], **arguments: object) -> dict[str, object]:
     """Those of the arguments that the function names."""
-    named = inspect.signature(function).parameters
+    try:
+        named = inspect.signature(function).parameters
+    except ValueError:  # compiled code may have no signature
+        return {}
     return {name: value for name, value in arguments.items() if name in named}

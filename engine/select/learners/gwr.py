@@ -28,6 +28,7 @@ LEAST_WEIGHT = 1e-12
 # In squared bandwidths beyond the nearest row: there a Gaussian weight is 1e-22 of the nearest's.
 GAUSSIAN_REACH = 100.0
 MOST_ROWS = 500_000
+WIDEST = 1e150  # every weight is 1 long before this, and its square does not overflow
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquare
 
 class Weights:
     def __init__(self, problem: Problem, settings: Gwr, bandwidths: list[float]) -> None:
-        self.settings, self.bandwidths = settings, np.array(bandwidths, np.float64)
+        self.settings, self.bandwidths = settings, np.minimum(bandwidths, WIDEST)
         self.folds, self.xy = problem.folds, problem.sample.xy
         self.tested_xy = self.xy[problem.tested]
         self.train_xy = [np.asfortranarray(self.xy[fold.train]) for fold in self.folds]

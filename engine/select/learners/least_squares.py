@@ -36,12 +36,16 @@ class Design:
         # From one of its own values first, so that a constant becomes exactly 0.
         origin = raw[known[0]].copy()
         raw -= origin
+        # Then in units of its largest value, so that no square underflows.
+        unit = np.abs(raw[known]).max(axis=0)
+        unit[unit == 0] = 1
+        raw /= unit
         mean, spread = raw[known].mean(axis=0), raw[known].std(axis=0)
         spread[spread == 0] = np.inf
         centre = float(sample.response[known].mean())
         return cls(
             (raw - mean) / spread,
-            -(origin + mean) / spread,
+            -(origin / unit + mean) / spread,
             [slice(start, end) for start, end in zip([0, *ends], ends)],
             sample.response - centre,
             centre,
