@@ -34,9 +34,11 @@ def summarise(artifact: Artifact) -> list[Block]:
         blocks += _more(rows.height - MOST_ROWS, "by_family")
     pairs = contrasts.partition_by("condition", "baseline", as_dict=True)
     for (condition, baseline), rows in islice(pairs.items(), MOST_CONTRASTS):
-        titled = rows.with_columns(pl.col("metric").replace_strict(FAMILY_TITLES))
+        titled = rows.with_columns(
+            pl.col("metric").replace_strict(FAMILY_TITLES), diff="difference"
+        )
         heading = f"Contrast: {condition} less {baseline}"
-        blocks += [heading, _grid(titled, "", "metric", "difference", level)]
+        blocks += [heading, _grid(titled, "", "metric", "diff", level)]
     blocks += _more(len(pairs) - MOST_CONTRASTS, "contrasts")
     return [*blocks, *_cautions(families, contrasts.height > 0)]
 
