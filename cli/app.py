@@ -19,9 +19,14 @@ def build() -> Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
+    groups = {"": app}
     for command in registry.COMMANDS.values():
-        example = f"heldout {command.kind} spec.yaml -o runs/first"
-        app.command(command.kind, help=command.help, epilog=_example(example))(_analysis(command))
+        group, _, name = command.kind.rpartition(".")
+        example = _example(f"heldout {command.words} spec.yaml -o runs/first")
+        if group not in groups:
+            groups[group] = Typer(help=registry.GROUPS[group], epilog=example, no_args_is_help=True)
+            app.add_typer(groups[group], name=group)
+        groups[group].command(name, help=command.help, epilog=example)(_analysis(command))
     app.command(epilog=_example("heldout show runs/first rules > rules.csv"))(show)
     app.command(epilog=_example("heldout verify runs/*"))(verify)
     return app

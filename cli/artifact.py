@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Artifact:
     manifest: Manifest
     contents: dict[str, bytes]  # of the files that were asked for and are there
     entries: list[str]  # everything in the folder
+    hashes: dict[str, str] = field(default_factory=dict)  # of the contents, each taken once
 
     @classmethod
     def open(cls, path: Path, only: Collection[str] | None = None) -> "Artifact":
@@ -75,8 +76,9 @@ class Artifact:
     def _fault(self, file: str) -> str | None:
         if file not in self.entries:
             return "missing"
-        intact = file in self.contents and sha256(self.contents[file]) == self.manifest.files[file]
-        return None if intact else "changed"
+        if file in self.contents and file not in self.hashes:
+            self.hashes[file] = sha256(self.contents[file])
+        return None if self.hashes.get(file) == self.manifest.files[file] else "changed"
 
     def content(self, file: str) -> bytes:
         if fault := self._fault(file):
@@ -89,8 +91,8 @@ class Artifact:
             raise Refusal(problem, "`heldout show ARTIFACT` lists its tables", where=self.name)
         return self.content(self.manifest.tables[name].file)
 
-    def table(self, name: str) -> pl.DataFrame:
-        return pl.read_parquet(self.table_bytes(name))
+    def table(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
+        return pl.read_parquet(self.table_bytes(name), columns=columns)
 
     @property
     def summary(self) -> dict[str, Any]:

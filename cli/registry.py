@@ -21,12 +21,17 @@ class Command:
     def schema(self) -> str:
         return f"heldout.{self.kind}/{self.version}"
 
+    @property
+    def words(self) -> str:
+        return self.kind.replace(".", " ")
+
     def load(self) -> "Analysis":
         analysis: Analysis = pkgutil.resolve_name(self.analysis)
         return analysis
 
 
 COMMANDS: dict[str, Command] = {}
+GROUPS = {"link": "Put two paired-comparison scales on one ruler."}
 
 
 def register(command: Command) -> None:
@@ -43,3 +48,7 @@ register(
         code_options={"learner": "The estimator for `learner: {kind: external}`."},
     )
 )
+register(Command("link.scale", "heldout.cli.link:SCALE", "Scale one set from its own judgments."))
+register(Command("link.prepare", "heldout.cli.link:PREPARE", "Check and fingerprint the evidence."))
+register(Command("link.fit", "heldout.cli.link:FIT", "Estimate the offset between two sets."))
+register(Command("link.predict", "heldout.cli.link:PREDICT", "Predict and score held-out pairs."))

@@ -38,7 +38,7 @@ class Outcome:
 def run(job: Job) -> Outcome:
     inputs = LoadedInputs(job.source, job.out)
     try:
-        spec = job.command.load().spec.parse(job.source.data)
+        spec = job.command.load().parse(job.source.data)
         _check_destination(job, spec)
         slot = Slot(job.out)
         with slot.locked():

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cache
 from math import isfinite
 
+import numpy as np
 import polars as pl
 
 from heldout.schemas.labels import is_text
@@ -18,10 +20,20 @@ def without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
         return _blank(cells, cells.str.strip_chars().is_in(["", *missing]))
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
-    sentinels = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    if cells.dtype.is_numeric() and len(sentinels):
-        return _blank(cells, to_number(cells).is_in(sentinels.to_list()))
+    if cells.dtype.is_numeric() and (sentinels := _sentinels(*missing)):
+        return _blank(cells, to_number(cells).is_in(sentinels))
     return cells
+
+
+@cache
+def _sentinels(*missing: str) -> list[float]:
+    return to_number(pl.Series(missing, dtype=pl.String)).drop_nulls().to_list()
+
+
+def are_plain_numbers(cells: pl.Series, missing: Sequence[str]) -> bool:
+    """Finite floats need no work, which counts in a table of thousands of columns."""
+    plain = cells.dtype == pl.Float64 and not _sentinels(*missing)
+    return plain and bool(np.isfinite(cells.to_numpy()).all())
 
 
 def _blank(cells: pl.Series, where: pl.Series) -> pl.Series:

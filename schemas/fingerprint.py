@@ -33,16 +33,18 @@ def _column_digests(values: pl.Series) -> list[str]:
     if is_text(values.dtype):
         kind, (values, text) = "text", _ranks_and_text(values)
     elif values.dtype != pl.Boolean:
-        kind, values = "number", values.cast(pl.Float64).fill_nan(None)
+        kind, values = "number", values.cast(pl.Float64)
     nulls, content = hashlib.sha256(), hashlib.sha256()
     for start in range(0, len(values), PIECE):
         piece = values.slice(start, PIECE)
-        nulls.update(np.packbits(piece.is_null().to_numpy()).data)
-        filled = piece.fill_null(strategy="zero").to_numpy()
         if kind == "number":
-            encoded = (filled + 0.0).astype("<f8", copy=False)  # −0 + 0 is 0
+            encoded = (piece.to_numpy() + 0.0).astype("<f8", copy=False)  # −0 + 0 is 0
+            absent = np.isnan(encoded)
+            encoded[absent] = 0.0
         else:
+            absent, filled = piece.is_null().to_numpy(), piece.fill_null(strategy="zero").to_numpy()
             encoded = filled.astype("<u4") if kind == "text" else np.packbits(filled)
+        nulls.update(np.packbits(absent).data)
         content.update(encoded.data)
     return [kind, nulls.hexdigest(), content.hexdigest(), sha256(text)]
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
+from heldout.schemas.manifest import Manifest
 from heldout.schemas.table import TableSchema
 
 
@@ -15,7 +16,25 @@ class TableInput:
     schema: TableSchema
 
 
-Input = TableInput
+@dataclass(frozen=True)
+class ArtifactInput:
+    path: str
+    kind: str
+
+
+Input = TableInput | ArtifactInput
+
+
+class Parent(Protocol):
+    """An earlier result, given whole as an input."""
+
+    @property
+    def manifest(self) -> Manifest: ...
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+
+    def table(self, name: str, columns: list[str] | None = None) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True)
@@ -25,4 +44,5 @@ class Inputs:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     # Unused columns too, so that a message can suggest the one that was meant.
     headers: dict[str, list[str]] = field(default_factory=dict)
+    parents: dict[str, Parent] = field(default_factory=dict)
     code: dict[str, Callable[..., Any]] = field(default_factory=dict)  # by command-line option

@@ -59,6 +59,10 @@ class Manifest(Record):
         kept = {record.path: record.sha256 for record in self.inputs.values() if record.kept}
         return {record.file: record.sha256 for record in self.tables.values()} | kept
 
+    @property
+    def tables_digest(self) -> str:
+        return json_digest({name: record.sha256 for name, record in self.tables.items()})
+
     def as_text(self) -> str:
         content = self.model_dump()
         return json.dumps(content | {"checksum": json_digest(content)}, indent=2) + "\n"

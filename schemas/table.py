@@ -36,6 +36,7 @@ class TableSchema:
     columns: tuple[Column, ...]
     # The column that a header not in `columns` stands for; by default it is not read.
     others: Callable[[str], Column] | None = None
+    named_by: tuple[str, ...] = ()  # columns that tell a user which row a refusal means
 
     @property
     def required(self) -> list[str]:
@@ -128,6 +129,8 @@ _WANTED = {
 def _conform(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.Series:
     if column.kind == "carried" and not is_text(stored.dtype):
         return stored
+    if column.kind == "number" and cells.are_plain_numbers(stored, missing):
+        return stored.alias(column.name)
     if stored.dtype == pl.Null:
         stored = stored.cast(pl.String)
     by_value = column.kind == "label" or isinstance(stored.dtype, pl.Categorical | pl.Enum)

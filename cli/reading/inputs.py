@@ -12,7 +12,8 @@ from heldout.cli.reading.code import import_code
 from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
-from heldout.schemas.inputs import Inputs, TableInput
+from heldout.schemas.fingerprint import json_digest
+from heldout.schemas.inputs import ArtifactInput, Inputs, TableInput
 from heldout.schemas.labels import look_alikes
 from heldout.schemas.manifest import FILE, InputRecord, Notice
 from heldout.schemas.refusal import Refusal, listed, quoted
@@ -45,7 +46,10 @@ class LoadedInputs:
             problem = f"stdin can be read once, but {' and '.join(piped)} ask for it"
             raise Refusal(problem, "give all but one of them a path")
         for key, item in wanted.items():
-            self._read_table(key, item, spec.read)
+            if isinstance(item, ArtifactInput):
+                self._read_artifact(key, item)
+            else:
+                self._read_table(key, item, spec.read)
 
     def place(self, refusal: Refusal) -> None:
         if refusal.table in self.origins:
@@ -64,6 +68,26 @@ class LoadedInputs:
             code = import_code(option, name)
             self.values.code[option], self.identities[f"--{option}"] = code.target, code.identity
             self.files += [code.file] if code.file else []
+
+    def _read_artifact(self, key: str, item: ArtifactInput) -> None:
+        path = self.source.path_at(key, item.path)
+        parent = Artifact.open(path)
+        if (kind := parent.manifest.kind) != item.kind:
+            made, wanted = (f"`heldout {name.replace('.', ' ')}`" for name in (kind, item.kind))
+            problem = f"{shown(path)} was written by {made}, not by {wanted}"
+            raise Refusal(problem, f"name an artifact of {wanted}", key=key)
+        for file in parent.manifest.files:
+            parent.content(file)
+        run, tables = parent.manifest.run, parent.manifest.tables_digest
+        self.files.append(path / FILE)
+        self.values.parents[key], self.identities[key] = parent, [run, tables]
+        self.records[key] = InputRecord(
+            path=self._from_out(path),
+            sha256=tables,
+            fingerprint=json_digest([run, tables]),
+            rows=None,
+            parent=run,
+        )
 
     def _read_table(self, key: str, item: TableInput, reading: Reading) -> None:
         path = self.source.path_at(key, item.path)

@@ -17,7 +17,7 @@ from heldout.schemas import cells
 from heldout.schemas.fingerprint import fingerprint, json_digest
 from heldout.schemas.labels import distinct
 from heldout.schemas.manifest import Notice
-from heldout.schemas.refusal import Refusal, counted, listed
+from heldout.schemas.refusal import Refusal, counted, listed, quoted
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column, TableSchema, conform, folded
 
@@ -31,6 +31,7 @@ class Origin:
     name: str
     shards: list[tuple[str, Callable[[Sequence[int]], list[str]]]]
     starts: list[int]  # each shard's first row
+    names: list[pl.Series]  # the column that names each row, if there is one
 
     def place(self, refusal: Refusal) -> None:
         """Reword the refusal's rows as the files and lines that the user can open."""
@@ -43,8 +44,17 @@ class Origin:
             rows = [row for row in refusal.rows if shard_of[row] == shard]
             prefix = f"{name} " if len(involved) > 1 else ""
             at = places([row - self.starts[shard] for row in rows])
-            found += [f"{prefix}{place}: {refusal.rows[row]}" for row, place in zip(rows, at)]
+            found += [
+                f"{prefix}{place}{self._name(row, refusal)}: {refusal.rows[row]}"
+                for row, place in zip(rows, at)
+            ]
         refusal.found = found or refusal.found
+
+    def _name(self, row: int, refusal: Refusal) -> str:
+        for names in self.names:
+            if names[row] is not None and f"column {names.name} " not in refusal.problem:
+                return f" ({names.name} {quoted(names[row])})"
+        return ""
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,7 @@ def read_file(
     name: str, content: Callable[[], bytes], schema: TableSchema, reading: Reading
 ) -> Table:
     shard = ShardReader(schema, reading).read(name, content)
-    return _joined(name, [shard], shard.sha256, reading)
+    return _joined(name, [shard], shard.sha256, schema, reading)
 
 
 def list_shards(folder: Path) -> tuple[list[Path], list[Notice]]:
@@ -126,7 +136,7 @@ def read_folder(folder: Path, files: list[Path], schema: TableSchema, reading: R
     _check_alike(shards, schema)
     names = [file.relative_to(folder).as_posix() for file in files]
     digest = json_digest([[name, shard.sha256] for name, shard in zip(names, shards)])
-    return _joined(shown(folder), shards, digest, reading)
+    return _joined(shown(folder), shards, digest, schema, reading)
 
 
 def _check_alike(shards: list[Shard], schema: TableSchema) -> None:
@@ -138,10 +148,14 @@ def _check_alike(shards: list[Shard], schema: TableSchema) -> None:
             raise Refusal(problem, "add it, empty if it was not measured", where=listed(lacking))
 
 
-def _joined(name: str, shards: list[Shard], digest: str, reading: Reading) -> Table:
+def _joined(
+    name: str, shards: list[Shard], digest: str, schema: TableSchema, reading: Reading
+) -> Table:
     starts = [0, *accumulate(shard.frame.height for shard in shards[:-1])]
-    origin = Origin(name, [(shard.name, shard.places) for shard in shards], starts)
     united = _united(shards)
+    naming = {column: held for column, held in united.items() if column.name in schema.named_by}
+    names = [_stacked(shards, c, held, reading).alias(c.name) for c, held in naming.items()]
+    origin = Origin(name, [(shard.name, shard.places) for shard in shards], starts, names)
     columns = {column.name: column for column in united}
     try:
         frame = pl.DataFrame([_conformed(shards, c, held, reading) for c, held in united.items()])

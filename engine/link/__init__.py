@@ -1,0 +1,1 @@
+"""Two paired-comparison scales on one ruler."""

@@ -1,0 +1,85 @@
+"""The posterior covariance of a position vector, TSTᵀ with S = (I + TᵀXᵀ diag(k) X T)⁻¹."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.priors import Prior
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """BLAS works in place on `upper.T`, whose triangle is the lower one."""
+
+    upper: Floats  # (positions, positions); the entries below the diagonal mean nothing
+    log_det: float  # of S
+
+    @property
+    def variance(self) -> Floats:
+        return np.maximum(self.upper.diagonal(), 0.0)
+
+    @property
+    def with_extra(self) -> Floats:
+        return self.upper[:, -1].copy()
+
+    def of_margins(self, contests: Contests) -> Floats:
+        """The variance v of each judgment's margin."""
+        a, b, extra, variance = contests.winner, contests.loser, contests.extra, self.variance
+        shared = self.upper[np.minimum(a, b), np.maximum(a, b)]
+        with_extra = self.with_extra
+        v = variance[a] + variance[b] - 2 * shared
+        v += extra * (2 * (with_extra[a] - with_extra[b]) + extra * variance[-1])
+        positive: Floats = np.maximum(v, 0.0)
+        return positive
+
+    def add_extra_to(self, items: Flags) -> None:
+        """Make this the covariance after the extra value is added to these items."""
+        member = np.append(items, False) * 1.0
+        half = self.with_extra + self.upper[-1, -1] * member / 2
+        blas.dsyr2(1.0, member, half, lower=True, a=self.upper.T, overwrite_a=True)
+
+
+def invert(contests: Contests, prior: Prior, weight: Floats) -> Covariance | None:
+    """None if S is not positive definite. One matrix is allocated, and all is done within it."""
+    matrix = np.zeros((contests.size, contests.size))
+    prior_log_det = prior.fill_precision(matrix)
+    _add_information(matrix, contests, prior, weight)
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+    log_det = np.nan if failed else prior_log_det - 2 * np.log(factor.diagonal()).sum()
+    if not np.isfinite(log_det):
+        return None
+    lapack.dpotri(factor, lower=True, overwrite_c=True)
+    # From the covariance of z to that of the positions.
+    rows = blas.dsymm(1.0, matrix.T, prior.dependence.T, lower=True).T
+    rows[:, prior.dependent] = rows @ prior.dependence.T
+    matrix[prior.dependent], matrix[:, prior.dependent] = rows, rows.T
+    return Covariance(matrix, float(log_det))
+
+
+def _add_information(matrix: Floats, contests: Contests, prior: Prior, weight: Floats) -> None:
+    """Add M = Xᵀ diag(k) X in the coordinates z, where dependent rows and columns act through D."""
+    row, column, value = _entries(contests, weight)
+    slot = np.full(contests.size, -1)
+    slot[prior.dependent] = np.arange(len(prior.dependent))
+    dependent = slot[row] >= 0
+    free = ~dependent & (slot[column] < 0) & (row <= column)
+    np.add.at(matrix.reshape(-1), row[free] * contests.size + column[free], value[free])
+    rows = np.zeros(prior.dependence.shape)
+    np.add.at(rows, (slot[row[dependent]], column[dependent]), value[dependent])
+    corner = rows[:, prior.dependent]
+    rows[:, prior.dependent] = 0.0
+    rows += corner @ prior.dependence / 2
+    blas.dsyr2k(1.0, prior.dependence.T, rows.T, 1.0, matrix.T, lower=True, overwrite_c=True)
+
+
+def _entries(contests: Contests, weight: Floats) -> tuple[Ints, Ints, Floats]:
+    """Those of M, on both sides of the diagonal."""
+    per_row, every = contests.count * weight, np.arange(contests.size)
+    items, last = every[:-1], np.full(contests.size - 1, every[-1])
+    first, second = np.append(contests.winner, items), np.append(contests.loser, last)
+    off = np.append(-per_row, contests.pull(contests.extra * per_row)[:-1])
+    values = np.hstack([off, off, contests.diagonal(weight)])
+    return np.hstack([first, second, every]), np.hstack([second, first, every]), values

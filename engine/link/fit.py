@@ -1,0 +1,143 @@
+"""`heldout link fit`: the offset between two sets, and every item on the common ruler."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.arrays import Flags
+from heldout.engine.link import judgments
+from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.fixed_shapes import fit_offset
+from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.posterior import Model
+from heldout.engine.link.prepare import Prepared, control_warnings, prepare
+from heldout.engine.link.priors import Exchangeable, Prior
+from heldout.engine.link.quadrature import OffsetDensity
+from heldout.engine.warnings import Warnings
+from heldout.engine.workers import Workers
+from heldout.schemas.inputs import Inputs
+from heldout.schemas.link.control import E1, E2, Control
+from heldout.schemas.link.spec import ROLES, FitSpec, PrepareSpec
+from heldout.schemas.result import Result, one_row
+
+COPIED = ("observations", "sources", "fingerprints")
+
+
+def compute(spec: FitSpec | PrepareSpec, inputs: Inputs, workers: Workers) -> Result:
+    if isinstance(spec, FitSpec):
+        assert spec.control
+        prepared = Prepared.stored(inputs.parents["prepared"], spec.control)
+    else:
+        prepared = prepare(spec, inputs)[0]
+    warnings, items = control_warnings(prepared.control), prepared.tables["items"]
+    figures: dict[str, float] = {}
+    if isinstance(spread := prepared.control.shape_sd, float | int):
+        figures = {f"{role}_shape_sd": spread for role in ROLES}
+    try:
+        with np.errstate(all="ignore"):  # whatever overflows ends as a failure
+            estimate = _estimate(prepared, figures, warnings)
+    except Failure as failure:
+        estimate = Estimate(Marginals.unknown(items.height + 1), failure=failure)
+    estimate = replace(estimate, figures=figures | estimate.figures)
+    if estimate.failure:
+        warnings.add(estimate.failure.code, estimate.failure.reason)
+    if (modes := estimate.figures.get("n_modes", 1)) > 1:
+        warnings.add("multimodal", f"the posterior has {modes} competing modes; add cross rows")
+    tables = {
+        "summary": prepared.tables["summary"].hstack(_summary(prepared, estimate)),
+        "items": items.with_columns(estimate.marginals.of_items("theta_mean")),
+    }
+    tables |= {name: prepared.tables[name] for name in COPIED} | estimate.tables
+    return Result(tables, prepared.evidence, warnings.notices())
+
+
+def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings) -> Estimate:
+    """What is known before any engine runs is added to `figures`, so that a failure keeps it."""
+    summary, control, items = prepared.summary, prepared.control, prepared.tables["items"]
+    rows, epsilon = prepared.tables["observations"], summary["epsilon"]
+    moved = np.append((items["role"] == "spoke").to_numpy(), True)
+    a, b = judgments.places(rows, items)
+    offset = moved[a] * 1.0 - moved[b]
+    contests = Contests.of(a, b, judgments.a_won(rows), offset, summary["beta"], items.height)
+    delta_prior = summary["prior_mean"], summary["prior_sd"]
+    if summary["estimator"] == E1:
+        shapes = np.append(items["theta"].to_numpy(), 0.0)
+        return fit_offset(OffsetDensity(contests, shapes, epsilon, *delta_prior), moved, control)
+    if summary["estimator"] == E2:
+        prior = _bridge(prepared, figures, warnings)
+    else:
+        spreads = np.log([figures.get(f"{role}_shape_sd", 1.0) for role in ROLES])
+        prior = Exchangeable([summary["n_hub"], summary["n_spoke"]], spreads, *delta_prior)
+    model = Model(contests, prior, epsilon)
+    if control.mcmc:
+        return _sampled(model, moved, control, _identification(prepared) == "cross_set")
+    from heldout.engine.link.normal import fit_normal
+
+    return fit_normal(model, moved, control, warnings)
+
+
+def _bridge(prepared: Prepared, figures: dict[str, float], warnings: Warnings) -> Prior:
+    from heldout.engine.link.bridge import Bridge, Shape
+
+    shapes = [Shape.of(draws) for draws in prepared.draws]
+    for role, shape in zip(ROLES, shapes):
+        figures[f"{role}_rank"] = shape.rank
+        if shape.rank < len(shape.mean) - 1:
+            warnings.add(
+                "rank_deficient_bridge",
+                f"the {role}'s draws span {shape.rank} of its {len(shape.mean) - 1} directions, "
+                "so uncertainty is understated: supply more draws than items",
+            )
+    return Bridge(shapes, prepared.summary["prior_mean"], prepared.summary["prior_sd"])
+
+
+def _sampled(model: Model, moved: Flags, control: Control, identified: bool) -> Estimate:
+    from heldout.engine.link.gates import audit
+    from heldout.engine.link.mcmc import sample
+
+    assert control.mcmc
+    chains = sample(model, control.shape_sd == "estimate", control.mcmc)
+    theta, delta = chains.positions, chains.positions[..., -1:]
+    if not identified and delta.size > 1:
+        # δ is then independent of the rest, and its law is known.
+        standard = (delta - delta.mean()) / delta.std(ddof=1)
+        delta[:] = model.prior.mean[-1] + np.sqrt(model.prior.variance[-1]) * standard
+    theta[..., :-1] += moved[:-1] * delta
+    gates, failure = audit(chains, np.dstack([theta, chains.spreads]))
+    chain, draw, position = np.indices(theta[..., :-1].shape, np.int32).reshape(3, -1) + 1
+    draws = {"chain": chain, "draw": draw, "position": position, "theta": theta[..., :-1].ravel()}
+    return Estimate(
+        Marginals.of_draws(np.vstack(list(theta))),
+        dict(zip(("hub_shape_sd", "spoke_shape_sd"), chains.spreads.mean(axis=(0, 1)))),
+        {"draws": pl.DataFrame(draws), "gates": gates},
+        failure,
+    )
+
+
+def _identification(prepared: Prepared) -> str:
+    if not prepared.summary["cross"]:
+        return "prior_only"
+    return "unidentified" if prepared.summary["epsilon"] == 1 else "cross_set"
+
+
+def _summary(prepared: Prepared, estimate: Estimate) -> pl.DataFrame:
+    given, delta, figures = prepared.summary, estimate.marginals, estimate.figures
+    identification = "failed" if np.isnan(delta.mean[-1]) else _identification(prepared)
+    if identification in ("prior_only", "unidentified"):
+        delta = Marginals.normal(np.array([given["prior_mean"]]), np.array([given["prior_sd"]]))
+    fixed = given["estimator"] == E1
+    scope = "offset_only_conditional_on_fixed_shapes" if fixed else "joint_shapes_and_offset"
+    return one_row(
+        engine=(str, prepared.control.engine or "quadrature"),
+        **{f"delta_{name}": (float, values[-1]) for name, values in vars(delta).items()},
+        delta_mode=(float, figures.get("delta_mode")),
+        identification=(str, identification),
+        uncertainty_scope=(str, scope),
+        fit_valid=(bool, estimate.failure is None),
+        failure_code=(str, estimate.failure and estimate.failure.code),
+        n_modes=(int, figures.get("n_modes")),
+        gradient_norm=(float, figures.get("gradient_norm")),
+        **{f"{role}_rank": (int, figures.get(f"{role}_rank")) for role in ROLES},
+        **{f"{role}_shape_sd": (float, figures.get(f"{role}_shape_sd")) for role in ROLES},
+    )

@@ -1,0 +1,31 @@
+"""E1: the offset alone, with both shapes held at their points."""
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.arrays import Flags
+from heldout.engine.link.estimates import TAILS, Estimate, Marginals
+from heldout.engine.link.modes import COMPETING
+from heldout.engine.link.quadrature import OffsetDensity, Rule
+from heldout.schemas.link.control import Control
+
+
+def fit_offset(density: OffsetDensity, moved: Flags, control: Control) -> Estimate:
+    """`moved` marks the positions that the offset is added to."""
+    assert control.rel_tol
+    assert control.abs_tol
+    assert control.quantile_tol
+    tolerance, most = max(control.rel_tol, control.abs_tol), control.subdivisions
+    rule = Rule(density, *density.cells()).refined(tolerance, most)
+    if density.cross.count.any() and density.epsilon < 1:
+        mean, sd = rule.moments()
+        ends = [rule.quantile(level, control.quantile_tol, most) for level in TAILS]
+        lower, upper = (density.shapes + moved * end for end in ends)
+        marginals = Marginals(density.shapes + moved * mean, moved * sd, lower, upper)
+    else:
+        marginals = Marginals.normal(
+            density.shapes + moved * density.prior_mean, moved * density.prior_sd
+        )
+    nodes = {"delta": rule.nodes, "weight": rule.masses, "density": rule.heights}
+    table = pl.DataFrame({name: np.ravel(values) for name, values in nodes.items()})
+    return Estimate(marginals, {"n_modes": len(rule.peaks(COMPETING))}, {"posterior": table})

@@ -1,0 +1,60 @@
+"""The checks that a sample must pass before its summaries count as valid."""
+
+import operator
+import warnings
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.arrays import Floats
+from heldout.engine.link.estimates import Failure
+from heldout.engine.link.mcmc import Chains
+
+FEWEST_DRAWS = 4  # in a chain, for any diagnostic
+
+
+def audit(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | None]:
+    """`quantities` is (chains, draws, any); those that do not vary are passed over."""
+    varying = quantities[..., np.ptp(quantities, axis=(0, 1)) > 0]
+    rhat, bulk, tail, error = _diagnostics(varying if varying.size else chains.energy[..., None])
+    with warnings.catch_warnings(action="ignore"):  # one draw has no variance
+        steps = np.mean(np.diff(chains.energy, axis=1) ** 2, axis=1)
+        bfmi = steps / chains.energy.var(axis=1, ddof=1)
+    gates = [
+        ("divergences", chains.diverging.sum(), operator.le, 0),
+        ("rhat", rhat.max(), operator.le, 1.01),
+        ("ess_bulk", bulk.min(), operator.ge, 1000),
+        ("ess_tail", tail.min(), operator.ge, 500),
+        ("mcse_over_sd", error.max(), operator.le, 0.05),
+        ("e_bfmi", bfmi.min(), operator.ge, 0.3),
+        ("share_at_depth_limit", chains.at_depth_limit.mean(), operator.le, 0.01),
+    ]
+    rows = [
+        (name, float(value), limit, bool(holds(value, limit)))
+        for name, value, holds, limit in gates
+    ]
+    table = pl.DataFrame(
+        rows, {"gate": str, "value": float, "limit": float, "passed": bool}, orient="row"
+    )
+    failed = [f"{name} is {value:.4g} (limit {limit})" for name, value, limit, ok in rows if not ok]
+    reason = (
+        f"the sample failed its gates: {', '.join(failed)}; raise `control.mcmc.iter_sampling`, "
+        "and `adapt_delta` if there are divergences"
+    )
+    return table, Failure("mcmc_audit_gate_failed", reason) if failed else None
+
+
+def _diagnostics(quantities: Floats) -> Floats:
+    """R-hat, bulk and tail ESS, and the mean's error in SDs: (4, quantities)."""
+    if quantities.shape[1] < FEWEST_DRAWS:
+        return np.full((4, 1), np.nan)
+    with warnings.catch_warnings(action="ignore"):
+        import arviz
+
+        def of(draws: Floats) -> list[float]:
+            # ArviZ wants two chains, so a lone one is given as its halves.
+            several = draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1)
+            sizes = [arviz.ess(draws, method=method) for method in ("bulk", "tail")]
+            return [arviz.rhat(several), *sizes, arviz.mcse(draws).item() / draws.std(ddof=1)]
+
+        return np.array([of(draws) for draws in np.moveaxis(quantities, 2, 0)]).T

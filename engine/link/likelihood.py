@@ -1,0 +1,93 @@
+"""P(A wins) = (1 − ε)σ(θ_A − θ_B + β) + ε/2, and its derivatives, for every engine.
+
+A *position vector* holds each item's place within its own set, and then one *extra* value: the
+offset δ when linking, or the bias β when scaling. A judgment's *margin* t is the winner's logit.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.link.logistic import averages
+
+
+@dataclass(frozen=True)
+class Contests:
+    """Judgments as the sparse linear map t = Xy + shift. Each array is (rows,)."""
+
+    winner: Ints
+    loser: Ints
+    extra: Floats  # the coefficient of the extra value
+    shift: Floats
+    count: Floats
+    size: int  # of a position vector
+
+    @classmethod
+    def of(cls, a: Ints, b: Ints, a_won: Flags, extra: Floats, beta: float, items: int) -> Self:
+        """Equal rows are collapsed and sorted, so no sum depends on the order of the rows."""
+        _, first, count = np.unique(
+            (a * items + b) * 2 + a_won, return_index=True, return_counts=True
+        )
+        a, b, a_won = a[first], b[first], a_won[first]
+        sign = np.where(a_won, 1.0, -1.0)
+        winner, loser = np.where(a_won, a, b), np.where(a_won, b, a)
+        return cls(winner, loser, sign * extra[first], sign * beta, count * 1.0, items + 1)
+
+    def only(self, rows: Flags) -> "Contests":
+        *arrays, size = (getattr(self, field.name) for field in fields(self))
+        return Contests(*(values[rows] for values in arrays), size)  # type: ignore[call-arg]
+
+    def differences(self, positions: Floats) -> Floats:
+        """Xy."""
+        t: Floats = positions.take(self.winner) - positions.take(self.loser)
+        t += self.extra * positions[-1]
+        return t
+
+    def margins(self, positions: Floats) -> Floats:
+        return self.differences(positions) + self.shift
+
+    def pull(self, per_row: Floats) -> Floats:
+        """Xᵀr, where r already allows for the counts."""
+        total = self._sum(self.winner, per_row) - self._sum(self.loser, per_row)
+        total[-1] = self.extra @ per_row
+        return total
+
+    def diagonal(self, weight: Floats) -> Floats:
+        """Of Xᵀ diag(k) X, for one weight k a judgment."""
+        per_row = self.count * weight
+        total = self._sum(self.winner, per_row) + self._sum(self.loser, per_row)
+        total[-1] = self.extra**2 @ per_row
+        return total
+
+    def _sum(self, item: Ints, per_row: Floats) -> Floats:
+        return np.bincount(item, per_row, self.size).astype(float, copy=False)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One judgment's log probability and its derivatives, in t and in c = log(2/ε − 1)."""
+
+    log_p: Floats
+    slope: Floats  # g
+    curvature: Floats  # h, the negative second derivative
+    lapse_slope: Floats  # in c
+    lapse_coupling: Floats  # in t and c
+
+
+def terms(margin: Floats, epsilon: float, variance: Floats | None = None) -> Terms:
+    """At t, or averaged over t ~ N(margin, variance). It uses p = σ(c)σ(t)/σ(t + c)."""
+    log_p, first, second = averages(margin, variance)
+    if epsilon == 0:
+        return Terms(log_p, 1.0 - first, second, np.zeros(0), np.zeros(0))
+    lapse = averages(margin + np.log(2 - epsilon) - np.log(epsilon), variance)
+    log_p += np.log1p(-epsilon / 2) - lapse[0]
+    return Terms(log_p, lapse[1] - first, second - lapse[2], lapse[1] - (1 - epsilon / 2), lapse[2])
+
+
+def with_lapses(log_attentive: Floats, epsilon: float) -> Floats:
+    """The log probability of an outcome, from that under a judge who never lapses."""
+    with np.errstate(divide="ignore"):
+        mixed: Floats = np.logaddexp(np.log1p(-epsilon) + log_attentive, np.log(epsilon / 2))
+    return mixed

@@ -1,0 +1,52 @@
+"""The modes of the posterior. With lapses there can be several, and a poor one can look valid."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from heldout.engine.arrays import Floats
+from heldout.engine.link.estimates import Failure
+from heldout.engine.link.newton import Limits, minimise, solve
+from heldout.engine.link.posterior import Hessian, Model, Point
+from heldout.engine.link.quadrature import NEGLIGIBLE, OffsetDensity, Rule
+
+COMPETING = 10.0  # log units from the best
+SAME_MODE = 0.05  # logits, in every position
+
+
+def find_modes(model: Model, limits: Limits, starts: list[Floats]) -> list[Point]:
+    """The distinct modes that the starts lead to, best first."""
+    modes: list[Point] = []
+    saddles: list[Point] = []
+
+    def known(point: Point) -> bool:
+        return any(np.abs(point.positions - mode.positions).max() < SAME_MODE for mode in modes)
+
+    for start in starts:
+        point = minimise(model.at(start), limits, abandon=known)
+        if point.gradient_norm <= limits.gradient_tol and not known(point):
+            (modes if len(starts) == 1 or _curves_upward(point) else saddles).append(point)
+    if not (modes or saddles):
+        raise Failure("optimizer_failure", "no start converged; raise `control.maxit`")
+    return sorted(modes or saddles[:1], key=lambda point: point.value)
+
+
+def offset_starts(model: Model, limits: Limits) -> list[Floats]:
+    """The shapes fitted without the cross rows, at each likely offset and across its prior."""
+    w, across = np.zeros(model.prior.whitened_size), model.contests.extra != 0
+    if model.epsilon in (0, 1) or not across.any():
+        return [w]
+    assert model.epsilon is not None
+    within = minimise(replace(model, contests=model.contests.only(~across)).at(w), limits)
+    mean, sd = model.prior.mean[-1], np.sqrt(model.prior.variance[-1])
+    shapes = np.append(within.positions[:-1], 0.0)
+    density = OffsetDensity(model.contests.only(across), shapes, model.epsilon, mean, sd)
+    peaks = (Rule(density, *density.cells()).peaks(NEGLIGIBLE) - mean) / sd
+    return [np.append(within.x[:-1], start) for start in (*peaks, 0, 1, -1, 2, -2)]
+
+
+def _curves_upward(point: Point) -> bool:
+    """On balanced evidence a start can lie exactly on the ridge between two modes."""
+    along_offset = np.zeros(len(point.x))
+    along_offset[-1] = 1.0
+    return solve(Hessian(point), along_offset, 1e-3) is not None

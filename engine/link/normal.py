@@ -1,0 +1,78 @@
+"""E2 and E3 under the engines that report a Normal law: `variational` and `map_laplace`."""
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.arrays import Flags
+from heldout.engine.link import variational
+from heldout.engine.link.covariance import Covariance, invert
+from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.likelihood import terms
+from heldout.engine.link.modes import COMPETING, find_modes, offset_starts
+from heldout.engine.link.newton import Limits
+from heldout.engine.link.posterior import Model, Point
+from heldout.engine.link.priors import Exchangeable
+from heldout.engine.warnings import Warnings
+from heldout.schemas.link.control import Control
+
+
+def fit_normal(model: Model, moved: Flags, control: Control, warnings: Warnings) -> Estimate:
+    """`moved` marks the positions that the offset is added to."""
+    limits = Limits.of(control)
+    modes = find_modes(model, limits, offset_starts(model, limits))
+    if control.engine == "map_laplace":
+        point, covariance = modes[0], _laplace(modes[0], warnings)
+    else:
+        fit = variational.from_mode(modes[0], control.shape_sd == "estimate", limits)
+        point, covariance = fit.point, fit.covariance
+    figures = {
+        "delta_mode": modes[0].positions[-1],
+        "n_modes": sum(mode.value <= modes[0].value + COMPETING for mode in modes),
+        "gradient_norm": point.gradient_norm,
+    }
+    if control.shape_sd == "estimate" and isinstance(prior := point.model.prior, Exchangeable):
+        figures |= dict(zip(("hub_shape_sd", "spoke_shape_sd"), np.exp(prior.log_spreads)))
+    covariance.add_extra_to(moved[:-1])
+    mean = np.append(point.positions[:-1], 0.0) + moved * point.positions[-1]
+    tables = {"covariance": _triangle(covariance), "modes": _modes(modes)}
+    return Estimate(Marginals.normal(mean, np.sqrt(covariance.variance)), figures, tables)
+
+
+def _laplace(mode: Point, warnings: Warnings) -> Covariance:
+    contests = mode.model.contests
+    covariance = invert(contests, mode.model.prior, mode.terms.curvature)
+    if covariance is None:
+        reason = "the curvature at the mode is not positive definite; try the variational engine"
+        raise Failure("hessian_not_pd", reason)
+    averaged = terms(
+        contests.margins(mode.positions), mode.epsilon, covariance.of_margins(contests)
+    )
+    # At the mode w̄ = TᵀXᵀg, so this is δ's share of the step S(TᵀXᵀE[g] − w̄).
+    move = covariance.with_extra @ contests.pull(
+        contests.count * (averaged.slope - mode.terms.slope)
+    )
+    if abs(move) > np.sqrt(covariance.variance[-1]) / 2:
+        warnings.add(
+            "mode_is_shrunk",
+            f"the offset's mode lies about {abs(move):.2g} from its mean, over half its SD, so "
+            "the interval is misplaced; use the variational engine",
+        )
+    return covariance
+
+
+def _triangle(covariance: Covariance) -> pl.DataFrame:
+    """Row by row, from the diagonal."""
+    items = len(covariance.upper) - 1
+    position = np.arange(1, items + 1, dtype=np.int32)
+    return pl.DataFrame(
+        {
+            "i": position.repeat(position[::-1]),
+            "j": np.concatenate([position[i:] for i in range(items)]),
+            "covariance": np.concatenate([covariance.upper[i, i:items] for i in range(items)]),
+        }
+    )
+
+
+def _modes(modes: list[Point]) -> pl.DataFrame:
+    rows = [(mode.positions[-1], mode.value, mode is modes[0]) for mode in modes]
+    return pl.DataFrame(rows, {"delta": float, "objective": float, "selected": bool}, orient="row")

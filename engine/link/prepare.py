@@ -1,0 +1,223 @@
+"""`heldout link prepare`: the evidence checked, ordered, counted and fingerprinted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.arrays import Floats
+from heldout.engine.link import judgments
+from heldout.engine.link.items import check_dense, check_drawn, long_draws
+from heldout.engine.link.payloads import Payload, read_payload, valid_summary
+from heldout.engine.warnings import Warnings
+from heldout.engine.workers import Workers
+from heldout.schemas.fingerprint import fingerprint, json_digest
+from heldout.schemas.inputs import Inputs, Parent
+from heldout.schemas.link.control import E1, E2, Control
+from heldout.schemas.link.spec import COUNTS, PAYLOADS, ROLES, Judge, PrepareSpec, Source
+from heldout.schemas.refusal import Refusal, quoted
+from heldout.schemas.result import Result, one_row
+
+KEPT = ("summary", "items", "observations", "sources", "fingerprints")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """All that a fit needs, the same whether it was just made or read back."""
+
+    tables: dict[str, pl.DataFrame]  # those in KEPT
+    draws: list[Floats]  # E2: each set's, centred, as (draws, items)
+    control: Control
+
+    @classmethod
+    def stored(cls, parent: Parent, control: Control) -> "Prepared":
+        summary, draws = parent.summary, []
+        if summary["estimator"] == E2:
+            values = parent.table("draws", ["theta"]).to_series().to_numpy()
+            hub_draws = (parent.table("centering")["set_id"] == summary["hub_set_id"]).sum()
+            parts = np.split(values, [int(hub_draws) * summary["n_hub"]])
+            draws = [part.reshape(-1, summary[f"n_{role}"]) for part, role in zip(parts, ROLES)]
+        return cls({name: parent.table(name) for name in KEPT}, draws, control)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.tables["summary"].row(0, named=True)
+
+    @property
+    def evidence(self) -> str:
+        """Of the two payloads and the cross rows."""
+        return json_digest(self.tables["fingerprints"]["fingerprint"].head(3).to_list())
+
+
+def compute(spec: PrepareSpec, inputs: Inputs, workers: Workers) -> Result:
+    prepared, payloads = prepare(spec, inputs)
+    tables = dict(prepared.tables)
+    if spec.estimator in (E1, E2):
+        tables["centering"] = pl.concat(map(_centering, payloads))
+    if spec.estimator == E2:
+        tables["draws"] = _draws(payloads, prepared.draws)
+    return Result(tables, prepared.evidence, control_warnings(spec.control).notices())
+
+
+def control_warnings(control: Control) -> Warnings:
+    warnings = Warnings()
+    if control.initial:
+        message = "control.initial is recorded but not used: a fit depends on its evidence alone"
+        warnings.add("initial_ignored", message)
+    return warnings
+
+
+def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Payload]]:
+    judge, kind = _judge(spec.judge, inputs), PAYLOADS[spec.estimator]
+    payloads = [
+        read_payload(role, side, kind, inputs, str(judge.model_variant))
+        for role, side in spec.sides.items()
+    ]
+    _check_traits(*payloads)
+    centred = [each.values - _means(each.values) for each in payloads if each.values is not None]
+    items = _items(payloads, np.hstack(centred)[0] if spec.estimator == E1 else None)
+    _check_limits(spec, items.height)
+    cross = judgments.across_sets(inputs.tables["cross"], items, "cross")
+    counts = _counts(payloads, cross)
+    fingerprints = _fingerprints(spec, payloads, cross, items, judge)
+    if expected := spec.provenance and spec.provenance.expected:
+        _reconcile("counts", expected.counts, counts)
+        _reconcile("fingerprints", expected.fingerprints, fingerprints)
+    tables = {
+        "summary": _summary(spec, payloads, counts, judge),
+        "items": items,
+        "observations": _observations(payloads, cross),
+        "sources": _sources(payloads),
+        "fingerprints": pl.DataFrame(
+            {"name": [*fingerprints], "fingerprint": fingerprints.values()}
+        ),
+    }
+    return Prepared(tables, centred if spec.estimator == E2 else [], spec.control), payloads
+
+
+def _judge(judge: Judge, inputs: Inputs) -> Judge:
+    if not judge.artifact:
+        return judge
+    scale = valid_summary(inputs.parents["judge.artifact"], "judge.artifact")
+    values = {key: scale[key] for key in ("model_variant", "beta", "epsilon")}
+    return judge.model_copy(update=values | {"source": f"the scale of {scale['set_id']}"})
+
+
+def _check_traits(hub: Payload, spoke: Payload) -> None:
+    traits = hub.source["trait"], spoke.source["trait"]
+    if all(traits) and traits[0] != traits[1]:
+        problem = f"the hub's trait is {quoted(traits[0])}, but the spoke's is {quoted(traits[1])}"
+        raise Refusal(problem, "link only sets that were judged on one trait")
+
+
+def _check_limits(spec: PrepareSpec, items: int) -> None:
+    if mcmc := spec.control.mcmc:
+        check_drawn(mcmc.chains * mcmc.iter_sampling, items, "control.mcmc")
+    elif spec.estimator != E1:
+        check_dense(items, "estimator")
+
+
+def _means(values: Floats) -> Floats:
+    means: Floats = values.mean(axis=1, keepdims=True)
+    return means
+
+
+def _items(payloads: list[Payload], points: Floats | None) -> pl.DataFrame:
+    items = pl.concat(
+        each.items.select(pl.lit(role).alias("role"), pl.all())
+        for role, each in zip(ROLES, payloads)
+    )
+    given = items["global_item_id"].drop_nulls()
+    if len(repeated := given.filter(given.is_duplicated())):
+        problem = f"the global_item_id {quoted(repeated[0])} is in both sets"
+        raise Refusal(problem, "an item belongs to one set; give each its own global id")
+    theta = pl.lit(None, pl.Float64) if points is None else pl.Series(points)
+    return items.select(pl.int_range(1, pl.len() + 1).alias("position"), pl.all(), theta=theta)
+
+
+def _observations(payloads: list[Payload], cross: pl.DataFrame) -> pl.DataFrame:
+    own = [(role, each.key, each.observations) for role, each in zip(ROLES, payloads)]
+    blocks, used = [], dict[str, pl.Series]()
+    for block, key, rows in [*own, ("cross", "cross", cross)]:
+        if rows is not None:
+            judgments.check_unused(rows, key, used, "give each judgment its own id over all tables")
+            used[f"the {block}'s judgments"] = rows["observation_id"]
+            blocks.append(rows.select(pl.lit(block).alias("block"), pl.all()))
+    return pl.concat(blocks)
+
+
+def _counts(payloads: list[Payload], cross: pl.DataFrame) -> dict[str, int | None]:
+    own = [None if each.observations is None else each.observations.height for each in payloads]
+    behind = [p.source["n_observations"] if n is None else n for n, p in zip(own, payloads)]
+    return dict(zip(COUNTS, [*(rows or 0 for rows in own), cross.height, *behind]))
+
+
+def _fingerprints(
+    spec: PrepareSpec,
+    payloads: list[Payload],
+    cross: pl.DataFrame,
+    items: pl.DataFrame,
+    judge: Judge,
+) -> dict[str, str]:
+    control = spec.control.model_dump()
+    control["initial"] = sorted((control["initial"] or {}).items())
+    parts = {f"phase_a_{role}": each.fingerprint() for role, each in zip(ROLES, payloads)} | {
+        "cross": judgments.evidence(cross),
+        "judge": json_digest(judge.model_dump(exclude={"artifact"})),
+        "config": json_digest([spec.estimator, fingerprint(items.drop("theta")), control]),
+    }
+    return parts | {"input": json_digest(parts)}
+
+
+def _reconcile(block: str, expected: dict[str, Any], found: dict[str, Any]) -> None:
+    for name, value in expected.items():
+        if value != found[name]:
+            wanted, got = ("null" if each is None else each for each in (value, found[name]))
+            fix = "supply the evidence that was meant, or update the expected value"
+            key = f"provenance.expected.{block}.{name}"
+            raise Refusal(f"expected {wanted}, but found {got}", fix, key=key)
+
+
+def _summary(
+    spec: PrepareSpec, payloads: list[Payload], counts: dict[str, int | None], judge: Judge
+) -> pl.DataFrame:
+    assert spec.control.delta_prior
+    return one_row(
+        estimator=(str, spec.estimator),
+        **{f"{role}_set_id": (str, each.set_id) for role, each in zip(ROLES, payloads)},
+        **{f"n_{role}": (int, each.items.height) for role, each in zip(ROLES, payloads)},
+        **{name: (int, count) for name, count in counts.items()},
+        model_variant=(str, judge.model_variant),
+        beta=(float, judge.beta),
+        epsilon=(float, judge.epsilon),
+        judge_source=(str, judge.source),
+        prior_mean=(float, spec.control.delta_prior.mean),
+        prior_sd=(float, spec.control.delta_prior.sd),
+        source_commit=(str, spec.provenance and spec.provenance.source_commit),
+    )
+
+
+def _sources(payloads: list[Payload]) -> pl.DataFrame:
+    schema = dict.fromkeys(["set_id", *Source.model_fields], str) | {"n_observations": int}
+    return pl.DataFrame([{"set_id": each.set_id} | each.source for each in payloads], schema)
+
+
+def _centering(payload: Payload) -> pl.DataFrame:
+    assert payload.values is not None
+    draw = (
+        pl.Series([None], dtype=pl.Int64) if payload.draw_numbers is None else payload.draw_numbers
+    )
+    means = _means(payload.values)[:, 0]
+    return pl.DataFrame({"set_id": payload.set_id, "draw": draw, "removed_mean": means})
+
+
+def _draws(payloads: list[Payload], centred: list[Floats]) -> pl.DataFrame:
+    sets = pl.Enum([each.set_id for each in payloads])
+    ids = pl.Enum(pl.concat(each.items["item_id"] for each in payloads).unique().sort())
+    return pl.concat(
+        long_draws(each.items["item_id"].cast(ids), values, each.draw_numbers).select(
+            pl.lit(each.set_id, sets).alias("set_id"), pl.all()
+        )
+        for each, values in zip(payloads, centred)
+    )

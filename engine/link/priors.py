@@ -1,0 +1,98 @@
+"""Normal priors on a position vector, as y = mean + Tw with w standard Normal.
+
+For the dense inverse, each also gives coordinates z in which Xᵀ diag(k) X stays sparse: y = z but
+for a few *dependent* entries, which are Dz. A set's last item is one, as its shape sums to zero.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from heldout.engine.arrays import Floats, Ints
+
+
+def blocks(sizes: list[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
+
+
+class Prior(ABC):
+    """The last entry of w belongs to the extra value alone."""
+
+    mean: Floats
+    variance: Floats  # of each position; only a guide
+    whitened_size: int
+    dependent: Ints
+    dependence: Floats  # D, (dependent, positions)
+
+    @abstractmethod
+    def forward(self, w: Floats) -> Floats:
+        """Tw."""
+
+    @abstractmethod
+    def back(self, gradient: Floats) -> Floats:
+        """Tᵀg."""
+
+    @abstractmethod
+    def whiten_diagonal(self, diagonal: Floats) -> Floats:
+        """Roughly the diagonal of Tᵀ diag(d) T."""
+
+    @abstractmethod
+    def fill_precision(self, zeros: Floats) -> float:
+        """Write the upper triangle of the precision of z, and return its log determinant."""
+
+    def positions(self, w: Floats) -> Floats:
+        return self.mean + self.forward(w)
+
+
+@dataclass
+class Exchangeable(Prior):
+    """A set's items are alike, with the spread exp(ρ). w has a value per item, which T centres."""
+
+    sizes: list[int]
+    log_spreads: Floats  # ρ, (sets,)
+    extra_mean: float
+    extra_sd: float
+
+    def __post_init__(self) -> None:
+        self.sets, self.whitened_size = blocks(self.sizes), sum(self.sizes) + 1
+        self.sd = np.repeat(np.append(np.exp(self.log_spreads), self.extra_sd), [*self.sizes, 1])
+        self.variance = self.sd**2
+        self.mean = np.zeros(self.whitened_size)
+        self.mean[-1] = self.extra_mean
+
+    @cached_property
+    def dependent(self) -> Ints:  # type: ignore[override]
+        return np.cumsum(self.sizes) - 1
+
+    @cached_property
+    def dependence(self) -> Floats:  # type: ignore[override]
+        rows = np.zeros((len(self.sets), self.whitened_size))
+        for row, items in zip(rows, self.sets):
+            row[items.start : items.stop - 1] = -1.0
+        return rows
+
+    def forward(self, w: Floats) -> Floats:
+        y = self.sd * w
+        for items, size in zip(self.sets, self.sizes):
+            y[items] -= y[items].sum() / size
+        return y
+
+    def back(self, gradient: Floats) -> Floats:
+        return self.forward(gradient)
+
+    def whiten_diagonal(self, diagonal: Floats) -> Floats:
+        return self.variance * diagonal
+
+    def fill_precision(self, zeros: Floats) -> float:
+        for items in self.sets:
+            free = slice(items.start, items.stop - 1)
+            zeros[free, free] = 1 / self.variance[items.start]
+        diagonal = np.einsum("ii->i", zeros)
+        diagonal += 1 / self.variance
+        return float(np.log(self.sizes).sum() - np.log(self.variance).sum())
+
+    def per_set(self, values: Floats) -> Floats:
+        return np.array([values[items].sum() for items in self.sets])

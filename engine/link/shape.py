@@ -1,0 +1,84 @@
+"""One set's shape, spread and judge, by the variational engine or by MCMC."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import blas, cholesky, solve_triangular
+
+from heldout.engine.arrays import Floats
+from heldout.engine.link import variational
+from heldout.engine.link.bound import Approximation, Guess
+from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.modes import find_modes
+from heldout.engine.link.newton import Limits
+from heldout.engine.link.posterior import LAPSE_PRIOR, Model, lapse_rate, log_lapse_prior
+from heldout.schemas.link.spec import ScaleSpec, has_bias
+
+LAPSE_STEP = 0.05  # in λ, for the curvature that gives ε's SD
+
+
+@dataclass(frozen=True)
+class Scaled:
+    estimate: Estimate
+    draws: Floats  # (draws, items)
+
+
+def approximated(model: Model, spec: ScaleSpec) -> Scaled:
+    limits, lapses = Limits.of(spec.control), model.epsilon is None
+    logit = np.log([LAPSE_PRIOR[0] / LAPSE_PRIOR[1]] if lapses else [])
+    fixed = replace(model, epsilon=lapse_rate(logit[0])) if lapses else model
+    (mode,) = find_modes(fixed, limits, [np.zeros(model.prior.whitened_size)])
+    start = model.at(np.append(logit, mode.x))
+    fit = variational.from_mode(start, spec.control.shape_sd == "estimate", limits)
+    figures = {"shape_sd": np.exp(fit.guess.spreads.log_spreads[0])}
+    if lapses:
+        figures |= {"epsilon": fit.point.epsilon, "epsilon_sd": _lapse_sd(fit, limits)}
+    marginals = Marginals.normal(fit.point.positions, np.sqrt(fit.covariance.variance))
+    assert spec.n_draws
+    return Scaled(Estimate(marginals, figures), _matched_draws(fit, spec.n_draws, spec.seed))
+
+
+def _lapse_sd(fit: Approximation, limits: Limits) -> float:
+    def bound_at(logit: float) -> float:
+        model = replace(fit.guess.model, epsilon=lapse_rate(logit))
+        guess = Guess(model, model.w(fit.guess.x), fit.guess.weight, fit.guess.estimated)
+        return variational.maximise(guess, limits, near=fit).bound + log_lapse_prior(logit)
+
+    sides = sum(bound_at(fit.point.x[0] + step) for step in (-LAPSE_STEP, LAPSE_STEP))
+    if not (curvature := (2 * fit.bound - sides) / LAPSE_STEP**2) > 0:
+        raise Failure("variational_failure", "the bound has no peak in the lapse rate")
+    return float(fit.point.epsilon * (1 - fit.point.epsilon) / np.sqrt(curvature))
+
+
+def _matched_draws(fit: Approximation, count: int, seed: int) -> Floats:
+    """Random draws whose sample mean and covariance equal the posterior's."""
+    points = fit.point.positions[:-1]
+    draws = np.tile(points, (count, 1))
+    if free := len(points) - 1:  # the last item follows from the others
+        noise = np.random.default_rng(seed).standard_normal((count, free))
+        noise -= noise.mean(axis=0)
+        found = cholesky(blas.dsyrk(1 / (count - 1), noise.T), check_finite=False)
+        wanted = cholesky(fit.covariance.upper[:free, :free], check_finite=False)
+        turn = solve_triangular(found, wanted, check_finite=False)
+        deviations = blas.dtrmm(1.0, turn, noise.T, trans_a=True, overwrite_b=True).T
+        draws[:, :-1] += deviations
+        draws[:, -1] -= deviations.sum(axis=1)
+    return draws
+
+
+def sampled(model: Model, spec: ScaleSpec) -> Scaled:
+    from heldout.engine.link.gates import audit
+    from heldout.engine.link.mcmc import sample
+
+    assert spec.control.mcmc
+    chains = sample(model, spec.control.shape_sd == "estimate", spec.control.mcmc)
+    used = chains.positions if has_bias(spec.model_variant) else chains.positions[..., :-1]
+    gates, failure = audit(chains, np.dstack([used, chains.spreads, chains.epsilon]))
+    figures = {"shape_sd": chains.spreads.mean()} if chains.spreads.size else {}
+    if chains.epsilon.size:
+        epsilon = Marginals.of_draws(chains.epsilon.reshape(-1, 1))
+        figures |= {"epsilon": epsilon.mean[0], "epsilon_sd": epsilon.sd[0]}
+    draws = np.vstack(list(chains.positions))
+    return Scaled(
+        Estimate(Marginals.of_draws(draws), figures, {"gates": gates}, failure), draws[:, :-1]
+    )

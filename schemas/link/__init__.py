@@ -1,0 +1,1 @@
+"""The specs of `heldout link`, and the tables that they read."""

@@ -1,0 +1,116 @@
+"""The `control` block: which keys each estimator and engine takes, and their defaults."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from heldout.schemas.refusal import quoted
+from heldout.schemas.spec import Finite, Name, Positive, Section, Seed, invalid
+
+E1, E2, E3 = "fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset"
+SCALE = "link scale"
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+# Past these, variances and precisions no longer share sixteen digits.
+Deviation = Annotated[Positive, Field(ge=1e-12, le=1e12)]
+
+
+class DeltaPrior(Section):
+    mean: Annotated[Finite, Field(ge=-1e6, le=1e6)] = Field(0.0, description="The prior's mean.")
+    sd: Deviation = Field(5.0, description="The prior's standard deviation.")
+
+
+class Mcmc(Section):
+    chains: int = Field(4, ge=1, le=1000, description="Independent chains.")
+    iter_warmup: int = Field(1000, ge=1, le=10**7, description="Tuning steps in each chain.")
+    iter_sampling: int = Field(1000, ge=1, le=10**7, description="Draws kept from each chain.")
+    adapt_delta: float = Field(0.9, gt=0, lt=1, description="The acceptance rate to tune for.")
+    max_treedepth: int = Field(12, ge=1, le=20, description="The most doublings of a trajectory.")
+    seed: Seed = Field(1, description="Governs the sampler and its starting points.")
+
+
+def _number_or_estimate(given: object) -> object:
+    if isinstance(given, str) and given != "estimate":
+        raise invalid(f"must be a positive number or estimate, not {quoted(given)}", "correct it")
+    return given
+
+
+class Control(Section):
+    """Once `filled`, a key is null only where it does not apply."""
+
+    delta_prior: DeltaPrior | None = Field(None, description="The Normal prior on the offset.")
+    engine: Literal["variational", "map_laplace", "mcmc"] | None = Field(
+        None, description="How the posterior is found; by default `variational`. Not for E1."
+    )
+    shape_sd: Annotated[
+        Deviation | Literal["estimate"] | None, BeforeValidator(_number_or_estimate)
+    ] = Field(
+        None,
+        description="E3 and scale: the prior spread of a set's items, in logits. By default "
+        "`estimate`, but 1 for E3 under `map_laplace` or `mcmc`.",
+    )
+    maxit: Count | None = Field(
+        None, description="The most Newton steps in a solve, and the most sweeps; by default 2000."
+    )
+    gradient_tol: Positive | None = Field(
+        None, description="The whitened gradient at convergence; by default 1e-6."
+    )
+    rel_tol: Positive | None = Field(
+        None,
+        description="E1: the relative accuracy of the integrals, by default 1e-9. Otherwise the "
+        "least relative gain that counts as progress, by default 1e-10.",
+    )
+    abs_tol: Positive | None = Field(
+        None, description="E1: the absolute accuracy of the integrals; by default 1e-11."
+    )
+    quantile_tol: Positive | None = Field(
+        None, description="E1: the accuracy of the interval's ends; by default 1e-8."
+    )
+    prediction_rel_tol: Positive | None = Field(
+        None, description="E2, E3: the relative accuracy of a probability; by default 1e-9."
+    )
+    prediction_abs_tol: Positive | None = Field(
+        None, description="E2, E3: the absolute accuracy of a probability; by default 1e-11."
+    )
+    subdivisions: Count = Field(
+        1000, description="The most adaptive splits of an integral, and root iterations."
+    )
+    mcmc: Mcmc | None = Field(None, description="The sampler's settings, with `engine: mcmc`.")
+    initial: dict[Name, Finite] | None = Field(None, description="Recorded, and never used.")
+
+    def filled(self, method: str) -> Self:
+        """This block with the defaults of an estimator, or of `SCALE`."""
+        engine = self.engine or "variational"
+        if method != E1 and engine not in _ENGINES[method]:
+            fix = f"choose {' or '.join(_ENGINES[method])}"
+            raise invalid(f"{engine} is not an engine of {method}", fix, "control.engine")
+        defaults = _defaults(method, engine)
+        for key, value in self:
+            if value is not None and key not in (*defaults, "subdivisions", "initial"):
+                sampled = key == "mcmc" and "mcmc" in _ENGINES.get(method, ())
+                owner = f"the {engine} engine" if sampled else method
+                fix = "remove it" + ", or set `control.engine: mcmc`" * sampled
+                raise invalid(f"this is not a control of {owner}", fix, f"control.{key}")
+        if self.shape_sd == "estimate" and engine == "map_laplace":
+            fix = "give a number, or use the variational engine"
+            raise invalid("map_laplace cannot estimate a spread", fix, "control.shape_sd")
+        absent = {key: value for key, value in defaults.items() if getattr(self, key) is None}
+        return self.model_copy(update=absent)
+
+
+_ENGINES = {
+    E2: ("variational", "map_laplace"),
+    E3: ("variational", "map_laplace", "mcmc"),
+    SCALE: ("variational", "mcmc"),
+}
+
+
+def _defaults(method: str, engine: str) -> dict[str, Any]:
+    defaults: dict[str, Any] = {} if method == SCALE else {"delta_prior": DeltaPrior()}
+    if method == E1:
+        return defaults | {"rel_tol": 1e-9, "abs_tol": 1e-11, "quantile_tol": 1e-8}
+    defaults |= {"engine": engine, "maxit": 2000, "gradient_tol": 1e-6, "rel_tol": 1e-10}
+    if method != SCALE:
+        defaults |= {"prediction_rel_tol": 1e-9, "prediction_abs_tol": 1e-11}
+    if method != E2:
+        defaults["shape_sd"] = "estimate" if method == SCALE or engine == "variational" else 1.0
+    return defaults | ({"mcmc": Mcmc()} if engine == "mcmc" else {})

@@ -1,0 +1,218 @@
+"""The specs of `link scale`, `prepare`, `fit` and `predict`."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
+from heldout.schemas.link import tables
+from heldout.schemas.link.control import E1, E2, E3, SCALE, Control, Mcmc
+from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.spec import Finite, Name, Section, Seed, Spec, invalid
+
+Variant = Literal["btl", "btl_b", "btl_e", "btl_e_b"]
+Estimator = Literal["fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset"]
+Whole = Annotated[int, Field(ge=0, lt=2**63)]
+ROLES = ("hub", "spoke")
+PAYLOADS = {E1: "points", E2: "draws", E3: "observations"}
+SCHEMAS = {
+    "items": tables.ITEMS,
+    "points": tables.POINTS,
+    "draws": tables.DRAWS,
+    "observations": tables.WITHIN,
+}
+COUNTS = ("phase_a_hub", "phase_a_spoke", "cross", "source_hub", "source_spoke")
+FINGERPRINTS = ("phase_a_hub", "phase_a_spoke", "cross", "judge", "config", "input")
+VARIANT_HELP = "btl; btl_b adds position bias, btl_e lapses, and btl_e_b both."
+ITEMS_HELP = "A table of `item_id` and `global_item_id`; by default the items in the data."
+
+
+def has_bias(variant: str) -> bool:
+    return variant.endswith("_b")
+
+
+def has_lapses(variant: str) -> bool:
+    return "_e" in variant
+
+
+class ScaleSpec(Spec):
+    set_id: Name = Field(description="The set's name.")
+    observations: Name = Field(description="The table of judgments within the set.")
+    items: Name | None = Field(None, description=ITEMS_HELP)
+    model_variant: Variant = Field(description=VARIANT_HELP)
+    trait: Name | None = Field(None, description="What was judged; linked sets must agree.")
+    n_draws: int | None = Field(
+        None, ge=2, description="More than the items; by default twice them, and at least 1000."
+    )
+    seed: Seed = Field(1, description="Governs the draws.")
+    control: Control = Field(default_factory=Control, description="The engine and its limits.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given, control = self.control.mcmc or Mcmc(), self.control.filled(SCALE)
+        if control.mcmc and self.n_draws:
+            fix = "remove it, and set `control.mcmc.iter_sampling`"
+            raise invalid("under mcmc the draws are the sampler's", fix, "n_draws")
+        if control.mcmc and "seed" not in given.model_fields_set:
+            seeded = given.model_copy(update={"seed": self.seed})
+            control = control.model_copy(update={"mcmc": seeded})
+        return self.model_copy(update={"control": control})
+
+    def inputs(self) -> dict[str, Input]:
+        paths = {"observations": self.observations, "items": self.items}
+        return {key: TableInput(path, SCHEMAS[key]) for key, path in paths.items() if path}
+
+    def settled(self, inputs: Inputs) -> Self:
+        if self.n_draws or self.control.mcmc:
+            return self
+        judged = inputs.tables["observations"]
+        items = {*judged["a_item"].unique(), *judged["b_item"].unique()}
+        count = inputs.tables["items"].height if self.items else len(items)
+        return self.model_copy(update={"n_draws": max(1000, 2 * count)})
+
+
+class Source(Section):
+    artifact_hash: Name | None = Field(None, description="What the payload was taken from.")
+    reference_hash: Name | None = Field(None, description="The frozen reference that it is.")
+    evidence_hash: Name | None = Field(None, description="The judgments behind it.")
+    n_observations: Whole | None = Field(None, description="How many judgments lie behind it.")
+    trait: Name | None = Field(None, description="What was judged; the sets must agree.")
+    orientation: Literal["higher_is_better"] | None = Field(None, description="Which way is up.")
+
+
+class ItemSet(Section):
+    set_id: Name = Field(description="The set's name.")
+    items: Name | None = Field(None, description=ITEMS_HELP)
+    points: Name | None = Field(None, description="E1: a table of `item_id` and `theta`.")
+    draws: Name | None = Field(
+        None, description="E2: a column per item, or the columns `draw`, `item_id` and `theta`."
+    )
+    observations: Name | None = Field(None, description="E3: the judgments within the set.")
+    artifact: Name | None = Field(None, description="Any estimator: a result of `link scale`.")
+    source: Source = Field(default_factory=Source, description="What you assert of the payload.")
+
+
+class Judge(Section):
+    artifact: Name | None = Field(None, description="A scale that supplies every other key.")
+    model_variant: Variant | None = Field(None, description=VARIANT_HELP)
+    beta: Annotated[Finite, Field(ge=-1e6, le=1e6)] | None = Field(
+        None, description="The advantage of being shown first, in logits."
+    )
+    epsilon: float | None = Field(None, ge=0, le=1, description="The share of random judgments.")
+    link: Literal["logit"] = Field("logit", description="The link function.")
+    source: Name | None = Field(None, description="Where these values came from.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.artifact:
+            for key in ("model_variant", "beta", "epsilon", "source"):
+                if getattr(self, key) is not None:
+                    raise invalid("the artifact supplies this", "remove it, or `artifact`", key)
+            return self
+        for key in ("model_variant", "source"):
+            if getattr(self, key) is None:
+                raise invalid("this key is required", "add it, or give `artifact` alone", key)
+        variant, absent = str(self.model_variant), {}
+        for key, has_term in (("beta", has_bias(variant)), ("epsilon", has_lapses(variant))):
+            if has_term and getattr(self, key) is None:
+                raise invalid(f"{variant} needs this key", "give the judge's value", key)
+            if not has_term and getattr(self, key):
+                fix = "remove it, or choose a model_variant that has it"
+                raise invalid(f"{variant} has no {key}, so it must be 0", fix, key)
+            absent |= {} if has_term else {key: 0.0}
+        return self.model_copy(update=absent)
+
+
+class Expected(Section):
+    counts: dict[Name, Whole | None] = Field({}, description=f"Any of {', '.join(COUNTS)}.")
+    fingerprints: dict[Name, Name] = Field({}, description=f"Any of {', '.join(FINGERPRINTS)}.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for block, known in (("counts", COUNTS), ("fingerprints", FINGERPRINTS)):
+            for key in getattr(self, block):
+                if key not in known:
+                    problem = f"unknown key{nearest(key, known)}"
+                    raise invalid(problem, "correct or remove it", f"{block}.{key}")
+        return self
+
+
+class Provenance(Section):
+    source_commit: Name | None = Field(None, description="Free text, copied to the summary.")
+    expected: Expected | None = Field(None, description="Values that the evidence must match.")
+
+
+class PrepareSpec(Spec):
+    estimator: Estimator = Field(description=f"{E1} (E1), {E2} (E2) or {E3} (E3).")
+    hub: ItemSet = Field(description="The set that fixes the ruler's zero.")
+    spoke: ItemSet = Field(description="The set to place against the hub.")
+    cross: Name = Field(description="The judgments across the sets; a header alone means none.")
+    judge: Judge = Field(description="The judge's bias and lapses, fixed while linking.")
+    control: Control = Field(default_factory=Control, description="The prior, engine and limits.")
+    provenance: Provenance | None = Field(None, description="A note, and checks on the evidence.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _need_estimator(cls, given: object) -> object:
+        if isinstance(given, dict) and not given.keys() - cls.model_fields.keys():
+            fix = f"choose one of {', '.join(get_args(Estimator))}"
+            if given.get("estimator") is None:
+                raise invalid("this key is required, and has no default", fix, "estimator")
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.hub.set_id == self.spoke.set_id:
+            problem = f"the hub and the spoke are both named {self.hub.set_id}"
+            raise invalid(problem, "give each set its own name", "spoke.set_id")
+        wanted = PAYLOADS[self.estimator]
+        for role, side in self.sides.items():
+            given = [key for key in (*PAYLOADS.values(), "artifact") if getattr(side, key)]
+            if given not in ([wanted], ["artifact"]):
+                problem = f"{self.estimator} takes exactly one payload, {wanted} or artifact"
+                found = " and ".join(given) or "neither"
+                fix = f"give only `{wanted}` or only `artifact`, or choose another estimator"
+                raise invalid(f"{problem}, but this set has {found}", fix, role)
+        return self.model_copy(update={"control": self.control.filled(self.estimator)})
+
+    @property
+    def sides(self) -> dict[str, ItemSet]:
+        return dict(zip(ROLES, (self.hub, self.spoke)))
+
+    def inputs(self) -> dict[str, Input]:
+        wanted: dict[str, Input] = {}
+        for role, side in self.sides.items():
+            for key, schema in SCHEMAS.items():
+                if path := getattr(side, key):
+                    wanted[f"{role}.{key}"] = TableInput(path, schema)
+            if side.artifact:
+                wanted[f"{role}.artifact"] = ArtifactInput(side.artifact, "link.scale")
+        if self.judge.artifact:
+            wanted["judge.artifact"] = ArtifactInput(self.judge.artifact, "link.scale")
+        return wanted | {"cross": TableInput(self.cross, tables.CROSS)}
+
+
+class FitSpec(Spec):
+    """`link fit` takes this, or a `PrepareSpec` as it stands."""
+
+    prepared: Name = Field(description="A result of `link prepare`.")
+    control: Control | None = Field(None, description="Recorded from `prepared`; set it there.")
+
+    def inputs(self) -> dict[str, Input]:
+        return {"prepared": ArtifactInput(self.prepared, "link.prepare")}
+
+    def settled(self, inputs: Inputs) -> Self:
+        control = Control.model_validate(inputs.parents["prepared"].manifest.spec["control"])
+        if self.control not in (None, control):
+            fix = "set it in the spec of `link prepare`, or give that spec to `link fit`"
+            raise Refusal("controls were fixed when the evidence was prepared", fix, key="control")
+        return self.model_copy(update={"control": control})
+
+
+class PredictSpec(Spec):
+    fit: Name = Field(description="A result of `link fit`.")
+    pairs: Name = Field(description="Pairs across the sets, with `y_a` if they are to be scored.")
+
+    def inputs(self) -> dict[str, Input]:
+        fit = ArtifactInput(self.fit, "link.fit")
+        return {"fit": fit, "pairs": TableInput(self.pairs, tables.PAIRS)}
