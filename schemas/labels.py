@@ -12,26 +12,25 @@ def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The values that occur, and each row's index into them (null where the row is)."""
     if values.dtype == pl.String:
         values = values.cast(pl.Categorical(pl.Categories.random()))
-    if isinstance(values.dtype, pl.Categorical):
-        return _occurring(values.dtype.categories.to_series(), values.to_physical())
-    if isinstance(values.dtype, pl.Enum):
-        return _occurring(values.dtype.categories, values.to_physical())
+    if is_text(values.dtype):
+        used, index = _renumbered(values.to_physical())
+        return used.cat.to(values.dtype).cast(pl.String), index
     if values.dtype.is_integer():
         low, high = values.min(), values.max()
         if isinstance(low, int) and isinstance(high, int) and 0 <= low <= high <= 4 * len(values):
-            return _occurring(pl.int_range(high + 1, eager=True), values)
+            return _renumbered(values)
     found = values.drop_nulls().unique()
     index = pl.int_range(len(found), dtype=pl.UInt32, eager=True)
     return found, values.replace_strict(found, index, default=None, return_dtype=pl.UInt32)
 
 
-def _occurring(candidates: pl.Series, index: pl.Series) -> tuple[pl.Series, pl.Series]:
-    used = index.drop_nulls().unique().sort()
-    if len(used) == len(candidates):
-        return candidates, index
-    renumbered = np.zeros(len(candidates), np.uint32)
-    renumbered[used.to_numpy()] = np.arange(len(used))
-    return candidates.gather(used), pl.Series(renumbered).gather(index)
+def _renumbered(numbers: pl.Series) -> tuple[pl.Series, pl.Series]:
+    used = numbers.drop_nulls().unique().sort()
+    if used.is_empty() or used[-1] == len(used) - 1:
+        return used, numbers
+    ranks = np.zeros(used[-1] + 1, np.uint32)
+    ranks[used.to_numpy()] = np.arange(len(used))
+    return used, pl.Series(ranks).gather(numbers)
 
 
 def as_labels(text: pl.Series) -> pl.Series:

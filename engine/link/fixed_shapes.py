@@ -21,10 +21,10 @@ def fit_offset(density: OffsetDensity, moved: Flags, control: Control) -> Estima
         mean, sd = rule.moments()
         ends = [rule.quantile(level, control.quantile_tol, most) for level in TAILS]
         lower, upper = (density.shapes + moved * end for end in ends)
-        marginals = Marginals(density.shapes + moved * mean, moved * sd, lower, upper)
+        marginals = Marginals(density.shapes + moved * mean, np.where(moved, sd, 0.0), lower, upper)
     else:
         marginals = Marginals.normal(
-            density.shapes + moved * density.prior_mean, moved * density.prior_sd
+            density.shapes + moved * density.prior_mean, np.where(moved, density.prior_sd, 0.0)
         )
     nodes = {"delta": rule.nodes, "weight": rule.masses, "density": rule.heights}
     table = pl.DataFrame({name: np.ravel(values) for name, values in nodes.items()})

@@ -33,7 +33,7 @@ class Contests:
         a, b, a_won = a[first], b[first], a_won[first]
         sign = np.where(a_won, 1.0, -1.0)
         winner, loser = np.where(a_won, a, b), np.where(a_won, b, a)
-        return cls(winner, loser, sign * extra[first], sign * beta, count * 1.0, items + 1)
+        return cls(winner, loser, sign * extra[first], sign * beta, count.astype(float), items + 1)
 
     def only(self, rows: Flags) -> "Contests":
         *arrays, size = (getattr(self, field.name) for field in fields(self))
@@ -50,18 +50,18 @@ class Contests:
 
     def pull(self, per_row: Floats) -> Floats:
         """Xᵀr, where r already allows for the counts."""
-        total = self._sum(self.winner, per_row) - self._sum(self.loser, per_row)
+        total = self.per_item(self.winner, per_row) - self.per_item(self.loser, per_row)
         total[-1] = self.extra @ per_row
         return total
 
     def diagonal(self, weight: Floats) -> Floats:
         """Of Xᵀ diag(k) X, for one weight k a judgment."""
         per_row = self.count * weight
-        total = self._sum(self.winner, per_row) + self._sum(self.loser, per_row)
+        total = self.per_item(self.winner, per_row) + self.per_item(self.loser, per_row)
         total[-1] = self.extra**2 @ per_row
         return total
 
-    def _sum(self, item: Ints, per_row: Floats) -> Floats:
+    def per_item(self, item: Ints, per_row: Floats) -> Floats:
         return np.bincount(item, per_row, self.size).astype(float, copy=False)
 
 

@@ -55,7 +55,8 @@ def compute(spec: PredictSpec, inputs: Inputs, workers: Workers) -> Result:
 
 def _have_met(a: Ints, b: Ints, seen_a: Ints, seen_b: Ints) -> Flags:
     def unordered(first: Ints, second: Ints) -> Ints:
-        return np.minimum(first, second) << 32 | np.maximum(first, second)
+        pair: Ints = np.minimum(first, second) << 32 | np.maximum(first, second)
+        return pair
 
     return np.isin(unordered(a, b), unordered(seen_a, seen_b))
 

@@ -6,7 +6,6 @@ for a few *dependent* entries, which are Dz. A set's last item is one, as its sh
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -62,20 +61,13 @@ class Exchangeable(Prior):
         self.variance = self.sd**2
         self.mean = np.zeros(self.whitened_size)
         self.mean[-1] = self.extra_mean
-
-    @cached_property
-    def dependent(self) -> Ints:  # type: ignore[override]
-        return np.cumsum(self.sizes) - 1
-
-    @cached_property
-    def dependence(self) -> Floats:  # type: ignore[override]
-        rows = np.zeros((len(self.sets), self.whitened_size))
-        for row, items in zip(rows, self.sets):
+        self.dependent = np.array([items.stop - 1 for items in self.sets])
+        self.dependence = np.zeros((len(self.sets), self.whitened_size))
+        for row, items in zip(self.dependence, self.sets):
             row[items.start : items.stop - 1] = -1.0
-        return rows
 
     def forward(self, w: Floats) -> Floats:
-        y = self.sd * w
+        y: Floats = self.sd * w
         for items, size in zip(self.sets, self.sizes):
             y[items] -= y[items].sum() / size
         return y

@@ -73,7 +73,7 @@ class OffsetDensity:
         shift = np.abs(self.cross.shift).max(initial=0.0)
         reach = 2 * np.abs(self.shapes).max() + shift + lapse + FLAT_BEYOND
         bends = (left < reach) & (left + width > -reach)
-        return self.prior_sd**-2 + bends * max(self.cross.count.sum() / 4, 4.0)
+        return self.prior_sd**-2 + np.where(bends, max(self.cross.count.sum() / 4, 4.0), 0.0)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ class Rule:
 
     @cached_property
     def nodes(self) -> Floats:
-        return self.left[:, None] + self.width[:, None] * (NODES + 1) / 2
+        nodes: Floats = self.left[:, None] + self.width[:, None] * (NODES + 1) / 2
+        return nodes
 
     @cached_property
     def _log_and_slope(self) -> Floats:
@@ -105,7 +106,8 @@ class Rule:
     @cached_property
     def masses(self) -> Floats:
         masses: Floats = self.heights * self.width[:, None] * WEIGHTS / 2
-        return masses / masses.sum()
+        masses /= masses.sum()
+        return masses
 
     def moments(self) -> tuple[float, float]:
         mean = np.vdot(self.masses, self.nodes)

@@ -1,4 +1,4 @@
-"""A far better guess without an inverse: sweeps in which v comes from the precision's diagonal."""
+"""A far better guess without an inverse: sweeps in which v comes from each item's own judgments."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from heldout.engine.link.newton import newton_step
 
 MOST_SWEEPS = 30
 MEMORY = 5  # iterates that are mixed
-FIRST_TARGET = 3e-3  # with no exact v yet, going nearer than this is wasted
+FIRST_TARGET = 3e-4  # with no exact v yet, going nearer than this is wasted
 LONGEST_SPREAD_STEP = 0.5
 
 
@@ -29,18 +29,26 @@ def leap(guess: Guess, exact: Approximation | None) -> Guess:
     for _ in range(MOST_SWEEPS):
         v, resolved = _rough(guess)
         following, move, residual = _sweep(guess, v * ratio, resolved + error)
-        if not residual > target:
+        if not target < residual < np.inf:
             return following
-        results.append(following), moves.append(move)  # type: ignore[func-returns-value]
+        results.append(following)
+        moves.append(move)
         guess = _mixed(results[-MEMORY:], np.array(moves[-MEMORY:]))
     return guess
 
 
 def _rough(guess: Guess) -> tuple[Floats, Floats]:
-    """Each margin's variance, and γ, as if the positions were independent."""
+    """Each margin's variance, and γ, as if the judgments formed no cycles."""
     contests, prior = guess.model.contests, guess.model.prior.variance
-    variance = prior / (1 + prior * contests.diagonal(np.maximum(guess.weight, 0.0)))
-    v = variance[contests.winner] + variance[contests.loser] + contests.extra**2 * variance[-1]
+    positive = np.maximum(guess.weight, 0.0)
+    alone = prior / (1 + prior * contests.diagonal(positive))
+    # A judgment tells an item less, the less is known of its opponent.
+    weight, sides = contests.count * positive, (contests.winner, contests.loser)
+    told = [weight * (1 - weight * alone[opponent]) for opponent in reversed(sides)]
+    variance = prior / (1 + prior * sum(map(contests.per_item, sides, told)))
+    # Each item as its other judgments leave it, and then the judgment itself.
+    before = sum(variance[item] / (1 - variance[item] * own) for item, own in zip(sides, told))
+    v = before / (1 + weight * before) + contests.extra**2 * alone[-1]
     return v, guess.resolved(variance) + 1
 
 

@@ -112,7 +112,7 @@ class Judge(Section):
         for key in ("model_variant", "source"):
             if getattr(self, key) is None:
                 raise invalid("this key is required", "add it, or give `artifact` alone", key)
-        variant, absent = str(self.model_variant), {}
+        variant, absent = str(self.model_variant), dict[str, float]()
         for key, has_term in (("beta", has_bias(variant)), ("epsilon", has_lapses(variant))):
             if has_term and getattr(self, key) is None:
                 raise invalid(f"{variant} needs this key", "give the judge's value", key)
