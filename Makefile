@@ -6,6 +6,12 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/heldout rules cli/examples/rules/spec.yaml -o demo/rules
 	$(BIN)/heldout select cli/examples/select/spec.yaml -o demo/select
+	$(BIN)/heldout link scale cli/examples/link/last_year.yaml -o demo/link/last_year
+	$(BIN)/heldout link scale cli/examples/link/this_year.yaml -o demo/link/this_year
+	$(BIN)/heldout link fit cli/examples/link/link.yaml -o demo/link/fit \
+		--set hub.artifact=demo/link/last_year --set spoke.artifact=demo/link/this_year \
+		--set judge.artifact=demo/link/last_year
+	$(BIN)/heldout link predict cli/examples/link/score.yaml -o demo/link/score --set fit=demo/link/fit
 	$(BIN)/heldout screen cli/examples/screen/spec.yaml -o demo/screen
 
 test: .venv/installed-test .venv/installed-mcmc
