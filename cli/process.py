@@ -1,4 +1,4 @@
-"""The `heldout` process: its start, its signals, and the exit code for each way that it ends."""
+"""The `heldout` process: its start, and the exit code for each way that it ends."""
 
 import gc
 import os
@@ -7,8 +7,9 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from types import FrameType
 from typing import NoReturn
+
+from heldout.cli import stopping
 
 STARTED_NS = time.time_ns()
 BLAS_THREADS = (
@@ -29,18 +30,15 @@ def main() -> NoReturn:
     bytes(31 << 20)
     # Arrow's own allocator would hold on to the memory that parsing text has finished with.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `2>&-`
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115 (open until the end)
+    stopping.listen()
     code = exit_code(sys.argv[1:])
-    for stream in filter(None, (sys.stdout, sys.stderr)):
+    for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    # At once: no worker finishes its task, and no time goes to unloading libraries.
-    os._exit(code)
-
-
-def _stop(number: int, frame: FrameType | None) -> NoReturn:
-    raise SystemExit(128 + number)
+    stopping.leave(code)
 
 
 def exit_code(arguments: Sequence[str]) -> int:
@@ -50,35 +48,51 @@ def exit_code(arguments: Sequence[str]) -> int:
 
         build()(list(arguments), prog_name="heldout")
     except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer would make that exit 1
+            return 128 + signal.SIGPIPE
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:
         return 130
     except BaseException as error:  # a panic in Polars is no Exception
-        return _explain(error)
+        if stopping.received:  # a library has turned the stop into an error of its own
+            return 128 + stopping.received[0]
+        code, lines = _explain(error)
+        from heldout.cli.terminal import tell
+
+        with suppress(OSError):  # nobody reads stderr, so the code must say it all
+            tell(*lines)
+        return code
     return 0
 
 
-def _explain(error: BaseException) -> int:
+def _explain(error: BaseException) -> tuple[int, list[str]]:
     from heldout.cli.swap import Busy
-    from heldout.cli.terminal import tell
     from heldout.schemas.refusal import Refusal
 
+    if isinstance(error, FileNotFoundError) and not _has_working_folder():
+        error = Refusal("the working folder was removed or replaced", "enter it anew with `cd .`")
     if isinstance(error, Refusal):
         first, *rest = error.lines()
-        tell(f"error: {first}", *rest)
-        return 2
+        return 2, [f"error: {first}", *rest]
     if isinstance(error, Busy):
-        tell(f"error: {error}: another run is writing it", "fix: try again when that run has ended")
-        return 75
-    if isinstance(error, OSError):
+        code, problem = 75, f"{error}: another run is writing it"
+        fix = "try again when that run has ended"
+    elif isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
-        fix = "fix: check the free space and the permissions, then run again"
-        tell(f"error: {where}{error.strerror or error}", fix)
+        code, problem = 1, f"{where}{error.strerror or error}"
+        fix = "check the free space and the permissions, then run again"
     elif isinstance(error, MemoryError):
-        tell("error: out of memory", "fix: use fewer --workers, a smaller job or a larger machine")
+        code, problem = 1, "out of memory"
+        fix = "use fewer --workers, a smaller job or a larger machine"
     elif os.environ.get("HELDOUT_TRACEBACK"):
         raise error
     else:
-        fix = "fix: this is a fault in heldout; set HELDOUT_TRACEBACK=1 to get details to report"
-        tell(f"error: the computation failed: {type(error).__name__}: {error}", fix)
-    return 1
+        code, problem = 1, f"the computation failed: {type(error).__name__}: {error}"
+        fix = "this is a fault in heldout; set HELDOUT_TRACEBACK=1 to get details to report"
+    return code, [f"error: {problem}", f"fix: {fix}"]
+
+
+def _has_working_folder() -> bool:
+    with suppress(FileNotFoundError):
+        return bool(os.getcwd())
+    return False

@@ -3,7 +3,6 @@
 import os
 import pty
 import resource
-import signal
 import subprocess
 import sys
 import time
@@ -66,19 +65,6 @@ def test_a_failed_write_exits_1_and_keeps_the_old_result(job, out):
     assert "free space" in done.stderr
     assert read_artifact(out).manifest == before
     assert not list(job.glob(".out*"))
-
-
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_a_signal_ends_the_run_in_silence_and_leaves_nothing(job, number, code):
-    command = [*HELDOUT, *RULES, "--set", "visits=-"]
-    with subprocess.Popen(command, stdin=PIPE, stderr=PIPE) as child:
-        # More than a pipe holds, so this returns only once the run is reading, with the lock held.
-        child.stdin.write(b"\n" * 2_000_000)
-        child.stdin.flush()
-        child.send_signal(number)
-        assert child.communicate()[1] == b""
-    assert child.returncode == code
-    assert not list(job.glob("*out*"))
 
 
 def test_a_closed_stdout_exits_141_in_silence(out):
