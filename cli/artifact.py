@@ -35,18 +35,7 @@ class Artifact:
     @classmethod
     def open(cls, path: Path, only: Collection[str] | None = None) -> "Artifact":
         """Read the manifest and every file it lists, or `only` those."""
-        slot = Slot(path.resolve())
-        while True:
-            folder = slot.readable()
-            before = _identity(folder)
-            try:
-                artifact = cls._read(path, folder, only)
-            except (OSError, Refusal):
-                if _identity(slot.readable()) == before:
-                    raise
-            else:
-                if _identity(folder) == before:  # else a writer swapped it as we read
-                    return artifact
+        return Slot.at(path).read(lambda folder: cls._read(path, folder, only))
 
     @classmethod
     def _read(cls, path: Path, folder: Path, only: Collection[str] | None) -> "Artifact":
@@ -100,7 +89,7 @@ class Artifact:
 
 
 def holds_manifest(folder: Path) -> bool:
-    return claimed_schema(Slot(folder.resolve()).readable()) is not None
+    return Slot.at(folder).read(claimed_schema) is not None
 
 
 def claimed_schema(folder: Path) -> tuple[str, int] | None:
@@ -121,14 +110,6 @@ def list_entries(folder: Path) -> list[str]:
         else:
             entries.append(entry)
     return [entry for entry in entries if os.path.basename(entry) not in DESKTOP_LITTER]
-
-
-def _identity(folder: Path) -> tuple[int, int] | None:
-    try:
-        status = folder.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns
 
 
 def _is_plain_file(path: Path) -> bool:

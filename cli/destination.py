@@ -6,6 +6,7 @@ from pathlib import Path
 from heldout.cli import registry
 from heldout.cli.artifact import Artifact, Damaged, claimed_schema, holds_manifest, list_entries
 from heldout.cli.reading.files import shown
+from heldout.cli.swap import Slot
 from heldout.schemas.manifest import FILE
 from heldout.schemas.refusal import Refusal, listed
 
@@ -14,8 +15,8 @@ ELSEWHERE = "give -o a new or empty folder"
 
 def check_apart(out: Path, inputs: Iterable[Path]) -> None:
     for path in inputs:
-        real = path.resolve()
-        if real.is_relative_to(out) or path.parent.resolve().is_relative_to(out):
+        real = Slot.at(path).path
+        if real.is_relative_to(out) or Slot.at(path.parent).path.is_relative_to(out):
             problem = f"-o would replace {shown(path)}, an input of this run"
             raise Refusal(problem, ELSEWHERE, where=shown(out))
         if out.is_relative_to(real):
@@ -24,6 +25,9 @@ def check_apart(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def check_outside_artifacts(path: Path) -> None:
+    for file in filter(Path.is_file, path.parents):
+        problem = f"{shown(file)} is a file, so nothing can lie inside it"
+        raise Refusal(problem, "choose a path in a folder", where=shown(path))
     for folder in filter(holds_manifest, path.parents):
         problem = f"this lies inside the artifact {shown(folder)}, which holds nothing else"
         raise Refusal(problem, "choose a path outside it", where=shown(path))
@@ -35,29 +39,33 @@ def replaceable(out: Path, kind: str, force: bool) -> Artifact | None:
         return None
     if not out.is_dir():
         raise Refusal("this is a file, and an artifact is a folder", ELSEWHERE, where=shown(out))
+    if out.is_mount():
+        problem = "this is a mount point, which cannot be moved aside for the new result"
+        raise Refusal(problem, "give -o a folder inside it", where=shown(out))
     try:
         previous = Artifact.open(out)
-        held, foreign = previous.manifest.kind, previous.foreign()
+        held, entries = previous.manifest.kind, previous.entries
+        ours = {FILE, *previous.manifest.files}
     except Damaged:
-        previous = None
-        held, foreign = _remains(out, kind)
-    if foreign:
+        previous, entries = None, list_entries(out)
+        held, ours = _remains(out, entries, kind)
+    if foreign := [entry for entry in entries if entry not in ours or (out / entry).is_dir()]:
         problem = f"this folder holds files that are not an artifact's: {listed(foreign)}"
         raise Refusal(problem, f"move them away, or {ELSEWHERE}", where=shown(out))
     if held != kind and not force:
         problem = f"this is a {held} artifact, and the run would write a {kind} one"
         raise Refusal(problem, f"add --force to replace it, or {ELSEWHERE}", where=shown(out))
+    Slot(out).check_writable()
     return previous
 
 
-def _remains(out: Path, kind: str) -> tuple[str, list[str]]:
-    """The kind of a folder without a whole manifest, and the files that cannot be that kind's."""
+def _remains(out: Path, entries: list[str], kind: str) -> tuple[str, set[str]]:
+    """The kind of a folder without a whole manifest, and the files that can be that kind's."""
     claim = claimed_schema(out)
     held = claim[0] if claim else kind
-    entries = list_entries(out)
     ours = {f"{table}.parquet" for table in registry.COMMANDS[held].load().tables}
     if claim:
         ours.update(entry for entry in entries if entry.startswith("inputs/"))
     if claim or "summary.parquet" in entries:
         ours.add(FILE)
-    return held, [entry for entry in entries if entry not in ours or (out / entry).is_dir()]
+    return held, ours

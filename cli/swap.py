@@ -1,13 +1,16 @@
 """The lock and the renames that keep a folder whole or absent, whenever a process dies."""
 
+import errno
 import fcntl
 import os
 import shutil
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+Found = TypeVar("Found")
 
 
 class Busy(Exception):
@@ -20,8 +23,12 @@ class Slot:
 
     path: Path
 
+    @classmethod
+    def at(cls, path: Path) -> "Slot":
+        return cls(Path(os.path.realpath(path)))  # `resolve` fails on a loop of links
+
     def _sibling(self, role: str) -> Path:
-        return self.path.with_name(f".{self.path.name}.heldout-{role}")
+        return self.path.parent / f".{self.path.name}.heldout-{role}"
 
     @property
     def staged(self) -> Path:
@@ -37,7 +44,8 @@ class Slot:
         absent = [folder for folder in self.path.parents if not folder.exists()]
         lock = self._sibling("lock")
         try:
-            descriptor = self._acquire(lock)
+            with self._named_in_errors():
+                descriptor = self._acquire(lock)
             try:
                 self._settle()
                 yield
@@ -47,14 +55,28 @@ class Slot:
                     lock.unlink()
                 os.close(descriptor)
         finally:
-            with suppress(OSError):
-                for folder in absent:
+            for folder in absent:
+                with suppress(OSError):
                     folder.rmdir()
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        """A failed write names no file, or a hidden one that the user never asked for."""
+        try:
+            yield
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
 
     def _acquire(self, lock: Path) -> int:
         while True:
             lock.parent.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            try:
+                descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            except FileNotFoundError:
+                if lock.parent.exists():
+                    raise
+                continue  # a run beside this one had made the parent, and has taken it back
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # The last holder removes the file, and a lock on a removed file guards nothing.
@@ -67,48 +89,83 @@ class Slot:
                 pass
             os.close(descriptor)
 
+    def _halfway(self) -> bool:
+        """Between the two renames. With no staged copy, the swap ended and the user removed it."""
+        return not self.path.exists() and self.aside.exists() and self.staged.exists()
+
     def _settle(self) -> None:
         """Undo a swap that stopped halfway, and clear away what any swap left."""
-        if self.aside.exists() and not self.path.exists():
+        if self._halfway():
             self.aside.rename(self.path)
-        if self.staged.exists():
-            shutil.rmtree(self.staged)
-        if self.aside.exists():
-            # Renamed first, so that a half-deleted copy is never taken for the old result.
-            self.aside.rename(self.staged)
-            shutil.rmtree(self.staged)
+        for leftover in filter(Path.exists, (self.staged, self.aside)):
+            shutil.rmtree(leftover)
 
     def readable(self) -> Path:
-        """Where the whole folder is now: a reader waits out a swap, or undoes a dead one."""
-        while self.path.name and not self.path.exists() and self.aside.exists():
+        """Where the whole folder is now. A reader undoes a dead swap, and waits for nobody."""
+        if self._halfway():
             try:
                 with self.locked():
-                    break
-            except Busy:
-                time.sleep(0.01)
-            except OSError:  # we may not write here
+                    pass
+            except (Busy, OSError):  # the writer is alive, or we may not write here
                 return self.aside
         return self.path
 
+    def read(self, look: Callable[[Path], Found]) -> Found:
+        """What `look` finds in the folder, or raises, with no swap in the meantime."""
+        while True:
+            folder = self.readable()
+            before = _identity(folder)
+            try:
+                found = look(folder)
+            except Exception:
+                if self._still(folder, before):
+                    raise
+            else:
+                if self._still(folder, before):
+                    return found
+
+    def _still(self, folder: Path, identity: tuple[int, int] | None) -> bool:
+        return self.readable() == folder and _identity(folder) == identity
+
+    def check_writable(self) -> None:
+        """A read-only folder could be moved aside, against its owner's wish, but never cleared."""
+        for folder, _, _ in os.walk(self.path):
+            if not os.access(folder, os.W_OK):
+                raise OSError(errno.EACCES, "this folder is read-only", folder)
+
     def replace(self, files: Mapping[str, bytes], dated: Mapping[str, int]) -> None:
         """Make the folder hold just these files. `dated` gives some a modification time."""
-        self.staged.mkdir()
-        for name, content in files.items():
-            (self.staged / name).parent.mkdir(exist_ok=True)
-            _write(self.staged / name, content, dated.get(name))
-        for folder in {(self.staged / name).parent for name in files}:
-            _sync(folder)
-        if self.path.exists():
-            shutil.copymode(self.path, self.staged)
-            self.path.rename(self.aside)
-        self.staged.rename(self.path)
-        _sync(self.path.parent)
+        with self._named_in_errors():
+            self._stage()
+            for name, content in files.items():
+                (self.staged / name).parent.mkdir(exist_ok=True)
+                _write(self.staged / name, content, dated.get(name))
+            for folder in {self.staged, *((self.staged / name).parent for name in files)}:
+                _sync(folder)
+            if self.path.exists():
+                self.path.rename(self.aside)
+            self.staged.rename(self.path)
+            _sync(self.path.parent)
 
     def replace_file(self, name: str, content: bytes, modified_ns: int) -> None:
+        with self._named_in_errors():
+            self._stage()
+            _write(self.staged / name, content, modified_ns)
+            (self.staged / name).replace(self.path / name)
+            _sync(self.path)
+
+    def _stage(self) -> None:
         self.staged.mkdir()
-        _write(self.staged / name, content, modified_ns)
-        (self.staged / name).replace(self.path / name)
-        _sync(self.path)
+        if self.path.exists():  # before any content, so that a private result stays private
+            shutil.copymode(self.path, self.staged)
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
 
 
 def _write(path: Path, content: bytes, modified_ns: int | None) -> None:
