@@ -1,3 +1,4 @@
+import csv
 import hashlib
 import json
 import math
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import CASES, run
 
 from heldout.schemas.fingerprint import PIECE, fingerprint
 
@@ -22,11 +24,11 @@ def bits(flags):
     return bytes(int(digits[at : at + 8].ljust(8, "0"), 2) for at in range(0, len(digits), 8))
 
 
-def as_documented(frame):
-    """docs/artifacts.md, in the standard library alone. Each column is named for its kind."""
+def as_documented(table):
+    """docs/artifacts.md, in the standard library alone, from `{name: (kind, cells)}`."""
     columns = []
-    for kind in sorted(frame.columns):
-        cells, words = [None if cell != cell else cell for cell in frame[kind]], []
+    for name, (kind, stored) in sorted(table.items()):
+        cells, words = [None if cell != cell else cell for cell in stored], []
         if kind == "logical":
             values = bits(cells)
         elif kind == "number":
@@ -37,21 +39,37 @@ def as_documented(frame):
             values = b"".join(struct.pack("<I", rank) for rank in ranks)
         lengths = b"".join(struct.pack("<I", len(word.encode())) for word in words)
         parts = (bits(cell is None for cell in cells), values, lengths + "".join(words).encode())
-        columns.append([kind, kind, *map(sha, parts)])
-    whole = ["heldout.fingerprint/1", frame.height, columns]
+        columns.append([name, kind, *map(sha, parts)])
+    whole = ["heldout.fingerprint/1", len(cells), columns]
     return sha(json.dumps(whole, separators=(",", ":")).encode())
+
+
+def by_kind(rows):
+    return {kind: (kind, [row[at] for row in rows]) for at, kind in enumerate(SCHEMA)}
+
+
+def test_a_manifests_fingerprints_follow_from_the_csv_files_alone(tmp_path):
+    case = CASES / "screen" / "boundaries"
+    manifest = json.loads(run("screen", case / "spec.yaml", "-o", tmp_path, "--json").ok().stdout)
+    logical = {"1": True, "true": True, "0": False, "false": False, "": None, "na": None}
+    for key, answer in {"roster": "affected", "results": "flag"}.items():
+        rows = list(csv.DictReader((case / f"{key}.csv").read_text().splitlines()))
+        labels = ("condition", "replicate", "target")
+        table = {name: ("text", [row[name] for row in rows]) for name in labels}
+        table[answer] = ("logical", [logical[row[answer].lower()] for row in rows])
+        assert manifest["inputs"][key]["fingerprint"] == as_documented(table)
 
 
 @given(st.lists(st.tuples(*(st.none() | s for s in (st.text(), st.floats(), st.booleans())))))
 def test_the_fingerprint_is_the_documented_encoding(rows):
     frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
-    assert fingerprint(frame) == as_documented(frame)
+    assert fingerprint(frame) == as_documented(by_kind(rows))
 
 
 def test_the_encoding_holds_across_the_pieces_of_a_long_column():
     rows = [("b", -0.0, True), (None, math.nan, None), ("a", 2.5, False)] * (PIECE // 3 + 2)
     frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
-    assert fingerprint(frame) == as_documented(frame)
+    assert fingerprint(frame) == as_documented(by_kind(rows))
 
 
 @pytest.mark.parametrize("text", [pl.Categorical, pl.Enum(["unused", "b", "a"])])
