@@ -4,12 +4,31 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from heldout.cli.artifact import Artifact
 from heldout.cli.blocks import Block
 from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.result import Result
 from heldout.schemas.spec import Spec
+
+Scores = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Headline:
+    """The score by which artifacts of one kind are compared."""
+
+    label: str
+    score: float | Scores | None  # several are subtracted one by one, and get no interval
+    note: str  # how to read a difference; with several scores, why there is no interval
+    unit: str = ""  # what one score is paired over
+    by_unit: Callable[[], pl.DataFrame] | None = None  # columns that name a unit, and `score`
+
+    @property
+    def scores(self) -> Scores:
+        return self.score if isinstance(self.score, dict) else {self.label: self.score}
 
 
 @dataclass(frozen=True)
@@ -19,6 +38,7 @@ class Analysis:
     tables: tuple[str, ...]  # all that it may write
     warnings: tuple[str, ...]  # all the codes that it may give
     summarise: Callable[[Artifact], list[Block]]
+    headline: Callable[[Artifact], Headline] | None = None  # if it scores anything
     # Other forms that its spec may take, each told by a key that only it has.
     spec_forms: Mapping[str, type[Spec]] = field(default_factory=dict)
 

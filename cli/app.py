@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from heldout.cli import registry
-from heldout.cli.options import Artifacts, Json, OneArtifact, Quiet, TableFormat
+from heldout.cli.options import Artifacts, Json, OneArtifact, Quiet, TableFormat, WorkerCount
 
 
 def build() -> Typer:
@@ -28,7 +28,11 @@ def build() -> Typer:
             app.add_typer(groups[group], name=group)
         groups[group].command(name, help=command.help, epilog=example)(_analysis(command))
     app.command(epilog=_example("heldout show runs/first rules > rules.csv"))(show)
-    app.command(epilog=_example("heldout verify runs/*"))(verify)
+    app.command(epilog=_example("heldout stack summary runs/* > summaries.csv"))(stack)
+    code = {name: text for c in registry.COMMANDS.values() for name, text in c.code_options.items()}
+    app.command(epilog=_example("heldout verify --inputs runs/*"))(_verify(code))
+    app.command(epilog=_example("heldout compare runs/first runs/second"))(compare)
+    app.command(epilog=_example("heldout lineage runs/first"))(lineage)
     return app
 
 
@@ -44,21 +48,32 @@ def _analysis(command: registry.Command) -> Callable[..., None]:
             list[str] | None,
             Option("--set", metavar="KEY=VALUE", help="Override a spec key; VALUE is YAML."),
         ] = None,
-        workers: Annotated[
-            int | None,
-            Option(min=1, max=1024, metavar="N", help="Local workers; by default one a core."),
-        ] = None,
+        workers: WorkerCount = None,
         force: Annotated[bool, Option("--force", help="Recompute though unchanged.")] = False,
+        dry_run: Annotated[
+            bool, Option("--dry-run", help="Check, and say whether it would run; write nothing.")
+        ] = False,
+        depfile: Annotated[
+            Path | None, Option(metavar="PATH", help="Write the inputs as Make prerequisites.")
+        ] = None,
+        fail_on: Annotated[
+            list[str] | None,
+            Option(metavar="CODE", help="Exit 1 if the artifact holds this warning."),
+        ] = None,
         as_json: Annotated[bool, Option("--json", help="Print the manifest instead.")] = False,
         quiet: Quiet = False,
         **code: str | None,
     ) -> None:
-        from heldout.cli.commands.analyse import analyse
+        from heldout.cli.commands.analyse import Options, analyse
 
-        named = {option: name for option, name in code.items() if name is not None}
-        analyse(command, spec, out, overrides or [], workers, force, as_json, quiet, named)
+        options = Options(workers, force, dry_run, depfile, fail_on or [], as_json, quiet)
+        analyse(command, spec, overrides or [], _named(code), out, options)
 
     return _with_code_options(analysis, command.code_options)
+
+
+def _named(code: Mapping[str, str | None]) -> dict[str, str]:
+    return {option: name for option, name in code.items() if name is not None}
 
 
 def _with_code_options(
@@ -91,8 +106,56 @@ def show(
     show(artifact, table, form)
 
 
-def verify(artifacts: Artifacts, as_json: Json = False, quiet: Quiet = False) -> None:
-    """Check that artifacts are intact."""
-    from heldout.cli.commands.verify import verify
+def stack(
+    table: Annotated[str, Argument(metavar="TABLE", help="A table's name.")],
+    artifacts: Artifacts,
+    form: TableFormat = None,
+) -> None:
+    """Print one table of several artifacts as one."""
+    from heldout.cli.commands.stack import stack
 
-    verify(artifacts, as_json, quiet)
+    stack(table, artifacts, form)
+
+
+def _verify(code_options: Mapping[str, str]) -> Callable[..., None]:
+    def verify(
+        artifacts: Artifacts,
+        inputs: Annotated[bool, Option("--inputs", help="Check the inputs too.")] = False,
+        recompute: Annotated[
+            bool, Option("--recompute", help="Also run it again, and compare the tables.")
+        ] = False,
+        moved: Annotated[
+            list[str] | None,
+            Option("--input", metavar="NAME=PATH", help="Where a moved input is now."),
+        ] = None,
+        workers: WorkerCount = None,
+        as_json: Json = False,
+        quiet: Quiet = False,
+        **code: str | None,
+    ) -> None:
+        """Check that artifacts are intact, current and reproducible."""
+        from heldout.cli.commands.verify import Checks, moved_inputs, verify
+
+        inputs, paths = inputs or recompute or bool(moved), moved_inputs(moved or [])
+        verify(artifacts, Checks(inputs, recompute, paths, _named(code), workers, quiet), as_json)
+
+    return _with_code_options(verify, code_options)
+
+
+def compare(
+    reference: Annotated[Path, Argument(metavar="REFERENCE", help="The artifact to start from.")],
+    others: Annotated[list[Path], Argument(metavar="OTHER...", help="Those to set against it.")],
+    exit_code: Annotated[bool, Option("--exit-code", help="Exit 1 if a table differs.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Say what differs between artifacts, and compare their scores."""
+    from heldout.cli.commands.compare import compare_all
+
+    compare_all(reference, others, as_json, exit_code)
+
+
+def lineage(artifact: OneArtifact, as_json: Json = False) -> None:
+    """Print the artifacts and files behind an artifact."""
+    from heldout.cli.commands.lineage import lineage
+
+    lineage(artifact, as_json)

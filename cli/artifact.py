@@ -80,6 +80,9 @@ class Artifact:
             raise Refusal(problem, "`heldout show ARTIFACT` lists its tables", where=self.name)
         return self.content(self.manifest.tables[name].file)
 
+    def tables_bytes(self) -> dict[str, bytes]:
+        return {name: self.table_bytes(name) for name in self.manifest.tables}
+
     def table(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
         return pl.read_parquet(self.table_bytes(name), columns=columns)
 

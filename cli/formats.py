@@ -47,12 +47,16 @@ def _cell(value: object) -> str:
 
 
 def _flat(table: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([_printed(values) if _has_no_cell(values) else values for values in table])
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    return _printed(values) if _has_no_cell(values) else values.cast(pl.String)
+
+
+def _has_no_cell(values: pl.Series) -> bool:
     """Carried columns can be of types that CSV has no cell for."""
-    return table.with_columns(
-        _printed(values)
-        for values in table
-        if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration)
-    )
+    return values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration)
 
 
 def _printed(values: pl.Series) -> pl.Series:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from heldout.cli.analysis import Analysis
+import polars as pl
+
+from heldout.cli.analysis import Analysis, Headline
 from heldout.cli.artifact import Artifact
 from heldout.cli.blocks import Block, Grid, figure, interval
 from heldout.schemas.link.control import E1, E2, E3
@@ -122,6 +124,14 @@ def summarise_predictions(artifact: Artifact) -> list[Block]:
     ]
 
 
+def headline(artifact: Artifact) -> Headline:
+    def by_judgment() -> pl.DataFrame:
+        return artifact.table("predictions").select("observation_id", score="log_loss")
+
+    score = artifact.summary["log_loss"]
+    return Headline("held-out log loss", score, "Lower is better.", "judgment", by_judgment)
+
+
 SCALE = Analysis(
     spec=ScaleSpec,
     engine="heldout.engine.link.scale:compute",
@@ -156,4 +166,5 @@ PREDICT = Analysis(
     tables=("summary", "predictions"),
     warnings=(),
     summarise=summarise_predictions,
+    headline=headline,
 )

@@ -21,5 +21,9 @@ TableFormat = Annotated[
     Format | None,
     Option("--format", help="By default a table on a terminal, and CSV otherwise."),
 ]
+WorkerCount = Annotated[
+    int | None,
+    Option("--workers", min=1, max=1024, metavar="N", help="Local workers; by default one a core."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]

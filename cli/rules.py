@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from heldout.cli.analysis import Analysis
+from heldout.cli.analysis import Analysis, Headline
 from heldout.cli.artifact import Artifact
 from heldout.cli.blocks import ABSENT, Block, Grid, figure
 from heldout.schemas.refusal import counted
@@ -97,6 +97,17 @@ def _extra_checks(artifact: Artifact, rules: pl.DataFrame) -> str:
     return text
 
 
+def headline(artifact: Artifact) -> Headline:
+    def by_group() -> pl.DataFrame:
+        pattern = artifact.table("rules", ["pattern", "recommended"]).filter("recommended")
+        own = artifact.table("deviances").filter(pattern=pattern["pattern"].item())
+        return own.select("group", score="deviance")
+
+    label = "held-out deviance (selection criterion)"
+    note = "Lower is better. These deviances chose the recommended rules, so they flatter both."
+    return Headline(label, artifact.summary["dev_heldout"], note, "group", by_group)
+
+
 RULES = Analysis(
     spec=RulesSpec,
     engine="heldout.engine.rules.analysis:compute",
@@ -109,4 +120,5 @@ RULES = Analysis(
         *("no_recommendation", "no_better_than_null"),
     ),
     summarise=summarise,
+    headline=headline,
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from heldout.cli import destination, provenance
 from heldout.cli.artifact import Artifact
@@ -14,8 +15,10 @@ from heldout.cli.swap import Slot
 from heldout.engine.workers import Workers
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import FILE, Manifest, TableRecord
-from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Spec
+
+if TYPE_CHECKING:
+    from heldout.cli.depfile import Depfile
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Job:
     workers: Workers
     force: bool
     started_ns: int
+    depfile: "Depfile | None" = None
 
 
 @dataclass(frozen=True)
@@ -37,33 +41,57 @@ class Outcome:
 
 def run(job: Job) -> Outcome:
     inputs = LoadedInputs(job.source, job.out)
-    try:
-        spec = job.command.load().parse(job.source.data)
-        _check_destination(job, spec)
+    with inputs.placing_refusals():
+        spec = checked_spec(job)
         slot = Slot(job.out)
         with slot.locked():
             previous = destination.replaceable(job.out, job.command.kind, job.force)
-            inputs.read(spec, job.code)
-            return _skip_or_compute(job, slot, spec.settled(inputs.values), inputs, previous)
-    except Refusal as refusal:
-        inputs.place(refusal)
-        raise
+            return _skip_or_compute(job, slot, read_inputs(job, spec, inputs), inputs, previous)
 
 
-def _check_destination(job: Job, spec: Spec) -> None:
+def checked_spec(job: Job) -> Spec:
+    """The job's spec, once it is known that the artifact could not land on an input."""
+    spec = job.command.load().parse(job.source.data)
     named = {key: item.path for key, item in spec.inputs().items() if item.path != STDIN}
     paths = [job.source.path_at(key, path) for key, path in named.items()]
     destination.check_apart(job.out, filter(None, [job.source.file, *paths]))
     destination.check_outside_artifacts(job.out)
+    return spec
+
+
+def read_inputs(job: Job, spec: Spec, inputs: LoadedInputs) -> Spec:
+    """Returns the spec as the data settle it."""
+    inputs.read(spec, job.code)
+    if job.depfile:
+        job.depfile.check(job.out, inputs.prerequisites)
+    return spec.settled(inputs.values)
+
+
+def is_unchanged(job: Job, previous: Artifact | None, digest: str) -> bool:
+    # What the user's code imports is not in the digest, so it may have changed unseen.
+    if previous is None or job.force or job.code:
+        return False
+    return previous.manifest.run == digest and not previous.faults()
+
+
+def with_inputs(manifest: Manifest, spec: Spec, inputs: LoadedInputs) -> Manifest:
+    """The manifest with what every run finds anew, skipped or not."""
+    paths = {key: record.path for key, record in inputs.records.items()}
+    from_engine = [notice for notice in manifest.warnings if notice.code not in READING_WARNINGS]
+    return manifest.model_copy(
+        update={
+            "spec": provenance.spec_with_paths(spec, paths),
+            "inputs": inputs.records,
+            "warnings": inputs.warnings + from_engine,
+        }
+    )
 
 
 def _skip_or_compute(
     job: Job, slot: Slot, spec: Spec, inputs: LoadedInputs, previous: Artifact | None
 ) -> Outcome:
     digest = provenance.run_digest(job.command.schema, spec, inputs.identities)
-    # What the user's code imports is not in the digest, so it may have changed unseen.
-    may_skip = not (job.force or job.code)
-    if previous and previous.manifest.run == digest and may_skip and not previous.faults():
+    if previous and is_unchanged(job, previous, digest):
         manifest = previous.manifest
         tables = {
             record.file: previous.contents[record.file] for record in manifest.tables.values()
@@ -72,15 +100,10 @@ def _skip_or_compute(
     else:
         manifest, tables = _computed(job, spec, inputs, digest)
         skipped = False
-    paths = {key: record.path for key, record in inputs.records.items()}
-    from_engine = [notice for notice in manifest.warnings if notice.code not in READING_WARNINGS]
-    manifest = manifest.model_copy(
-        update={
-            "spec": provenance.spec_with_paths(spec, paths),
-            "inputs": inputs.records,
-            "warnings": inputs.warnings + from_engine,
-        }
-    )
+    manifest = with_inputs(manifest, spec, inputs)
+    # First, so that Make never sees a fresh target with an old list of prerequisites.
+    if job.depfile:
+        job.depfile.write(inputs.prerequisites)
     files = tables | inputs.kept
     text = manifest.as_text().encode()
     # The manifest is dated at the start, so that Make sees an input edited since.

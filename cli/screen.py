@@ -4,7 +4,7 @@ from itertools import islice
 
 import polars as pl
 
-from heldout.cli.analysis import Analysis
+from heldout.cli.analysis import Analysis, Headline
 from heldout.cli.artifact import Artifact
 from heldout.cli.blocks import Block, Grid, figure, interval
 from heldout.schemas.refusal import counted
@@ -88,6 +88,16 @@ def _cautions(families: pl.DataFrame, has_contrasts: bool) -> list[str]:
     return [rates, noise, truth]
 
 
+def headline(artifact: Artifact) -> Headline:
+    families = artifact.table("by_family").filter(pl.col("planned") > 0)
+    rates = {
+        f"{condition}: {metric}": rate
+        for condition, metric, rate in families.select("condition", "metric", "rate").rows()
+    }
+    note = "for an interval, give the rules as conditions of one run and use `contrasts`"
+    return Headline("family rate", rates, note)
+
+
 SCREEN = Analysis(
     spec=ScreenSpec,
     engine="heldout.engine.screen.analysis:compute",
@@ -97,4 +107,5 @@ SCREEN = Analysis(
     ),
     warnings=("unavailable_outcomes", "contrast_partial"),
     summarise=summarise,
+    headline=headline,
 )

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from heldout.cli.analysis import Analysis
+import polars as pl
+
+from heldout.cli.analysis import Analysis, Headline
 from heldout.cli.artifact import Artifact
 from heldout.cli.blocks import Block, Grid, figure
 from heldout.schemas.refusal import counted, listed
@@ -63,6 +65,26 @@ def _honest_score(artifact: Artifact, summary: dict[str, Any]) -> str:
     return "For an honest score, add --set outer.k=5, or --set select_on=split."
 
 
+def headline(artifact: Artifact) -> Headline:
+    spec, metric = artifact.manifest.spec, artifact.manifest.spec["metric"]
+    stage = "outer" if spec["outer"] else "holdout" if spec["select_on"] == "split" else "inner"
+    column = "score" if stage == "inner" else f"score_{stage}"
+
+    def by_fold() -> pl.DataFrame:
+        from heldout.engine.select.scoring import Scorer
+
+        rows = artifact.table("predictions").filter(stage=stage)
+        scorer = Scorer(metric, *(rows[n].to_numpy() for n in ("observed", "baseline", "scored")))
+        scores = scorer.by_fold(rows["predicted"].to_numpy(), rows["fold"].to_numpy() - 1)
+        return pl.DataFrame({"score": scores}).fill_nan(None).with_row_index("fold", 1)
+
+    label = f"{metric} ({column}{', selection criterion' * (stage == 'inner')})"
+    note = f"{'Higher' if metric == 'r2' else 'Lower'} is better."
+    if stage == "inner":
+        note += " These scores chose the variables, so they flatter both."
+    return Headline(label, artifact.summary[column], note, "fold", by_fold)
+
+
 SELECT = Analysis(
     spec=SelectSpec,
     engine="heldout.engine.select.analysis:compute",
@@ -77,4 +99,5 @@ SELECT = Analysis(
         "looks_like_degrees",
     ),
     summarise=summarise,
+    headline=headline,
 )

@@ -1,11 +1,12 @@
 """All printing. Results go to stdout and the rest to stderr, and users' text stays text."""
 
+import json
 import re
 import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from heldout.cli.blocks import Block, Grid
@@ -37,6 +38,14 @@ def emit(data: str | bytes) -> None:
 
 def tell(*lines: str) -> None:
     print(*map(plain, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def emit_lines(lines: Iterable[str]) -> None:
+    emit("".join(plain(line) + "\n" for line in lines))
+
+
+def emit_json(value: object) -> None:
+    emit(json.dumps(value, indent=2) + "\n")
 
 
 def emit_blocks(blocks: Sequence[Block]) -> None:

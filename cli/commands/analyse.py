@@ -2,47 +2,116 @@
 
 import os
 import sys
-from contextlib import closing, redirect_stdout
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from heldout.cli import process, runner, terminal
 from heldout.cli.commands.show import emit_summary, tell_warnings
+from heldout.cli.reading.inputs import READING_WARNINGS
 from heldout.cli.reading.spec import read_spec
 from heldout.cli.registry import Command
+from heldout.cli.swap import Slot
 from heldout.engine.workers import Progress, Workers
+from heldout.schemas.refusal import Refusal, nearest
+
+if TYPE_CHECKING:
+    from heldout.cli.depfile import Depfile
+    from heldout.cli.rehearsal import Forecast
+
+
+@dataclass(frozen=True)
+class Options:
+    workers: int | None
+    force: bool
+    dry_run: bool
+    depfile: Path | None
+    fail_on: list[str]
+    as_json: bool
+    quiet: bool
 
 
 def analyse(
     command: Command,
     spec: str,
-    out: Path,
     overrides: list[str],
-    workers: int | None,
-    force: bool,
-    as_json: bool,
-    quiet: bool,
     code: dict[str, str],
+    out: Path,
+    options: Options,
 ) -> None:
+    _check_codes(command, options.fail_on)
     source = read_spec(spec, overrides)
-    target, working_folder = out.resolve(), Path.cwd()
+    target, working_folder, depfile = Slot.at(out).path, Path.cwd(), _depfile(options.depfile, out)
+    with local_workers(options.workers, options.quiet) as pool:
+        started = process.STARTED_NS
+        job = runner.Job(command, source, code, target, pool, options.force, started, depfile)
+        done = _rehearse(job) if options.dry_run else runner.run(job)
+    if not isinstance(done, runner.Outcome):
+        return _foretell(done, out, options)
+    _report(done, out, target == working_folder, options)
+    if fatal := [each for each in done.artifact.manifest.warnings if each.code in options.fail_on]:
+        terminal.tell(*(f"error: {out}: --fail-on {each.code}: {each.message}" for each in fatal))
+        raise SystemExit(1)
+
+
+@contextmanager
+def local_workers(count: int | None, quiet: bool) -> Iterator[Workers]:
     # Whatever the user's code prints is no result.
     with closing(terminal.StderrProgress()) as progress, redirect_stdout(sys.stderr):
-        pool = Workers(workers or _usable_cores(), Progress() if quiet else progress)
-        job = runner.Job(command, source, code, target, pool, force, process.STARTED_NS)
-        outcome = runner.run(job)
-    if not (quiet and outcome.skipped):
-        tell_warnings(outcome.artifact)
-    if outcome.skipped and not quiet:
-        terminal.tell(f"{out} is unchanged, so the run was skipped; --force recomputes it")
-    elif target == working_folder and not quiet:
-        terminal.tell("note: the working folder was replaced; `cd .` enters the new one")
-    if as_json:
-        terminal.emit(outcome.artifact.manifest.as_text())
-    elif not quiet:
-        emit_summary(outcome.artifact, str(out))
+        yield Workers(count or _usable_cores(), Progress() if quiet else progress)
 
 
 def _usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def _check_codes(command: Command, codes: list[str]) -> None:
+    """A misspelt code would never fail anything."""
+    known = (*command.load().warnings, *READING_WARNINGS)
+    for code in codes:
+        if code not in known:
+            problem = f"`heldout {command.words}` has no warning {code}{nearest(code, known)}"
+            raise Refusal(problem, f"name one of {', '.join(known)}", where="--fail-on")
+
+
+def _depfile(path: Path | None, out: Path) -> "Depfile | None":
+    if path is None:
+        return None
+    from heldout.cli.depfile import Depfile
+
+    return Depfile(path.absolute(), out)
+
+
+def _rehearse(job: runner.Job) -> "Forecast":
+    from heldout.cli.rehearsal import rehearse
+
+    return rehearse(job)
+
+
+def _foretell(forecast: "Forecast", out: Path, options: Options) -> None:
+    tell_warnings(forecast.warnings)
+    reasons = forecast.reasons
+    if options.as_json:
+        answer = {"would_run": bool(reasons), "reasons": reasons, "run": forecast.run}
+        terminal.emit_json({"artifact": str(out)} | answer)
+    elif not options.quiet:
+        action = f"would run: {'; '.join(reasons)}" if reasons else "would be skipped: unchanged"
+        terminal.emit_lines([f"{out}: {action}"])
+
+
+def _report(outcome: runner.Outcome, out: Path, is_working_folder: bool, options: Options) -> None:
+    quiet = options.quiet
+    if not (quiet and outcome.skipped):
+        tell_warnings(outcome.artifact.manifest.warnings)
+    if outcome.skipped and not quiet:
+        terminal.tell(f"{out} is unchanged, so the run was skipped; --force recomputes it")
+    elif is_working_folder and not quiet:
+        terminal.tell("note: the working folder was replaced; `cd .` enters the new one")
+    if options.as_json:
+        terminal.emit(outcome.artifact.manifest.as_text())
+    elif not quiet:
+        emit_summary(outcome.artifact, str(out))

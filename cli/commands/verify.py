@@ -1,29 +1,124 @@
 """`heldout verify`."""
 
-import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from heldout.cli import terminal
 from heldout.cli.artifact import Artifact, Damaged
+from heldout.cli.currency import Link, check_inputs
+from heldout.cli.reading.files import STDIN, is_pipe
+from heldout.schemas.refusal import Refusal, nearest
 
 
-def verify(paths: list[Path], as_json: bool, quiet: bool) -> None:
-    faults = {str(path): _faults(path) for path in paths}
+@dataclass(frozen=True)
+class Checks:
+    inputs: bool
+    recompute: bool
+    moved: Mapping[str, Path]
+    code: Mapping[str, str]
+    workers: int | None
+    quiet: bool
+
+
+@dataclass
+class Finding:
+    artifact: str
+    faults: list[str] = field(default_factory=list)
+    links: list[Link] | None = None
+    reproduced: bool | None = None
+    refused: bool = False
+
+    def as_json(self, checks: Checks) -> dict[str, Any]:
+        entry = {"artifact": self.artifact, "ok": not self.faults, "faults": self.faults}
+        if checks.inputs:
+            entry["inputs"] = [link.as_json() for link in self.links or []]
+        return entry | ({"reproduced": self.reproduced} if checks.recompute else {})
+
+    def lines(self, quiet: bool) -> list[str]:
+        # A refusal, which comes last, has gone to stderr.
+        said = self.faults[:-1] if self.refused else self.faults
+        if not quiet:
+            links = self.links or []
+            notes = [f"note: {link}" for link in links if link.detail and not link.stale]
+            passed = ", reproduced" * bool(self.reproduced)
+            passed = f" (intact, current{passed})" if self.links is not None else ""
+            said = [*notes, *(said if self.faults else [f"ok{passed}"])]
+        return [f"{self.artifact}: {line}" for line in said]
+
+
+def verify(paths: list[Path], checks: Checks, as_json: bool) -> None:
+    _check_usage(paths, checks)
+    findings = []
+    for path in paths:
+        findings.append(finding := Finding(str(path)))
+        try:
+            _examine(path, checks, finding)
+        except Refusal as refusal:
+            first, *rest = refusal.lines()
+            terminal.tell(f"error: {first}", *rest)
+            finding.faults.append(refusal.problem)
+            finding.refused = True
+        if not as_json:
+            terminal.emit_lines(finding.lines(checks.quiet))
     if as_json:
-        report = [
-            {"artifact": name, "ok": not found, "faults": found} for name, found in faults.items()
-        ]
-        terminal.emit(json.dumps(report, indent=2) + "\n")
-    else:
-        for name, found in faults.items():
-            lines = [f"{name}: {fault}" for fault in found] or ([] if quiet else [f"{name}: ok"])
-            terminal.emit("".join(terminal.plain(line) + "\n" for line in lines))
-    if any(faults.values()):
-        raise SystemExit(1)
+        terminal.emit_json([finding.as_json(checks) for finding in findings])
+    if any(finding.faults for finding in findings):
+        raise SystemExit(2 if any(finding.refused for finding in findings) else 1)
 
 
-def _faults(path: Path) -> list[str]:
+def moved_inputs(assignments: list[str]) -> dict[str, Path]:
+    moved = {}
+    for assignment in assignments:
+        name, _, path = assignment.partition("=")
+        where = f"--input {assignment}"
+        if not (name and path):
+            raise Refusal("this is not NAME=PATH", "write, say, visits=data/a.csv", where=where)
+        if path == STDIN or is_pipe(Path(path).absolute()):
+            raise Refusal("a pipe cannot be read twice", "save it to a file first", where=where)
+        moved[name.strip()] = Path(path).absolute()
+    return moved
+
+
+def _check_usage(paths: list[Path], checks: Checks) -> None:
+    for option in () if checks.recompute else checks.code:
+        raise Refusal(f"--{option} serves only --recompute", "add --recompute, or remove it")
+    names: dict[str, object] = {}
+    for path in paths if checks.moved else ():
+        try:
+            names |= Artifact.open(path, only=[]).manifest.inputs
+        except (Refusal, OSError):  # reported in its turn; the name could be one of its inputs
+            return
+    for name in checks.moved.keys() - names.keys():
+        problem = f"there is no input {name}{nearest(name, names)}"
+        raise Refusal(problem, "`heldout lineage ARTIFACT` names the inputs", where="--input")
+
+
+def _examine(path: Path, checks: Checks, finding: Finding) -> None:
     try:
-        return [f"{file} is {fault}" for file, fault in Artifact.open(path).faults().items()]
+        artifact = Artifact.open(path)
     except Damaged as damage:
-        return [damage.problem]
+        return finding.faults.append(damage.problem)
+    except OSError as error:
+        return finding.faults.append(f"{error.filename} cannot be read: {error.strerror}")
+    damage_found = artifact.faults()
+    finding.faults += [f"{file} is {fault}" for file, fault in damage_found.items()]
+    if not checks.inputs:
+        return
+    links = finding.links = check_inputs(artifact, checks.moved)
+    finding.faults += [str(link) for link in links if link.stale]
+    if not checks.recompute:
+        return
+    if any(link.stale for link in links) or set(damage_found.values()) - {"foreign"}:
+        hint = "; --input NAME=PATH finds a moved input"
+        is_lost = any(link.state == "missing" for link in links)
+        return finding.faults.append(f"not recomputed, for the above{hint * is_lost}")
+    from heldout.cli.commands.analyse import local_workers
+    from heldout.cli.recomputation import not_reproduced
+
+    with local_workers(checks.workers, checks.quiet) as workers:
+        places = {link.name: link.path for link in links}
+        differences = not_reproduced(artifact, places, checks.code, workers)
+    finding.faults += differences
+    finding.reproduced = not differences

@@ -1,7 +1,8 @@
 """Everything that a spec names, read and recorded."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, sh
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
 from heldout.schemas.fingerprint import json_digest
-from heldout.schemas.inputs import ArtifactInput, Inputs, TableInput
+from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
 from heldout.schemas.labels import look_alikes
 from heldout.schemas.manifest import FILE, InputRecord, Notice
 from heldout.schemas.refusal import Refusal, listed, quoted
@@ -37,25 +38,38 @@ class LoadedInputs:
     warnings: list[Notice] = field(default_factory=list)
     origins: dict[str, Origin] = field(default_factory=dict)
 
+    @property
+    def prerequisites(self) -> list[Path]:
+        return [*filter(None, [self.source.file]), *self.files]
+
     def read(self, spec: Spec, code: Mapping[str, str]) -> None:
         self._import(spec.code_options(), code)
         wanted = spec.inputs()
         piped = [key for key, item in wanted.items() if item.path == STDIN]
-        piped += ["the spec"] * (self.source.name == "stdin")
+        piped += ["the spec"] * self.source.from_stdin
         if len(piped) > 1:
             problem = f"stdin can be read once, but {' and '.join(piped)} ask for it"
             raise Refusal(problem, "give all but one of them a path")
         for key, item in wanted.items():
-            if isinstance(item, ArtifactInput):
-                self._read_artifact(key, item)
-            else:
-                self._read_table(key, item, spec.read)
+            self.read_one(key, item, spec.read)
 
-    def place(self, refusal: Refusal) -> None:
-        if refusal.table in self.origins:
-            self.origins[refusal.table].place(refusal)
-        elif refusal.where in (None, refusal.table):
-            self.source.place(refusal)
+    def read_one(self, key: str, item: Input, reading: Reading) -> None:
+        if isinstance(item, ArtifactInput):
+            self._read_artifact(key, item)
+        else:
+            self._read_table(key, item, reading)
+
+    @contextmanager
+    def placing_refusals(self) -> Iterator[None]:
+        """Reword a refusal's key or rows as the file and lines that they came from."""
+        try:
+            yield
+        except Refusal as refusal:
+            if refusal.table in self.origins:
+                self.origins[refusal.table].place(refusal)
+            elif refusal.where in (None, refusal.table):
+                self.source.place(refusal)
+            raise
 
     def _import(self, wanted: Mapping[str, str], named: Mapping[str, str]) -> None:
         for option in wanted.keys() - named.keys():
@@ -70,6 +84,8 @@ class LoadedInputs:
             self.files += [code.file] if code.file else []
 
     def _read_artifact(self, key: str, item: ArtifactInput) -> None:
+        if item.path == STDIN:
+            raise Refusal("an artifact cannot be piped in", "give its folder's path", key=key)
         path = self.source.path_at(key, item.path)
         parent = Artifact.open(path)
         if (kind := parent.manifest.kind) != item.kind:
@@ -101,7 +117,7 @@ class LoadedInputs:
         if path.is_dir():
             shards, ignored = list_shards(path)
             self.warnings += ignored
-            self.files += [*dict.fromkeys([path, *(shard.parent for shard in shards)]), *shards]
+            self.files += [path, *shards]
             table = read_folder(path, shards, item.schema, reading)
         elif (parent := _artifact_holding(path)) is not None:
             self.files += [path.parent / FILE, path]

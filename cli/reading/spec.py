@@ -20,6 +20,7 @@ class SpecSource:
     file: Path | None  # None if it was piped in
     data: dict[str, Any]
     overridden: list[str]  # dotted keys
+    from_stdin: bool = False
 
     def path_at(self, key: str, written: str) -> Path:
         from_spec = self.file is not None and not self._is_overridden(key)
@@ -58,4 +59,4 @@ def read_spec(argument: str, overrides: Sequence[str]) -> SpecSource:
             refusal.where = f"--set {override}"
             raise
     is_file = argument != STDIN and not is_pipe(path)
-    return SpecSource(name, path if is_file else None, data, keys)
+    return SpecSource(name, path if is_file else None, data, keys, argument == STDIN)
