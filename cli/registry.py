@@ -52,3 +52,4 @@ register(Command("link.scale", "heldout.cli.link:SCALE", "Scale one set from its
 register(Command("link.prepare", "heldout.cli.link:PREPARE", "Check and fingerprint the evidence."))
 register(Command("link.fit", "heldout.cli.link:FIT", "Estimate the offset between two sets."))
 register(Command("link.predict", "heldout.cli.link:PREDICT", "Predict and score held-out pairs."))
+register(Command("kernels", "heldout.cli.kernels:KERNELS", "Compare event-kernel models."))

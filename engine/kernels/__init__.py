@@ -1,0 +1,1 @@
+"""Event-kernel models compared on common evidence."""

@@ -1,0 +1,87 @@
+"""Why a model cannot be fitted. The first reason that applies is kept as its result."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from heldout.engine.failure import Failure
+from heldout.engine.kernels.masks import Mask
+from heldout.engine.kernels.predictors import Model
+from heldout.engine.kernels.study import Study
+from heldout.schemas.refusal import nearest
+
+
+def of_declaration(model: Model, study: Study) -> Iterator[Failure]:
+    """Later checks count on the earlier ones, so take only the first."""
+    yield from _missing_columns(model, study)
+    for name, kernel in model.kernels.items():
+        if kernel.lags < 1:
+            yield Failure(
+                "empty_window", f"the window of {name} holds no multiple of {study.interval:.6g} s"
+            )
+    for name, kernel in model.kernels.items():
+        if kernel.functions > kernel.lags:
+            yield Failure(
+                "bad_basis", f"{name} has {kernel.functions} functions, but only {kernel.lags} lags"
+            )
+    needs = {
+        name: (k.train.event, [k.train.value, k.train.moment]) for name, k in model.kernels.items()
+    }
+    needs |= {name: (ramp.event, ["end"]) for name, ramp in model.ramps.items()}
+    for name, (kind, _) in needs.items():
+        if kind not in study.event_types:
+            yield Failure(
+                "no_events", f"{name}: there is no event {kind}{nearest(kind, study.event_types)}"
+            )
+    for name, (kind, columns) in needs.items():
+        for where, events in study.events_of(kind).items():
+            for column in filter(None, columns):
+                if np.isnan(events[column]).any():
+                    yield Failure(
+                        "missing_value", f"{name}: a {kind} event in {where} has no finite {column}"
+                    )
+    yield from _disorder(model, study)
+
+
+def _missing_columns(model: Model, study: Study) -> Iterator[Failure]:
+    def absent(column: str, table: str) -> str:
+        return f"{table} has no column {column}{nearest(column, study.headers[table])}"
+
+    for name, column in model.covariates.items():
+        if column not in study.signals:
+            yield Failure("missing_column", absent(name, "samples"))
+    for name, kernel in model.kernels.items():
+        if kernel.train.value and kernel.train.value not in study.values:
+            yield Failure(
+                "missing_column",
+                f"{name}: {absent(str(model.declared.kernels[name].value), 'events')}",
+            )
+
+
+def _disorder(model: Model, study: Study) -> Iterator[Failure]:
+    for name, kernel in model.kernels.items():
+        for where, events in study.events_of(kernel.train.event).items():
+            if kernel.train.back and len(tied := events["time"][1:][np.diff(events["time"]) == 0]):
+                yield Failure(
+                    "tied_events", f"{name}: two events in {where} have the time {tied[0]:.10g}"
+                )
+    for name, ramp in model.ramps.items():
+        for where, events in study.events_of(ramp.event).items():
+            if len(early := events["time"][1:][events["time"][1:] < events["end"][:-1]]):
+                reason = f"{name}: the event at {early[0]:.10g} in {where} overlaps the last"
+                yield Failure("overlapping_intervals", reason)
+
+
+def of_mask(model: Model, mask: Mask) -> Iterator[Failure]:
+    least = mask.validation
+    for recording, count, coverage in zip(mask.study.recordings, mask.counts, mask.coverage):
+        if coverage < least.min_coverage or count < least.min_samples:
+            yield Failure(
+                "low_coverage",
+                f"recording {recording.name} retains {count:,} slots ({coverage:.1%}); it needs "
+                f"{least.min_samples:,} and {least.min_coverage:.1%}",
+            )
+    if (rows := mask.counts.sum()) <= model.width:
+        widest = max(model.widths, key=lambda name: model.widths[name])
+        reason = f"{rows:,} retained rows cannot fit {model.width:,} columns; {widest} has most"
+        yield Failure("too_few_samples", reason)

@@ -1,0 +1,56 @@
+"""Which slots a model retains: the evidence that its score stands on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from heldout.engine.arrays import Flags, Ints
+from heldout.engine.kernels.study import Study
+from heldout.schemas.fingerprint import json_digest, sha256
+from heldout.schemas.kernels.model import Validation
+
+
+def run_starts(retained: Flags) -> Flags:
+    return np.append(retained[0], retained[1:] > retained[:-1])
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Each list has one entry for each recording."""
+
+    study: Study
+    validation: Validation
+    columns: frozenset[str]  # that must be valid
+
+    @cached_property
+    def retained(self) -> list[Flags]:
+        return [
+            ~np.logical_or.reduce([np.isnan(each.signals[name]) for name in self.columns])
+            for each in self.study.recordings
+        ]
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.array([np.count_nonzero(each) for each in self.retained])
+
+    @cached_property
+    def coverage(self) -> list[float]:
+        return [count / len(each) for count, each in zip(self.counts.tolist(), self.retained)]
+
+    @cached_property
+    def runs(self) -> list[int]:
+        return [int(np.count_nonzero(run_starts(each))) for each in self.retained]
+
+    @cached_property
+    def fingerprints(self) -> tuple[str, ...]:
+        return tuple(sha256(each.tobytes()) for each in self.retained)
+
+    @cached_property
+    def evidence(self) -> str:
+        scored = []
+        for each, retained, slots in zip(self.study.recordings, self.retained, self.fingerprints):
+            response = each.signals[self.study.response][retained] + 0.0  # −0 + 0 is 0
+            values = sha256(response.astype("<f8", copy=False).tobytes())
+            scored.append([each.subject, each.session, slots, values])
+        return json_digest([self.validation.model_dump(), scored])

@@ -1,0 +1,83 @@
+"""Figures of the held-out residuals, the only step that needs the samples again."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.kernels.layout import Layout
+from heldout.engine.kernels.masks import Mask, run_starts
+from heldout.engine.kernels.recordings import Recording
+from heldout.engine.workers import Workers
+
+FIGURES = ("rmse", "mae", "residual_mean", "residual_sd", "lag1", "durbin_watson")
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Sums over each recording's residuals e, and over c = e less its run's mean."""
+
+    count: Floats
+    total: Floats
+    absolute: Floats
+    scatter: Floats  # about the recording's own mean
+    later: Floats  # Σc[t]², over neighbouring pairs
+    earlier: Floats  # Σc[t−1]²
+    lagged: Floats  # Σc[t]c[t−1]
+
+    def figures(self, recordings: Flags | slice) -> dict[str, float]:
+        """Over these recordings together."""
+        own = Residuals(*(getattr(self, field.name)[recordings] for field in fields(self)))
+        count, total, absolute, within, later, earlier, lagged = map(np.sum, vars(own).values())
+        mean = total / count
+        scatter = within + own.count @ (own.total / own.count - mean) ** 2
+        squares = scatter + count * mean**2
+        lag1 = lagged / np.sqrt(later * earlier) if later * earlier > 0 else np.nan
+        steps = max(later + earlier - 2 * lagged, 0.0) / squares if squares else np.nan
+        values = (
+            np.sqrt(squares / count),
+            absolute / count,
+            mean,
+            np.sqrt(scatter / count),
+            lag1,
+            steps,
+        )
+        return dict(zip(FIGURES, map(float, values)))
+
+
+def held_out_residuals(
+    layout: Layout, mask: Mask, weights: Floats, fold_of: Ints, workers: Workers
+) -> list[Residuals]:
+    """For each model. `weights` is (folds, layout's columns, models), as in `Ridge.residual`."""
+    study = mask.study
+    tasks = list(zip(study.recordings, mask.retained, fold_of[study.group_of].tolist()))
+    sums = np.array(list(workers.map("residuals", _sums, (layout, weights), tasks)))
+    return [Residuals(*model) for model in sums.T]
+
+
+def _sums(shared: tuple[Layout, Floats], task: tuple[Recording, Flags, int]) -> Floats:
+    """The fields of `Residuals`, (fields, models)."""
+    (layout, by_fold), (recording, retained, fold) = shared, task
+    weights, slots = by_fold[fold], np.flatnonzero(retained)
+    dense = np.zeros((layout.dense_width, len(retained)))
+    layout.fill_dense(dense.T, recording, retained)
+    from_events = layout.lagged(recording) @ (layout.expansion @ weights)
+    inside = slice(layout.margin, layout.margin + len(retained))
+    starts = np.flatnonzero(run_starts(retained)[slots])
+    sums = [
+        _sums_by_run((own[: layout.dense_width] @ dense + events[inside]).take(slots), starts)
+        for own, events in zip(weights.T, from_events.T)
+    ]
+    return np.array(sums).T
+
+
+def _sums_by_run(errors: Floats, starts: Ints) -> list[float]:
+    lengths = np.diff(starts, append=len(errors))
+    totals, ends = np.add.reduceat(errors, starts), starts + lengths - 1
+    centred = errors - np.repeat(totals / lengths, lengths)
+    within, first, last = centred @ centred, centred[starts], centred[ends]
+    between = lengths @ (totals / lengths - totals.sum() / len(errors)) ** 2
+    lagged = centred[1:] @ centred[:-1] - first[1:] @ last[:-1]
+    pairs: list[Any] = [within - first @ first, within - last @ last, lagged]
+    return [len(errors), totals.sum(), np.abs(errors).sum(), within + between, *pairs]

@@ -1,0 +1,123 @@
+"""The tables of the alternatives and of the recordings."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.failure import Failure
+from heldout.engine.kernels.fitting import Fitted
+from heldout.engine.kernels.lanes import Entry
+from heldout.engine.kernels.residuals import FIGURES
+from heldout.engine.kernels.study import Study
+
+Schema = dict[str, type]
+
+
+def _floats(*names: str) -> Schema:
+    return dict.fromkeys(names, float)
+
+
+LEADING: Schema = {"lane": str, "alternative": str}
+RECORDING: Schema = {"subject": str, "session": str}
+SCHEMAS: dict[str, Schema] = {
+    "alternatives": dict.fromkeys(("id", "rationale", "status", "failure", "reason"), str)
+    | {"columns": int, "samples": int}
+    | _floats("r2", "r2_same_folds", "alpha", "intercept", "band_critical", "pooled_r2", *FIGURES)
+    | {"evidence": str},
+    "group_scores": {"group": str, "fold": int, "sessions": int, "samples": int}
+    | _floats("alpha", "r2", *FIGURES),
+    "alpha_scores": {"alpha": float, "fold": int, "r2": float},
+    "kernels": {"kernel": str, "kind": str, "point": int}
+    | _floats(
+        "position", "estimate", "jackknife", "se", "lower", "upper", "band_lower", "band_upper"
+    ),
+    "coefficients": {"predictor": str, "component": int} | _floats("weight", "mean", "sd"),
+    "evidence": RECORDING
+    | {"slots": int, "retained": int, "coverage": float, "runs": int, "fingerprint": str},
+}
+
+
+def model_tables(entries: Iterable[Entry]) -> dict[str, pl.DataFrame]:
+    pieces = {name: [pl.DataFrame(schema=LEADING | schema)] for name, schema in SCHEMAS.items()}
+    for entry in entries:
+        own: dict[str, Any] = {"alternatives": [_alternative(entry)], "evidence": _evidence(entry)}
+        if fit := entry.fit:
+            own |= {"group_scores": _groups(entry, fit), "alpha_scores": _alphas(entry, fit)}
+            own |= {"kernels": fit.curves.kernels, "coefficients": fit.curves.coefficients}
+        leading = pl.lit(entry.lane).alias("lane"), pl.lit(entry.name).alias("alternative")
+        for name, rows in own.items():
+            pieces[name].append(pl.DataFrame(rows, SCHEMAS[name]).select(*leading, pl.all()))
+    return {name: pl.concat(frames) for name, frames in pieces.items()}
+
+
+def _alternative(entry: Entry) -> dict[str, Any]:
+    declared, fit = entry.model.declared, entry.outcome
+    row = {"id": declared.identifier(entry.mask.validation), "rationale": declared.rationale}
+    if isinstance(fit, Failure):
+        return row | {"status": "failed", "failure": fit.code, "reason": fit.reason}
+    samples, figures = int(entry.mask.counts.sum()), fit.residuals.figures(slice(None))
+    return {
+        **row,
+        **figures,
+        "status": "ok",
+        "columns": entry.model.width,
+        "samples": samples,
+        "r2": fit.scores.r2,
+        "r2_same_folds": fit.scores.r2_same_folds,
+        "alpha": fit.scores.alpha,
+        "intercept": fit.curves.intercept,
+        "band_critical": fit.curves.band_critical,
+        "pooled_r2": 1 - samples * figures["rmse"] ** 2 / fit.response_scatter,
+        "evidence": entry.mask.evidence,
+    }
+
+
+def _groups(entry: Entry, fit: Fitted) -> list[dict[str, Any]]:
+    study, rows = entry.mask.study, []
+    for group, (label, fold) in enumerate(zip(study.groups, fit.fold_of.tolist())):
+        own = study.group_of == group
+        counts = {"sessions": int(own.sum()), "samples": int(entry.mask.counts[own].sum())}
+        scores = {"alpha": fit.scores.fold_alphas[fold], "r2": fit.scores.by_group[group]}
+        rows.append(
+            {"group": label, "fold": fold + 1, **counts, **scores, **fit.residuals.figures(own)}
+        )
+    return rows
+
+
+def _alphas(entry: Entry, fit: Fitted) -> dict[str, Any]:
+    alpha, fold = np.indices(fit.scores.by_alpha.shape).reshape(2, -1)
+    return {"alpha": entry.model.alphas[alpha], "fold": fold + 1, "r2": fit.scores.by_alpha.ravel()}
+
+
+def _evidence(entry: Entry) -> dict[str, Any]:
+    mask, recordings = entry.mask, entry.mask.study.recordings
+    return {
+        "subject": [each.subject for each in recordings],
+        "session": [each.session for each in recordings],
+        "slots": [len(each.clock) for each in recordings],
+        "retained": mask.counts,
+        "coverage": mask.coverage,
+        "runs": mask.runs,
+        "fingerprint": mask.fingerprints,
+    }
+
+
+def study_tables(study: Study) -> dict[str, pl.DataFrame]:
+    recordings, masks = [], []
+    for each in study.recordings:
+        names, clock = {"subject": each.subject, "session": each.session}, each.clock
+        timing = {
+            "slots": len(clock),
+            "dropped": clock.dropped,
+            "interval": clock.interval,
+            "jitter": clock.jitter,
+        }
+        events = {"events": each.event_count, "events_outside": each.events_outside(study.interval)}
+        recordings.append(names | timing | events)
+        masks += [
+            names | {"column": name, "invalid": int(np.count_nonzero(np.isnan(each.signals[key])))}
+            for key, name in study.signals.items()
+        ]
+    return {"recordings": pl.DataFrame(recordings), "masks": pl.DataFrame(masks)}

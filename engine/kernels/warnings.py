@@ -1,0 +1,88 @@
+"""What a reader of the results should know."""
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.failure import Failure
+from heldout.engine.kernels.lanes import Entry, Lanes
+from heldout.engine.kernels.study import Study
+from heldout.engine.warnings import Warnings
+from heldout.schemas.kernels.spec import KernelsSpec
+from heldout.schemas.manifest import Notice
+from heldout.schemas.refusal import counted, listed
+
+
+def notices(
+    spec: KernelsSpec, study: Study, lanes: Lanes, tables: dict[str, pl.DataFrame]
+) -> list[Notice]:
+    warnings = Warnings()
+    for entries in lanes.values():
+        for entry in entries.values():
+            _of_model(spec, entry, warnings)
+    apart = pl.col("status") == "descriptive_only"
+    names = [
+        _named(name, lane)
+        for table, column in (("comparisons", "alternative"), ("contributions", "family"))
+        for name, lane in tables[table].filter(apart).select(column, "lane").rows()
+    ]
+    if names:
+        fix = (
+            "see lane common" if spec.common_mask is True else "set `common_mask: true` to get one"
+        )
+        message = f"no difference is given for {listed(names)}, as other samples were scored; {fix}"
+        warnings.add("descriptive_only", message)
+    if spec.validation.alpha_selection == "same_folds" and any(
+        len(m.alphas) > 1 for m in spec.alternatives
+    ):
+        message = "under same_folds the scored groups chose the penalty, so R² is optimistic"
+        warnings.add("optimistic_score", message)
+    _of_recordings(study, tables["recordings"], warnings)
+    return warnings.notices()
+
+
+def _named(name: str, lane: str) -> str:
+    return name if lane == "own" else f"{name} (lane {lane})"
+
+
+def _of_model(spec: KernelsSpec, entry: Entry, warnings: Warnings) -> None:
+    name, fit, alphas = _named(entry.name, entry.lane), entry.outcome, entry.model.alphas
+    if isinstance(fit, Failure):
+        code = "reference_failed" if entry.name == spec.reference else "alternative_failed"
+        return warnings.add(code, f"{name} failed ({fit.code}): {fit.reason}")
+    for group in np.flatnonzero(~fit.varies):
+        label = entry.mask.study.groups[group]
+        warnings.add("constant_group", f"the response is constant in {label}, which has no R²")
+    if fit.singular:
+        message = f"{name} has collinear columns, and shares the weight among them"
+        warnings.add("singular_design", message)
+    if len(alphas) > 1 and fit.scores.alpha == alphas[-1]:
+        warnings.add(
+            "alpha_at_edge", f"{name} chose its largest alpha, {alphas[-1]:g}; add larger ones"
+        )
+    if fit.scores.r2 <= 0:
+        message = f"{name} predicts no better than each group's own mean (R² {fit.scores.r2:.3g})"
+        warnings.add("no_skill", message)
+
+
+def _of_recordings(study: Study, table: pl.DataFrame, warnings: Warnings) -> None:
+    repeats = [
+        sum(int(np.sum(np.diff(events["time"]) == 0)) for events in each.events.values())
+        for each in study.recordings
+    ]
+    for code, counts, noun, what in (
+        ("dropped_frames", table["dropped"], "dropped frame", "left masked"),
+        (
+            "events_outside",
+            table["events_outside"],
+            "event",
+            "outside the recording, and still counted",
+        ),
+        (
+            "duplicate_events",
+            repeats,
+            "event",
+            "at the time of another of its type, and added to it",
+        ),
+    ):
+        if where := [each.name for each, count in zip(study.recordings, counts) if count]:
+            warnings.add(code, f"{counted(sum(counts), noun)} {what}, in {listed(where)}")

@@ -1,0 +1,1 @@
+"""The spec of `heldout kernels`, and the tables that it reads."""

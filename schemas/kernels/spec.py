@@ -1,0 +1,149 @@
+"""The whole spec: its alternatives completed, and checked against each other."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from heldout.schemas.inputs import Input, TableInput
+from heldout.schemas.kernels.model import Alternative, Validation
+from heldout.schemas.refusal import listed, nearest
+from heldout.schemas.spec import Name, Section, Seed, Spec, invalid
+from heldout.schemas.table import Column, TableSchema, folded
+
+RECORDING = (Column("subject", "label"), Column("session", "label"))
+TIME = Column("time", "number")
+
+
+class Uncertainty(Section):
+    level: float = Field(0.95, gt=0, lt=1, description="The coverage of every interval.")
+    simultaneous: bool = Field(False, description="Add a band for all of a model's curves at once.")
+    draws: int = Field(2000, ge=100, le=1_000_000, description="Random draws for that band.")
+    seed: Seed = Field(0, description="Governs those draws.")
+
+
+class Contribution(Section):
+    family: Name = Field(description="A unique label for what is removed.")
+    full: Name = Field(description="An alternative.")
+    reduced: Name = Field(description="The same, with predictors removed and nothing else changed.")
+
+
+class KernelsSpec(Spec):
+    samples: Name = Field(description="A table of `subject`, `session`, `time` and the signals.")
+    events: Name = Field(description="A table of `subject`, `session`, `event` and `time`.")
+    response: Name = Field("response", description="The column of `samples` to explain.")
+    intent: Literal["confirmatory", "exploratory", "descriptive"] = Field(
+        description="Recorded and shown; it changes no figure."
+    )
+    reference: Name = Field(description="The alternative that the others are set against.")
+    validation: Validation = Field(default_factory=Validation, description="What is predicted.")
+    uncertainty: Uncertainty = Field(default_factory=Uncertainty, description="The intervals.")
+    common_mask: bool | list[Name] = Field(
+        False, description="Also fit all models where every covariate, or these columns, are valid."
+    )
+    alternatives: list[Alternative] = Field(
+        min_length=1, max_length=1000, description="The models, every one of which is reported."
+    )
+    contributions: list[Contribution] = Field([], description="What a family of predictors adds.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        models = _completed(self.alternatives)
+        _look_up(self.reference, models, "reference")
+        families = set()
+        for number, each in enumerate(self.contributions, start=1):
+            key = f"contributions.{number}"
+            if each.family in families:
+                raise invalid(f"{each.family} is repeated", "label each once", f"{key}.family")
+            families.add(each.family)
+            full = _look_up(each.full, models, f"{key}.full")
+            _check_removal(full, _look_up(each.reduced, models, f"{key}.reduced"), key)
+        complete = self.model_copy(update={"alternatives": list(models.values())})
+        complete._check_columns()
+        return complete
+
+    def _check_columns(self) -> None:
+        signals = [("response", self.response), *(("common_mask", c) for c in self.mask_columns)]
+        for number, model in enumerate(self.alternatives, start=1):
+            key = f"alternatives.{number}"
+            signals += [(f"{key}.covariates", name) for name in model.covariates]
+            if folded(self.response) in map(folded, model.covariates):
+                problem = f"{self.response} is the response, so it cannot be a covariate"
+                raise invalid(problem, "remove it", f"{key}.covariates")
+            for name, kernel in model.kernels.items():
+                if folded(kernel.value or "") in ("subject", "session", "event"):
+                    raise _not_numeric(str(kernel.value), f"{key}.kernels.{name}.value")
+        for key, name in signals:
+            if folded(name) in ("subject", "session"):
+                raise _not_numeric(name, key)
+
+    @property
+    def mask_columns(self) -> list[str]:
+        return [] if isinstance(self.common_mask, bool) else self.common_mask
+
+    @property
+    def covariates(self) -> list[str]:
+        return [name for model in self.alternatives for name in model.covariates]
+
+    def inputs(self) -> dict[str, Input]:
+        required = [self.response, *self.mask_columns]
+        samples = [
+            *(Column(name, "number", nullable=True) for name in required),
+            *(_optional_number(name) for name in self.covariates),
+            *(
+                Column(f"{name.strip()}_valid", "logical", optional=True, nullable=True)
+                for name in required + self.covariates
+            ),
+        ]
+        values = [k.value for model in self.alternatives for k in model.kernels.values() if k.value]
+        events = [Column("event", "label"), *map(_optional_number, ["end", *values])]
+        return {
+            "samples": TableInput(self.samples, _schema(samples)),
+            "events": TableInput(self.events, _schema(events)),
+        }
+
+
+def _optional_number(name: str) -> Column:
+    return Column(name, "number", optional=True, nullable=True)
+
+
+def _schema(columns: list[Column]) -> TableSchema:
+    """A column in two roles is read for the first."""
+    first: dict[str, Column] = {}
+    for column in (*RECORDING, TIME, *columns):
+        first.setdefault(folded(column.name), column)
+    return TableSchema(tuple(first.values()))
+
+
+def _not_numeric(name: str, key: str) -> Exception:
+    return invalid(f"{name} is an identifier, not a numeric column", "name a numeric one", key)
+
+
+def _completed(alternatives: list[Alternative]) -> dict[str, Alternative]:
+    models: dict[str, Alternative] = {}
+    seen: dict[str, str] = {}
+    for number, given in enumerate(alternatives, start=1):
+        key = f"alternatives.{number}"
+        if given.name in models:
+            raise invalid(f"{given.name} is repeated", "give each its own name", f"{key}.name")
+        base = given.extends and _look_up(given.extends, models, f"{key}.extends", "earlier ")
+        model = models[given.name] = given.completed(base or None, key)
+        if (twin := seen.setdefault(model.model, model.name)) != model.name:
+            raise invalid(f"{model.name} is the same model as {twin}", "remove one of them", key)
+    return models
+
+
+def _look_up(name: str, models: dict[str, Alternative], key: str, which: str = "") -> Alternative:
+    if name not in models:
+        problem = f"there is no {which}alternative {name}{nearest(name, models)}"
+        raise invalid(problem, f"name one of the {which}alternatives", key)
+    return models[name]
+
+
+def _check_removal(full: Alternative, reduced: Alternative, key: str) -> None:
+    whole = full.predictors
+    changed = [name for name, given in reduced.predictors.items() if whole.get(name) != given]
+    changed += ["alphas"] * (sorted(full.alphas) != sorted(reduced.alphas))
+    if changed or full is reduced:
+        found = f"it adds or changes {listed(changed)}" if changed else "it is the same alternative"
+        problem = f"{reduced.name} must be {full.name} with predictors removed, but {found}"
+        raise invalid(problem, f"write it as `extends: {full.name}` with only `drop`", key)
