@@ -1,5 +1,6 @@
 """What `-o` may replace: an artifact or an empty folder, and never a user's files."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def check_outside_artifacts(path: Path) -> None:
 
 def replaceable(out: Path, kind: str, force: bool) -> Artifact | None:
     """Refuse unless `out` may be replaced. Returns what is there, if its manifest is whole."""
-    if not out.exists():
+    if not os.path.lexists(out):
         return None
     if not out.is_dir():
         raise Refusal("this is a file, and an artifact is a folder", ELSEWHERE, where=shown(out))

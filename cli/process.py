@@ -46,6 +46,7 @@ def exit_code(arguments: Sequence[str]) -> int:
     try:
         from heldout.cli.app import build
 
+        _check_working_folder()
         build()(list(arguments), prog_name="heldout")
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):  # Typer would make that exit 1
@@ -65,12 +66,20 @@ def exit_code(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _check_working_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:  # as after `-o .`
+        from heldout.schemas.refusal import Refusal
+
+        problem = "the working folder was removed or replaced"
+        raise Refusal(problem, "enter it anew with `cd .`, or go to another") from None
+
+
 def _explain(error: BaseException) -> tuple[int, list[str]]:
     from heldout.cli.swap import Busy
     from heldout.schemas.refusal import Refusal
 
-    if isinstance(error, FileNotFoundError) and not _has_working_folder():
-        error = Refusal("the working folder was removed or replaced", "enter it anew with `cd .`")
     if isinstance(error, Refusal):
         first, *rest = error.lines()
         return 2, [f"error: {first}", *rest]
@@ -90,9 +99,3 @@ def _explain(error: BaseException) -> tuple[int, list[str]]:
         code, problem = 1, f"the computation failed: {type(error).__name__}: {error}"
         fix = "this is a fault in heldout; set HELDOUT_TRACEBACK=1 to get details to report"
     return code, [f"error: {problem}", f"fix: {fix}"]
-
-
-def _has_working_folder() -> bool:
-    with suppress(FileNotFoundError):
-        return bool(os.getcwd())
-    return False
