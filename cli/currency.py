@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from heldout.cli import registry
-from heldout.cli.artifact import Artifact
+from heldout.cli.artifact import Artifact, holds_manifest
 from heldout.cli.reading.files import read_bytes, shown
 from heldout.cli.reading.inputs import LoadedInputs
 from heldout.cli.reading.spec import SpecSource
@@ -119,8 +119,10 @@ def _within_parent(table: Link, record: InputRecord) -> Link:
     name, path, folder = table.name, table.path, table.path.parent
     try:
         run = Artifact.open(folder, only=[]).manifest.run
-    except Refusal:  # a copy of the table serves as well
-        return table
+    except Refusal as refusal:
+        if holds_manifest(folder):
+            return Link(name, path, "damaged", True, refusal.problem, folder)
+        return table  # a copy of the table serves as well
     if run == record.parent or table.state == "damaged":
         return Link(name, path, table.state, table.stale, table.detail, folder)
     values = table.detail if table.stale else "the values used are the same"
