@@ -25,8 +25,11 @@ class PeerRun:
 
 
 def prepare(row: Row, size: str, seed: int, folder: Path) -> None:
-    script = HERE / "workloads" / row.workload
-    run([sys.executable, str(script), size, ".", "--seed", str(seed)], folder)
+    """A folder that exists already holds the row's workload."""
+    if not folder.exists():
+        folder.mkdir()
+        script = HERE / "workloads" / row.workload
+        run([sys.executable, str(script), size, ".", "--seed", str(seed)], folder)
     for command in row.setup:
         run([HELDOUT, *shlex.split(command)], folder)
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from statistics import median
 
@@ -35,7 +36,7 @@ def bounded(label: str, value: float, unit: str, side: str, bound: float | None)
     if bound is None:
         return Line(label, figure)
     met = value >= bound if side == "at least" else value <= bound
-    return Line(label, figure, f"{side} {bound:g}{unit}", met)
+    return Line(label, figure, f"{side} {bound:.3g}{unit}", met)
 
 
 def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
@@ -47,7 +48,6 @@ def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
     cpu = {}
     for size in row.sizes:
         folder = scratch / size
-        folder.mkdir()
         prepare(row, size, seed, folder)
         rival = peer if peer and size in peer.sizes else None
         first = size == row.sizes[0]
@@ -89,7 +89,7 @@ def against_peer(
         yield Line(f"{size}: peer", f"{seconds:.2f} s ({theirs[0].peer}{sample})")
         yield bounded(f"{size}: ratio", seconds / ours, "×", "at least", target)
     elif target is not None:
-        yield Line(f"{size}: ratio", "no peer", f"at least {target:g}×")
+        yield Line(f"{size}: ratio", "no peer", f"at least {target:.3g}×")
 
 
 def score_gap(size: str, ours: float, theirs: float, target: float | None) -> Iterator[Line]:
@@ -122,14 +122,14 @@ def main() -> int:
 
     print(f"CPU seconds on one thread, median of {args.repeats}; workload seed {args.seed}")
     missed = False
-    for row in ROWS:
-        if args.rows and not row.name.startswith(tuple(args.rows)):
-            continue
-        print(f"\n{row.name}: heldout {row.command}", flush=True)
+    chosen = [row for row in ROWS if row.name.startswith(tuple(args.rows or [""]))]
+    for _, sharing in groupby(chosen, lambda row: row.workload):
         with tempfile.TemporaryDirectory(prefix="heldout-bench-") as scratch:
-            for line in race(row, args.seed, args.repeats, Path(scratch)):
-                print(line, flush=True)
-                missed |= line.met is False
+            for row in sharing:
+                print(f"\n{row.name}: heldout {row.command}", flush=True)
+                for line in race(row, args.seed, args.repeats, Path(scratch)):
+                    print(line, flush=True)
+                    missed |= line.met is False
     return int(missed)
 
 

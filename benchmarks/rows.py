@@ -1,5 +1,6 @@
 """What is raced against what, and the targets. An analysis adds its rows here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 
@@ -53,6 +54,49 @@ DUCKDB = Peer(
     install=".venv/bin/pip install duckdb",
     sizes=("usual", "large"),
 )
+LOGISTIC = Peer(
+    script="link.py",
+    needs=("sklearn",),
+    install=".venv/bin/pip install scikit-learn",
+    sizes=("usual", "large"),
+)
+LAPLACE = "--set control.engine=map_laplace"
+
+
+def link_e3(name: str, arguments: str, min_ratio: dict[str, float]) -> Row:
+    """The fit that the peer makes too."""
+    return Row(
+        name,
+        "link.py",
+        f"link fit {arguments}",
+        peer=LOGISTIC,
+        min_ratio=min_ratio,
+        max_memory_gb={"usual": 0.3, "large": 1.5},
+    )
+
+
+def link_step(name: str, command: str, *setup: str) -> Row:
+    """The peer has no such step, and serves as a yardstick: twice its time, or seven times."""
+    limits = {"usual": 1 / 2, "large": 1 / 7}
+    return Row(f"link-step-{name}", "link.py", command, setup, LOGISTIC, min_ratio=limits)
+
+
+def link_steps() -> Iterator[Row]:
+    scales = [f"link scale scale_{role}.yaml -o runs/{role}" for role in ("hub", "spoke")]
+    fits = {name: f"{name}.yaml" for name in ("e1", "e2", "e3")}
+    yield link_step("scale", "link scale scale_hub.yaml")
+    for name, spec in fits.items():
+        prepare = f"link prepare {spec}"
+        yield link_step(f"prepare-{name}", prepare)
+        yield link_step(f"prepared-{name}", "link fit prepared.yaml", f"{prepare} -o runs/prepared")
+        yield link_step(f"scales-{name}", f"link fit {name}_scales.yaml", *scales)
+    fits |= {f"{name}-laplace": f"{name}.yaml {LAPLACE}" for name in ("e2", "e3")}
+    for name, spec in fits.items():
+        fit = f"link fit {spec}"
+        if not name.startswith("e3"):  # E3 has stricter targets, in rows of its own
+            yield link_step(f"fit-{name}", fit)
+        yield link_step(f"predict-{name}", "link predict predict.yaml", f"{fit} -o runs/fit")
+
 
 ROWS = [
     Row(
@@ -103,6 +147,9 @@ ROWS = [
     select_variant("select-with-gaussian", "gwr.yaml --set learner.kernel=gaussian"),
     select_variant("select-with-buffer", "gwr.yaml --set buffer=2000"),
     select_variant("select-with-outer", "gwr.yaml --set outer.k=5 --set max_fits=10000"),
+    link_e3("link-e3", "e3.yaml", {"usual": 1.2, "large": 0.4}),
+    link_e3("link-e3-laplace", f"e3.yaml {LAPLACE}", {"usual": 1.5, "large": 1}),
+    *link_steps(),
     Row(
         name="screen",
         workload="screen.py",
