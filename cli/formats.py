@@ -8,7 +8,7 @@ from heldout.cli import terminal
 from heldout.cli.blocks import Grid
 from heldout.cli.options import Format
 from heldout.cli.parquet import to_parquet
-from heldout.schemas.refusal import Refusal, counted
+from heldout.schemas.refusal import Refusal, counted, listed
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -33,9 +33,8 @@ def emit_table(table: pl.DataFrame, form: Format | None) -> None:
 
 def as_grid(table: pl.DataFrame) -> Grid:
     if table.height == 1:
-        return Grid(
-            ["column", "value"], [[name, _cell(table[name][0])] for name in table.columns], 2
-        )
+        pairs = [[name, _cell(value)] for name, value in zip(table.columns, table.row(0))]
+        return Grid(["column", "value"], pairs, labels=2)
     rows = [[_cell(value) for value in row] for row in table.iter_rows()]
     return Grid(table.columns, rows, labels=0)
 
@@ -65,14 +64,20 @@ def _printed(values: pl.Series) -> pl.Series:
 
 
 def _json_ready(table: pl.DataFrame) -> pl.DataFrame:
-    """JSON has no bytes, and Polars would write an infinity as null."""
-    if any(values.dtype.is_float() and values.is_infinite().any() for values in table):
-        terminal.tell("note: JSON has no infinity, so columns that hold one are written as text")
-    return table.with_columns(
-        _printed(values)
-        for values in table
-        if values.dtype == pl.Binary or (values.dtype.is_float() and values.is_infinite().any())
-    )
+    beyond = [values.name for values in table if _is_beyond_json(values)]
+    if beyond:
+        terminal.tell(f"note: JSON has no infinity or bytes, so written as text: {listed(beyond)}")
+    return pl.DataFrame([_printed(values) if values.name in beyond else values for values in table])
+
+
+def _is_beyond_json(values: pl.Series) -> bool:
+    """Polars would write an infinity as null, and cannot write bytes."""
+    values = values.alias("")  # it would read some names as patterns
+    if values.dtype == pl.Struct:
+        return any(map(_is_beyond_json, values.struct.unnest()))
+    if values.dtype.is_nested():
+        return _is_beyond_json(values.explode())
+    return values.dtype == pl.Binary or (values.dtype.is_float() and values.is_infinite().any())
 
 
 def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
@@ -80,7 +85,7 @@ def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for name, values in zip(names, table):
         if values.dtype == pl.String:
-            values, count = _defused(values)
+            values, count = _defused(values.alias(""))
             changed += count
         columns.append(values.alias(name))
     if changed:
