@@ -63,7 +63,8 @@ def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings)
     delta_prior = summary["prior_mean"], summary["prior_sd"]
     if summary["estimator"] == E1:
         shapes = np.append(items["theta"].to_numpy(), 0.0)
-        return fit_offset(OffsetDensity(contests, shapes, epsilon, *delta_prior), moved, control)
+        density = OffsetDensity(contests, shapes, epsilon, *delta_prior, summary["beta"])
+        return fit_offset(density, moved, control)
     if summary["estimator"] == E2:
         prior = _bridge(prepared, figures, warnings)
     else:

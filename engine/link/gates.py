@@ -36,7 +36,11 @@ def audit(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | N
     table = pl.DataFrame(
         rows, {"gate": str, "value": float, "limit": float, "passed": bool}, orient="row"
     )
-    failed = [f"{name} is {value:.4g} (limit {limit})" for name, value, limit, ok in rows if not ok]
+    failed = [
+        f"{name} is {'undefined' if np.isnan(value) else f'{value:.4g}'} (limit {limit})"
+        for name, value, limit, passed in rows
+        if not passed
+    ]
     reason = (
         f"the sample failed its gates: {', '.join(failed)}; raise `control.mcmc.iter_sampling`, "
         "and `adapt_delta` if there are divergences"

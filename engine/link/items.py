@@ -7,9 +7,10 @@ from heldout.engine.arrays import Floats
 from heldout.schemas.labels import codes, levels
 from heldout.schemas.link.tables import LONG_DRAWS
 from heldout.schemas.refusal import Refusal, check_limit, counted, listed, quoted
-from heldout.schemas.table import check_unique
+from heldout.schemas.table import check_unique, folded
 
 LARGEST_VALUE = 1e6
+SURE_COUNT = 10  # so many draws that count up by one are no coincidence
 MOST_DENSE_ITEMS = 12_000
 MOST_DRAWN_VALUES = 200_000_000
 
@@ -62,6 +63,15 @@ def draw_values(table: pl.DataFrame, key: str) -> tuple[pl.Series, Floats, pl.Se
         problem = f"a covariance needs at least two draws, but this has {len(numbers)}"
         raise Refusal(problem, "supply more draws than items, or use points with E1", table=key)
     return ids, _bounded(np.ascontiguousarray(values), key), numbers
+
+
+def check_no_counter(ids: pl.Series, draws: Floats, key: str) -> None:
+    """With no `items` table to say otherwise, a column of row numbers would pass for an item."""
+    for column in np.flatnonzero(np.isin(draws[0], (0, 1))).tolist():
+        counts = (np.diff(draws[:, column]) == 1).all()
+        if counts and (len(draws) >= SURE_COUNT or folded(ids[column]) == "draw"):
+            fix = "remove it; if it is an item, list the set's items in an `items` table"
+            raise Refusal(f"column {quoted(ids[column])} only numbers the rows", fix, table=key)
 
 
 def _widened(table: pl.DataFrame, numbers: pl.Series, key: str) -> Floats:

@@ -79,7 +79,7 @@ def check_unused(rows: pl.DataFrame, key: str, used: Mapping[str, pl.Series], fi
     ids = rows["observation_id"]
     for where, taken in used.items():
         if len(again := ids.is_in(taken.implode()).arg_true()):
-            problem = f"column observation_id repeats {len(again):,} of the ids in {where}"
+            problem = f"column observation_id of {key} repeats {len(again):,} of the ids in {where}"
             found = {row: quoted(ids[row]) for row in again.head(SHOWN)}
             raise Refusal(problem, fix, table=key, rows=found)
 

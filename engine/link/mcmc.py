@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -65,20 +65,23 @@ class Target:
         return np.random.default_rng(seed).uniform(-1, 1, self.size)
 
 
-def require_sampler() -> None:
-    if not (find_spec("nutpie") and find_spec("arviz")):
+def _require_sampler() -> None:
+    try:
+        for library in ("nutpie", "arviz"):
+            import_module(library)
+    except ImportError as error:
         raise Refusal(
-            "mcmc needs nutpie, which comes with the extra heldout[mcmc]",
+            f"mcmc needs nutpie, which comes with the extra heldout[mcmc] ({error})",
             "in heldout's folder, run: pip install '.[mcmc]'",
             key="control.engine",
-        )
+        ) from None
 
 
 def sample(model: Model, estimate_spreads: bool, settings: Mcmc) -> Chains:
-    require_sampler()
     assert isinstance(model.prior, Exchangeable)
     target = Target(model, model.prior, len(model.prior.sizes) * estimate_spreads)
     with warnings.catch_warnings(action="ignore"):  # ArviZ announces its plans on import
+        _require_sampler()
         try:
             trace = _run(target, settings)
         except RuntimeError as error:

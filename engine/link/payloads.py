@@ -9,6 +9,7 @@ from heldout.engine.arrays import Floats
 from heldout.engine.link import judgments
 from heldout.engine.link.items import (
     check_covers,
+    check_no_counter,
     draw_values,
     item_table,
     judged_items,
@@ -73,6 +74,8 @@ def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:
     )
     items = item_table(side.set_id, ids, given, items_key)
     check_covers(ids, items, key)
+    if kind == "draws" and given is None:
+        check_no_counter(ids, values, key)
     return Payload(key, items, source, None, values, *numbers)
 
 

@@ -23,6 +23,7 @@ class OffsetDensity:
     epsilon: float
     prior_mean: float
     prior_sd: float
+    bias: float = 0.0  # of pairs yet to be predicted; the cross rows carry their own
 
     def log_and_slope(self, delta: Floats) -> Floats:
         """The log density, less its constant, and its derivative: (2, *delta.shape)."""
@@ -43,7 +44,11 @@ class OffsetDensity:
         most KΔ²/8. A cell is split until Δ ≤ 2/√K, or dropped once that bound is negligible.
         """
         best = float(self.log_and_slope(np.array([self.prior_mean]))[0, 0])
-        reach = self.prior_sd * np.sqrt(2 * (NEGLIGIBLE - best))
+        # With lapses the density levels off, and a plateau's share of the variance grows as the
+        # cube of its width over the peak's.
+        widths = self.prior_sd * np.sqrt(self.cross.count.sum())
+        depth = NEGLIGIBLE + 3 * np.log(max(1.0, widths / 1000))
+        reach = self.prior_sd * np.sqrt(2 * (depth - best))
         left, width = np.array([self.prior_mean - reach]), 2 * reach
         ends = self.log_and_slope(np.array([left, left + width]))[0]
         done = [np.zeros((3, 0))]
@@ -54,7 +59,7 @@ class OffsetDensity:
             ceiling = ends.max(axis=0) + curvature * width**2 / 8
             fine = width**2 * curvature <= 4
             done.append(np.array([left, np.full(len(left), width), ceiling])[:, fine])
-            split = ~fine & (ceiling >= best - NEGLIGIBLE)
+            split = ~fine & (ceiling >= best - depth)
             left, ends, width = left[split], ends[:, split], width / 2
             middle = self.log_and_slope(left + width)[0]
             best = middle.max(initial=best)
@@ -63,14 +68,14 @@ class OffsetDensity:
                 np.hstack([[ends[0], middle], [middle, ends[1]]]),
             )
         found = np.hstack(done)
-        found = found[:, found[2] >= best - NEGLIGIBLE]
+        found = found[:, found[2] >= best - depth]
         left, widths, _ = found[:, np.argsort(found[0])]
         return left, widths
 
     def _most_curvature(self, left: Floats, width: float) -> Floats:
         """At least 4 wherever any pair's probability bends, so that cells serve predictions too."""
         lapse = np.log(2) - np.log(self.epsilon) if self.epsilon else 0.0
-        shift = np.abs(self.cross.shift).max(initial=0.0)
+        shift = np.abs(self.cross.shift).max(initial=abs(self.bias))
         reach = 2 * np.abs(self.shapes).max() + shift + lapse + FLAT_BEYOND
         bends = (left < reach) & (left + width > -reach)
         return self.prior_sd**-2 + np.where(bends, max(self.cross.count.sum() / 4, 4.0), 0.0)
