@@ -7,9 +7,11 @@ import polars as pl
 
 from heldout.engine.arrays import Flags
 from heldout.engine.link import judgments
+from heldout.engine.link.attempt import fitting
 from heldout.engine.link.estimates import Estimate, Failure, Marginals
 from heldout.engine.link.fixed_shapes import fit_offset
 from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.mcmc import sample
 from heldout.engine.link.posterior import Model
 from heldout.engine.link.prepare import Prepared, control_warnings, prepare
 from heldout.engine.link.priors import Exchangeable, Prior
@@ -35,7 +37,7 @@ def compute(spec: FitSpec | PrepareSpec, inputs: Inputs, workers: Workers) -> Re
     if isinstance(spread := prepared.control.shape_sd, float | int):
         figures = {f"{role}_shape_sd": spread for role in ROLES}
     try:
-        with np.errstate(all="ignore"):  # whatever overflows ends as a failure
+        with fitting(prepared.control, workers):
             estimate = _estimate(prepared, figures, warnings)
     except Failure as failure:
         estimate = Estimate(Marginals.unknown(items.height + 1), failure=failure)
@@ -95,7 +97,6 @@ def _bridge(prepared: Prepared, figures: dict[str, float], warnings: Warnings) -
 
 def _sampled(model: Model, moved: Flags, control: Control, identified: bool) -> Estimate:
     from heldout.engine.link.gates import audit
-    from heldout.engine.link.mcmc import sample
 
     assert control.mcmc
     chains = sample(model, control.shape_sd == "estimate", control.mcmc)

@@ -65,10 +65,11 @@ class Target:
         return np.random.default_rng(seed).uniform(-1, 1, self.size)
 
 
-def _require_sampler() -> None:
+def require_sampler() -> None:
     try:
-        for library in ("nutpie", "arviz"):
-            import_module(library)
+        with warnings.catch_warnings(action="ignore"):  # ArviZ announces its plans on import
+            for library in ("nutpie", "arviz"):
+                import_module(library)
     except ImportError as error:
         raise Refusal(
             f"mcmc needs nutpie, which comes with the extra heldout[mcmc] ({error})",
@@ -80,8 +81,7 @@ def _require_sampler() -> None:
 def sample(model: Model, estimate_spreads: bool, settings: Mcmc) -> Chains:
     assert isinstance(model.prior, Exchangeable)
     target = Target(model, model.prior, len(model.prior.sizes) * estimate_spreads)
-    with warnings.catch_warnings(action="ignore"):  # ArviZ announces its plans on import
-        _require_sampler()
+    with warnings.catch_warnings(action="ignore"):  # ArviZ warns of short chains; so do the gates
         try:
             trace = _run(target, settings)
         except RuntimeError as error:

@@ -6,6 +6,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from heldout.engine.link import judgments
+from heldout.engine.link.attempt import fitting
 from heldout.engine.link.estimates import Estimate, Failure, Marginals
 from heldout.engine.link.items import check_dense, check_drawn, item_table, judged_items, long_draws
 from heldout.engine.link.likelihood import Contests
@@ -32,7 +33,7 @@ def compute(spec: ScaleSpec, inputs: Inputs, workers: Workers) -> Result:
     _check_sizes(spec, items.height)
     model, warnings = _model(spec, rows, items), control_warnings(spec.control)
     try:
-        with np.errstate(all="ignore"):  # whatever overflows ends as a failure
+        with fitting(spec.control, workers):
             scaled = (sampled if spec.control.mcmc else approximated)(model, spec)
     except Failure as failure:
         unknown = Estimate(Marginals.unknown(items.height + 1), failure=failure)

@@ -9,6 +9,7 @@ from heldout.engine.arrays import Floats
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation, Guess
 from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.mcmc import sample
 from heldout.engine.link.modes import find_modes
 from heldout.engine.link.newton import Limits
 from heldout.engine.link.posterior import LAPSE_PRIOR, Model, lapse_rate, log_lapse_prior
@@ -68,7 +69,6 @@ def _matched_draws(fit: Approximation, count: int, seed: int) -> Floats:
 
 def sampled(model: Model, spec: ScaleSpec) -> Scaled:
     from heldout.engine.link.gates import audit
-    from heldout.engine.link.mcmc import sample
 
     assert spec.control.mcmc
     chains = sample(model, spec.control.shape_sd == "estimate", spec.control.mcmc)

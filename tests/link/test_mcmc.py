@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import HELDOUT, assert_refused, write_job
+from support import HELDOUT, assert_refused, run, write_job
 
 from heldout.engine.link.gates import audit
 from heldout.engine.link.mcmc import Chains, Target
@@ -158,7 +158,17 @@ def test_without_the_extra_mcmc_gives_the_install_command(library, monkeypatch):
     words = ["control.engine", "heldout[mcmc]", "pip install"]
     STUDY.refused(words, E3, sampler(10))
     spec, frames = STUDY.scale_job(control=sampler(10))
-    assert_refused("link scale", spec, words, **frames)
+    assert_refused("link scale", spec, words, "--dry-run", **frames)
+
+
+@pytest.mark.parametrize("command", ["fit", "scale"])
+def test_a_dry_run_does_not_sample(command, monkeypatch, tmp_path):
+    spec, frames = (
+        STUDY.job(E3, sampler(10)) if command == "fit" else STUDY.scale_job(control=sampler(10))
+    )
+    write_job(tmp_path, spec, **frames)
+    monkeypatch.setattr("heldout.engine.link.mcmc._run", lambda *_: pytest.fail("it sampled"))
+    run("link", command, "spec.yaml", "-o", "out", "--dry-run", cwd=tmp_path).ok()
 
 
 def test_a_broken_install_gives_the_install_command_too(monkeypatch, tmp_path):
