@@ -12,6 +12,7 @@ demo: .venv/installed
 		--set hub.artifact=demo/link/last_year --set spoke.artifact=demo/link/this_year \
 		--set judge.artifact=demo/link/last_year
 	$(BIN)/heldout link predict cli/examples/link/score.yaml -o demo/link/score --set fit=demo/link/fit
+	$(BIN)/heldout kernels cli/examples/kernels/spec.yaml -o demo/kernels
 	$(BIN)/heldout screen cli/examples/screen/spec.yaml -o demo/screen
 
 test: .venv/installed-test .venv/installed-mcmc
