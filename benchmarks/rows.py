@@ -151,6 +151,19 @@ ROWS = [
     link_e3("link-e3-laplace", f"e3.yaml {LAPLACE}", {"usual": 1.5, "large": 1}),
     *link_steps(),
     Row(
+        name="kernels",
+        workload="kernels.py",
+        command="kernels spec.yaml",
+        peer=Peer(
+            script="kernels.py",
+            needs=("sklearn",),
+            install=".venv/bin/pip install scikit-learn",
+            sizes=("usual", "large"),
+        ),
+        min_ratio={"usual": 15, "large": 30},
+        max_memory_gb={"usual": 0.5, "large": 2.2},
+    ),
+    Row(
         name="screen",
         workload="screen.py",
         command="screen spec.yaml",
