@@ -5,39 +5,66 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
-from heldout.cli import registry
+from heldout.cli import __version__, registry
 from heldout.cli.options import Artifacts, Json, OneArtifact, Quiet, TableFormat, WorkerCount
+from heldout.cli.usage import AnalysesFirst, PlainUsage, example
 
 
 def build() -> Typer:
     app = Typer(
         help="Compare analysis choices on evidence they were not fitted to.",
+        epilog=example("demo tour", "init rules study", "rules study/spec.yaml -o runs/first"),
+        cls=AnalysesFirst,
+        callback=_program_options,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    groups = {"": app}
-    for command in registry.COMMANDS.values():
-        group, _, name = command.kind.rpartition(".")
-        example = _example(f"heldout {command.words} spec.yaml -o runs/first")
-        if group not in groups:
-            groups[group] = Typer(help=registry.GROUPS[group], epilog=example, no_args_is_help=True)
-            app.add_typer(groups[group], name=group)
-        groups[group].command(name, help=command.help, epilog=example)(_analysis(command))
-    app.command(epilog=_example("heldout show runs/first rules > rules.csv"))(show)
-    app.command(epilog=_example("heldout stack summary runs/* > summaries.csv"))(stack)
+
+    def add(function: Callable[..., None], *examples: str) -> None:
+        app.command(cls=PlainUsage, epilog=example(*examples))(function)
+
+    _add_analyses(app)
+    add(show, "show runs/first", "show runs/first rules > rules.csv")
+    add(stack, "stack summary runs/* > summaries.csv")
     code = {name: text for c in registry.COMMANDS.values() for name, text in c.code_options.items()}
-    app.command(epilog=_example("heldout verify --inputs runs/*"))(_verify(code))
-    app.command(epilog=_example("heldout compare runs/first runs/second"))(compare)
-    app.command(epilog=_example("heldout lineage runs/first"))(lineage)
+    add(_verify(code), "verify --inputs runs/*")
+    add(compare, "compare runs/first runs/second")
+    add(lineage, "lineage runs/first")
+    add(demo, "demo tour")
+    add(init, "init rules study")
+    add(schema, "schema rules", "schema link fit > link.fit.schema.json")
     return app
 
 
-def _example(line: str) -> str:
-    return f"\b\nExample:\n  {line}"
+def _add_analyses(app: Typer) -> None:
+    groups = {"": app}
+    for command in registry.COMMANDS.values():
+        group, _, name = command.kind.rpartition(".")
+        epilog = example(f"init {command.family} .", f"{command.words} {command.example}")
+        if group not in groups:
+            groups[group] = Typer(help=registry.GROUPS[group], epilog=epilog, no_args_is_help=True)
+            app.add_typer(groups[group], name=group)
+        text = f"{command.help}\n\n`heldout schema {command.words}` describes the keys of SPEC."
+        groups[group].command(name, cls=PlainUsage, help=text, epilog=epilog)(_analysis(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"heldout {__version__}")
+        raise Exit
+
+
+def _program_options(
+    version: Annotated[
+        bool,
+        Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def _analysis(command: registry.Command) -> Callable[..., None]:
@@ -58,7 +85,11 @@ def _analysis(command: registry.Command) -> Callable[..., None]:
         ] = None,
         fail_on: Annotated[
             list[str] | None,
-            Option(metavar="CODE", help="Exit 1 if the artifact holds this warning."),
+            Option(
+                metavar="CODE",
+                help="Exit 1 if the artifact holds this warning.",
+                autocompletion=lambda: list(command.load().warnings),
+            ),
         ] = None,
         as_json: Annotated[bool, Option("--json", help="Print the manifest instead.")] = False,
         quiet: Quiet = False,
@@ -95,9 +126,15 @@ def _with_code_options(
     return function
 
 
+def _table_names(ctx: Context) -> list[str]:
+    return sorted(file.stem for file in Path(ctx.params["artifact"]).expanduser().glob("*.parquet"))
+
+
 def show(
     artifact: OneArtifact,
-    table: Annotated[str | None, Argument(metavar="[TABLE]", help="A table's name.")] = None,
+    table: Annotated[
+        str | None, Argument(metavar="[TABLE]", help="A table's name.", autocompletion=_table_names)
+    ] = None,
     form: TableFormat = None,
 ) -> None:
     """Print an artifact's summary, or one of its tables."""
@@ -159,3 +196,51 @@ def lineage(artifact: OneArtifact, as_json: Json = False) -> None:
     from heldout.cli.commands.lineage import lineage
 
     lineage(artifact, as_json)
+
+
+def init(
+    analysis: Annotated[
+        str,
+        Argument(
+            metavar="ANALYSIS",
+            help=f"One of {', '.join(registry.families())}.",
+            autocompletion=registry.families,
+        ),
+    ],
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to; nothing is overwritten.")],
+) -> None:
+    """Write a commented spec, with made-up data that it runs on."""
+    from heldout.cli.commands.init import init
+
+    init(analysis, folder)
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to; your edits there are kept.")],
+) -> None:
+    """Run every analysis on its example, and write a report."""
+    from heldout.cli.commands.demo import demo
+
+    demo(folder, build())
+
+
+def _next_words(ctx: Context) -> list[str]:
+    given = "".join(f"{word}." for word in ctx.params.get("words") or ctx.args)
+    rests = [kind.removeprefix(given) for kind in registry.COMMANDS if kind.startswith(given)]
+    return list(dict.fromkeys(rest.partition(".")[0] for rest in rests))
+
+
+def schema(
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="ANALYSIS...",
+            help="A command that takes a spec, such as `rules` or `link fit`.",
+            autocompletion=_next_words,
+        ),
+    ],
+) -> None:
+    """Print the JSON Schema of an analysis's spec."""
+    from heldout.cli.commands.schema import schema
+
+    schema(words)

@@ -19,11 +19,15 @@ OneArtifact = Annotated[Path, Argument(metavar="ARTIFACT", help="A folder that -
 Artifacts = Annotated[list[Path], Argument(metavar="ARTIFACT...", help="Folders that -o wrote.")]
 TableFormat = Annotated[
     Format | None,
-    Option("--format", help="By default a table on a terminal, and CSV otherwise."),
+    Option(
+        "--format",
+        metavar="FORMAT",
+        help=f"{', '.join(Format)}. By default a table on a terminal, and csv otherwise.",
+    ),
 ]
 WorkerCount = Annotated[
     int | None,
-    Option("--workers", min=1, max=1024, metavar="N", help="Local workers; by default one a core."),
+    Option("--workers", min=1, max=1024, metavar="N", help="By default one for each core."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]

@@ -16,6 +16,7 @@ class Command:
     # Options that name Python code, with their help. A spec is data, and never does.
     code_options: dict[str, str] = field(default_factory=dict)
     version: int = 1  # of its artifacts' format
+    example: str = "spec.yaml -o runs/first"  # its arguments, in a folder from `heldout init`
 
     @property
     def schema(self) -> str:
@@ -24,6 +25,11 @@ class Command:
     @property
     def words(self) -> str:
         return self.kind.replace(".", " ")
+
+    @property
+    def family(self) -> str:
+        """The analysis that it belongs to: `link` for `link fit`."""
+        return self.kind.partition(".")[0]
 
     def load(self) -> "Analysis":
         analysis: Analysis = pkgutil.resolve_name(self.analysis)
@@ -38,6 +44,10 @@ def register(command: Command) -> None:
     COMMANDS[command.kind] = command
 
 
+def families() -> list[str]:
+    return list(dict.fromkeys(command.family for command in COMMANDS.values()))
+
+
 register(Command("rules", "heldout.cli.rules:RULES", "Score threshold rules on held-out groups."))
 register(Command("screen", "heldout.cli.screen:SCREEN", "Rate a screening rule against a roster."))
 register(
@@ -48,8 +58,29 @@ register(
         code_options={"learner": "The estimator for `learner: {kind: external}`."},
     )
 )
-register(Command("link.scale", "heldout.cli.link:SCALE", "Scale one set from its own judgments."))
+register(
+    Command(
+        "link.scale",
+        "heldout.cli.link:SCALE",
+        "Scale one set from its own judgments.",
+        example="last_year.yaml -o runs/last_year",
+    )
+)
 register(Command("link.prepare", "heldout.cli.link:PREPARE", "Check and fingerprint the evidence."))
-register(Command("link.fit", "heldout.cli.link:FIT", "Estimate the offset between two sets."))
-register(Command("link.predict", "heldout.cli.link:PREDICT", "Predict and score held-out pairs."))
+register(
+    Command(
+        "link.fit",
+        "heldout.cli.link:FIT",
+        "Estimate the offset between two sets.",
+        example="spec.yaml -o runs/link",
+    )
+)
+register(
+    Command(
+        "link.predict",
+        "heldout.cli.link:PREDICT",
+        "Predict and score held-out pairs.",
+        example="score.yaml -o runs/score",
+    )
+)
 register(Command("kernels", "heldout.cli.kernels:KERNELS", "Compare event-kernel models."))

@@ -1,0 +1,2 @@
+run: [kernels spec.yaml -o runs/reward]
+report: [runs/reward]

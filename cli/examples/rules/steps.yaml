@@ -1,0 +1,2 @@
+run: [rules spec.yaml -o runs/coho]
+report: [runs/coho]

@@ -1,0 +1,2 @@
+run: [screen spec.yaml -o runs/raters]
+report: [runs/raters]

@@ -1,0 +1,2 @@
+run: [select spec.yaml -o runs/carbon]
+report: [runs/carbon]
