@@ -98,7 +98,7 @@ def _skip_or_compute(
         }
         skipped = True
     else:
-        manifest, tables = _computed(job, spec, inputs, digest)
+        manifest, tables = computed(job, spec, inputs, digest)
         skipped = False
     manifest = with_inputs(manifest, spec, inputs)
     # First, so that Make never sees a fresh target with an old list of prerequisites.
@@ -116,7 +116,7 @@ def _skip_or_compute(
     return Outcome(Artifact(job.out, manifest, files, [FILE, *files]), skipped)
 
 
-def _computed(
+def computed(
     job: Job, spec: Spec, inputs: LoadedInputs, digest: str
 ) -> tuple[Manifest, dict[str, bytes]]:
     result = job.command.load().compute(spec, inputs.values, job.workers)

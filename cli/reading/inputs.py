@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from heldout.cli.artifact import Artifact, holds_manifest
-from heldout.cli.reading.code import import_code
+from heldout.cli.reading.code import Code, import_code
 from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
@@ -79,26 +79,31 @@ class LoadedInputs:
             problem = f"--{option} is given, but the spec's {option} is not external"
             raise Refusal(problem, f"remove it, or set `{option}: {{kind: external}}`")
         for option, name in named.items():
-            code = import_code(option, name)
+            code = self.load_code(option, name)
             self.values.code[option], self.identities[f"--{option}"] = code.target, code.identity
             self.files += [code.file] if code.file else []
+
+    def load_code(self, option: str, name: str) -> Code:
+        return import_code(option, name)
 
     def _read_artifact(self, key: str, item: ArtifactInput) -> None:
         if item.path == STDIN:
             raise Refusal("an artifact cannot be piped in", "give its folder's path", key=key)
         path = self.source.path_at(key, item.path)
-        parent = Artifact.open(path)
-        if (kind := parent.manifest.kind) != item.kind:
-            made, wanted = (f"`heldout {name.replace('.', ' ')}`" for name in (kind, item.kind))
-            problem = f"{shown(path)} was written by {made}, not by {wanted}"
+        self.add_parent(key, item.kind, Artifact.open(path), self._from_out(path))
+        self.files.append(path / FILE)
+
+    def add_parent(self, key: str, kind: str, parent: Artifact, path: str) -> None:
+        if (found := parent.manifest.kind) != kind:
+            made, wanted = (f"`heldout {name.replace('.', ' ')}`" for name in (found, kind))
+            problem = f"{parent.name} was written by {made}, not by {wanted}"
             raise Refusal(problem, f"name an artifact of {wanted}", key=key)
         for file in parent.manifest.files:
             parent.content(file)
         run, tables = parent.manifest.run, parent.manifest.tables_digest
-        self.files.append(path / FILE)
         self.values.parents[key], self.identities[key] = parent, [run, tables]
         self.records[key] = InputRecord(
-            path=self._from_out(path),
+            path=path,
             sha256=tables,
             fingerprint=json_digest([run, tables]),
             rows=None,
@@ -113,7 +118,7 @@ class LoadedInputs:
             data = read_stdin() if item.path == STDIN else read_bytes(path)
             self.kept[f"inputs/{key}"] = data
             table = read_file(name, lambda: data, item.schema, reading)
-            return self._add(key, table, f"inputs/{key}", kept=True)
+            return self.add_table(key, table, f"inputs/{key}", kept=True)
         if path.is_dir():
             shards, ignored = list_shards(path)
             self.warnings += ignored
@@ -126,9 +131,9 @@ class LoadedInputs:
         else:
             self.files.append(path)
             table = read_file(shown(path), lambda: read_bytes(path), item.schema, reading)
-        self._add(key, table, self._from_out(path), parent=parent.manifest.run if parent else None)
+        self.add_table(key, table, self._from_out(path), parent=parent.manifest.run if parent else None)
 
-    def _add(
+    def add_table(
         self, key: str, table: Table, path: str, parent: str | None = None, kept: bool = False
     ) -> None:
         self.values.tables[key], self.values.headers[key] = table.frame, table.header
