@@ -14,6 +14,13 @@ from heldout.schemas.spec import infinity_from_text
 
 
 class _AsWritten(GenerateJsonSchema):
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        # A bound that follows a validator comes out under Pydantic's own name for it.
+        standard = self.ValidationsMapping.numeric
+        return {
+            standard.get(key, key): each for key, each in super().generate_inner(schema).items()
+        }
+
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         """Wherever a spec wants text, an integer stands for its digits."""
         return {"type": ["string", "integer"]}

@@ -23,7 +23,9 @@ RESULTS = TableSchema(
 
 
 class Contrast(Section):
-    condition: Name = Field(description="The condition of interest.")
+    condition: Name = Field(
+        description='The condition of interest. Quote a label such as `"Null"` or `"0.10"`.'
+    )
     baseline: Name = Field(description="The condition whose rates are subtracted.")
 
 
@@ -32,10 +34,16 @@ class ScreenSpec(Spec):
     results: Name = Field(
         description="The table, or folder of shards, of the flags that came back."
     )
-    rule: Name = Field(description="The screening rule in words. It is recorded and never parsed.")
+    rule: Name = Field(
+        description="The rule in words: thresholds, the targets screened, any selection or refit. "
+        "It is recorded and never parsed."
+    )
     level: float = Field(0.95, gt=0, lt=1, description="The level of the Monte Carlo intervals.")
     wanted_mcse: float = Field(
-        0.01, ge=0.0001, le=0.5, description="The Monte Carlo error for `replications_needed`."
+        0.01,
+        ge=0.0001,
+        le=0.5,
+        description="The Monte Carlo standard error that `replications_needed` aims for.",
     )
     contrasts: list[Contrast] = Field(
         [],

@@ -1,8 +1,8 @@
 """The spec of `heldout select`, and the tables that it reads."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema, model_validator
 
 from heldout.schemas.inputs import Input, TableInput
 from heldout.schemas.refusal import quoted
@@ -11,6 +11,12 @@ from heldout.schemas.table import GEOMETRY, Column, TableSchema, folded
 
 NULL_MODEL = "<none>"
 Metric = Literal["rmse", "mae", "r2"]
+_ANY_CASE = {
+    "anyOf": [
+        {"enum": [*get_args(Metric)]},
+        {"type": "string", "pattern": "^([Rr][Mm][Ss][Ee]|[Mm][Aa][Ee]|[Rr]2)$"},
+    ]
+}
 
 
 class Coordinates(Section):
@@ -53,7 +59,9 @@ class Forest(Section):
     kind: Literal["forest"] = Field(description="A random forest.")
     trees: int = Field(500, ge=1, le=100_000, description="Trees in each fit.")
     mtry: int | None = Field(
-        None, ge=1, description="Variables tried at a node; by default the root of their number."
+        None,
+        ge=1,
+        description="Variables tried at a node; by default the root of their number, rounded down.",
     )
     min_node_size: int = Field(5, ge=1, lt=2**31, description="A node of more draws is split.")
 
@@ -97,42 +105,70 @@ class Outer(OneOf):
 
 class SelectSpec(Spec):
     points: Name = Field(description="The table with one row per point.")
-    response: Name = Field(description="The numeric column to predict.")
+    response: Name = Field(description="The numeric or logical column to predict.")
     candidates: list[Name] = Field(
         min_length=1, description="The columns to choose among; their order breaks ties."
     )
-    categorical: list[Name] = Field([], description="Candidates whose numbers are codes.")
-    id: Name | None = Field(None, description="A unique identifier, copied beside `row` as `id`.")
+    categorical: list[Name] = Field(
+        [],
+        description="Candidates whose numbers are codes. Text columns are categories already, and "
+        "logicals are numbers.",
+    )
+    id: Name | None = Field(
+        None, description="A column of unique identifiers, copied to the output as `id`."
+    )
     coordinates: Coordinates | None = Field(
         None, description="Where the points are; by default the GeoParquet geometry."
     )
     learner: Annotated[
         Linear | Gwr | Forest | External, Field(discriminator="kind"), BeforeValidator(_known_kind)
-    ] = Field(default_factory=Linear, description="The model that scores each set of variables.")
+    ] = Field(
+        default_factory=Linear,
+        description="The model that scores each set of variables; by default `{kind: linear}`.",
+    )
     k: int = Field(5, ge=2, le=100_000, description="Inner folds.")
     method: Literal["block_kfold", "random_kfold"] = Field(
         "block_kfold", description="Folds made of blocks of space, or of random rows."
     )
-    block_size: Positive | None = Field(None, description="The least side of a block, in metres.")
-    auto_range: bool = Field(False, description="Make blocks no smaller than the estimated range.")
-    buffer: NonNegative = Field(
-        0, description="A row closer than this to a held-out row is left out of training."
+    block_size: Positive | None = Field(
+        None,
+        description="The least side of a block, in metres; by default what gives about 3`k` "
+        "blocks.",
     )
-    folds: SuppliedFolds | None = Field(None, description="The inner folds, if you have your own.")
+    auto_range: bool = Field(
+        False, description="Make blocks no smaller than the residuals' estimated range."
+    )
+    buffer: NonNegative = Field(
+        0,
+        description="In every fold, inner or not, a row closer than this many metres to a "
+        "held-out row is left out of training.",
+    )
+    folds: SuppliedFolds | None = Field(
+        None, description="The inner folds, if you have your own. Give one key."
+    )
     metric: Annotated[
-        Metric, BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
+        Metric,
+        BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given),
+        WithJsonSchema(_ANY_CASE),
     ] = Field("rmse", description="The score, pooled over folds.")
     tol: NonNegative = Field(0, description="The gain that a variable must exceed.")
     se_mult: NonNegative | None = Field(
         None, description="The mean gain per fold must also exceed this many standard errors."
     )
     max_vars: int | None = Field(None, ge=1, description="The most variables to select.")
-    max_fits: int = Field(5000, ge=1, description="The most fits that a run may need.")
+    max_fits: int = Field(
+        5000,
+        ge=1,
+        description="The most fits that a run may need: inner folds × sets × (1 + outer folds).",
+    )
     select_on: Literal["all", "split"] = Field(
         "all", description="`split` selects on one half and scores on the other."
     )
-    outer: Outer | None = Field(None, description="Repeat the selection in outer folds.")
-    seed: Seed = Field(123, description="Governs `random_kfold` and the learner.")
+    outer: Outer | None = Field(
+        None,
+        description="Outer folds that repeat the selection, for an honest score. Give one key.",
+    )
+    seed: Seed = Field(123, description="Governs `random_kfold` and the learner; blocks need none.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -79,14 +79,16 @@ class Section(BaseModel):
 
 class Reading(Section):
     missing: list[Annotated[str, BeforeValidator(_name)]] = Field(
-        default=["", "NA"], description="Cells that mean missing. A blank cell always does."
+        default=["", "NA"],
+        description="Cells that mean missing, in Parquet too. A blank cell always does.",
     )
     encoding: Annotated[Name, AfterValidator(_known_encoding)] = Field(
-        default="utf-8", description="The encoding of text tables that have no byte-order mark."
+        default="utf-8",
+        description="The encoding of text with no byte-order mark. It is never guessed.",
     )
     decimal: Literal[".", ","] | None = Field(
         default=None,
-        description="The decimal mark of text tables; by default each file settles its own.",
+        description="The decimal mark of text tables; by default settled by each file.",
     )
 
 

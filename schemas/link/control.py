@@ -12,6 +12,14 @@ SCALE = "link scale"
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 # Past these, variances and precisions no longer share sixteen digits.
 Deviation = Annotated[Positive, Field(ge=1e-12, le=1e12)]
+_NEWTON = {"maxit": 2000, "gradient_tol": 1e-6, "rel_tol": 1e-10}
+_QUADRATURE = {"rel_tol": 1e-9, "abs_tol": 1e-11, "quantile_tol": 1e-8}
+_PREDICTION = {"prediction_rel_tol": 1e-9, "prediction_abs_tol": 1e-11}
+_USUAL = _NEWTON | _QUADRATURE | _PREDICTION
+
+
+def _limit(key: str, meaning: str) -> Any:
+    return Field(None, description=f"{meaning}; by default {_USUAL[key]}.")
 
 
 class DeltaPrior(Section):
@@ -35,47 +43,52 @@ def _number_or_estimate(given: object) -> object:
 
 
 class Control(Section):
-    """Once `filled`, a key is null only where it does not apply."""
-
-    delta_prior: DeltaPrior | None = Field(None, description="The Normal prior on the offset.")
+    # Once `filled`, a key is null only where it does not apply.
+    delta_prior: DeltaPrior | None = Field(
+        None, description="E1, E2, E3: the Normal prior on the offset; by default as below."
+    )
     engine: Literal["variational", "map_laplace", "mcmc"] | None = Field(
-        None, description="How the posterior is found; by default `variational`. Not for E1."
+        None, description="All but E1: how the posterior is found; by default `variational`."
     )
     shape_sd: Annotated[
         Deviation | Literal["estimate"] | None, BeforeValidator(_number_or_estimate)
     ] = Field(
         None,
-        description="E3 and scale: the prior spread of a set's items, in logits. By default "
+        description="E3 and scale: the prior spread of a set's items, in logits. Give one number "
+        "for both sets, or `estimate` for one each; no artifact supplies it. By default "
         "`estimate`, but 1 for E3 under `map_laplace` or `mcmc`.",
     )
-    maxit: Count | None = Field(
-        None, description="The most Newton steps in a solve, and the most sweeps; by default 2000."
+    maxit: Count | None = _limit(
+        "maxit", "All but E1: the most Newton steps in a solve, and the most sweeps"
     )
-    gradient_tol: Positive | None = Field(
-        None, description="The whitened gradient at convergence; by default 1e-6."
+    gradient_tol: Positive | None = _limit(
+        "gradient_tol", "All but E1: the whitened gradient's norm at convergence"
     )
     rel_tol: Positive | None = Field(
         None,
-        description="E1: the relative accuracy of the integrals, by default 1e-9. Otherwise the "
-        "least relative gain that counts as progress, by default 1e-10.",
+        description="E1: the relative accuracy of the integrals. Otherwise the least relative gain "
+        f"that counts as progress. By default {_NEWTON['rel_tol']}, but {_QUADRATURE['rel_tol']} "
+        "for E1.",
     )
-    abs_tol: Positive | None = Field(
-        None, description="E1: the absolute accuracy of the integrals; by default 1e-11."
+    abs_tol: Positive | None = _limit("abs_tol", "E1: the absolute accuracy of the integrals")
+    quantile_tol: Positive | None = _limit(
+        "quantile_tol", "E1: the accuracy of the interval's ends"
     )
-    quantile_tol: Positive | None = Field(
-        None, description="E1: the accuracy of the interval's ends; by default 1e-8."
+    prediction_rel_tol: Positive | None = _limit(
+        "prediction_rel_tol", "E2, E3: the relative accuracy of a probability"
     )
-    prediction_rel_tol: Positive | None = Field(
-        None, description="E2, E3: the relative accuracy of a probability; by default 1e-9."
-    )
-    prediction_abs_tol: Positive | None = Field(
-        None, description="E2, E3: the absolute accuracy of a probability; by default 1e-11."
+    prediction_abs_tol: Positive | None = _limit(
+        "prediction_abs_tol", "E2, E3: the absolute accuracy of a probability"
     )
     subdivisions: Count = Field(
         1000, description="The most adaptive splits of an integral, and root iterations."
     )
-    mcmc: Mcmc | None = Field(None, description="The sampler's settings, with `engine: mcmc`.")
-    initial: dict[Name, Finite] | None = Field(None, description="Recorded, and never used.")
+    mcmc: Mcmc | None = Field(
+        None, description="The sampler's settings, with `engine: mcmc`; by default as below."
+    )
+    initial: dict[Name, Finite] | None = Field(
+        None, description="Names and numbers, recorded and never used."
+    )
 
     def filled(self, method: str) -> Self:
         """This block with the defaults of an estimator, or of `SCALE`."""
@@ -107,10 +120,10 @@ _ENGINES = {
 def _defaults(method: str, engine: str) -> dict[str, Any]:
     defaults: dict[str, Any] = {} if method == SCALE else {"delta_prior": DeltaPrior()}
     if method == E1:
-        return defaults | {"rel_tol": 1e-9, "abs_tol": 1e-11, "quantile_tol": 1e-8}
-    defaults |= {"engine": engine, "maxit": 2000, "gradient_tol": 1e-6, "rel_tol": 1e-10}
+        return defaults | _QUADRATURE
+    defaults |= {"engine": engine, **_NEWTON}
     if method != SCALE:
-        defaults |= {"prediction_rel_tol": 1e-9, "prediction_abs_tol": 1e-11}
+        defaults |= _PREDICTION
     if method != E2:
         defaults["shape_sd"] = "estimate" if method == SCALE or engine == "variational" else 1.0
     return defaults | ({"mcmc": Mcmc()} if engine == "mcmc" else {})

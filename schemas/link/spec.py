@@ -23,8 +23,8 @@ SCHEMAS = {
 }
 COUNTS = ("phase_a_hub", "phase_a_spoke", "cross", "source_hub", "source_spoke")
 FINGERPRINTS = ("phase_a_hub", "phase_a_spoke", "cross", "judge", "config", "input")
-VARIANT_HELP = "btl; btl_b adds position bias, btl_e lapses, and btl_e_b both."
-ITEMS_HELP = "A table of `item_id` and `global_item_id`; by default the items in the data."
+VARIANT_HELP = "To `btl`, `btl_b` adds position bias, `btl_e` lapses, and `btl_e_b` both."
+ITEMS_HELP = "A table of the set's items; by default those in the data."
 
 
 def has_bias(variant: str) -> bool:
@@ -42,9 +42,14 @@ class ScaleSpec(Spec):
     model_variant: Variant = Field(description=VARIANT_HELP)
     trait: Name | None = Field(None, description="What was judged; linked sets must agree.")
     n_draws: int | None = Field(
-        None, ge=2, description="More than the items; by default twice them, and at least 1000."
+        None,
+        ge=2,
+        description="More than the items. Not with `mcmc`, whose draws are the sampler's. "
+        "By default twice the items, and at least 1,000.",
     )
-    seed: Seed = Field(1, description="Governs the draws.")
+    seed: Seed = Field(
+        1, description="Governs the draws, and is the default of `control.mcmc.seed`."
+    )
     control: Control = Field(default_factory=Control, description="The engine and its limits.")
 
     @model_validator(mode="after")
@@ -89,7 +94,11 @@ class ItemSet(Section):
     )
     observations: Name | None = Field(None, description="E3: the judgments within the set.")
     artifact: Name | None = Field(None, description="Any estimator: a result of `link scale`.")
-    source: Source = Field(default_factory=Source, description="What you assert of the payload.")
+    source: Source = Field(
+        default_factory=Source,
+        description="What you assert of the payload. A scale fills in its `run`, `evidence`, "
+        "count and trait.",
+    )
 
 
 class Judge(Section):
@@ -124,8 +133,8 @@ class Judge(Section):
 
 
 class Expected(Section):
-    counts: dict[Name, Whole | None] = Field({}, description=f"Any of {', '.join(COUNTS)}.")
-    fingerprints: dict[Name, Name] = Field({}, description=f"Any of {', '.join(FINGERPRINTS)}.")
+    counts: dict[Name, Whole | None] = Field({}, description=f"Any of `{'`, `'.join(COUNTS)}`.")
+    fingerprints: dict[Name, Name] = Field({}, description=f"Any of `{'`, `'.join(FINGERPRINTS)}`.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -143,11 +152,19 @@ class Provenance(Section):
 
 
 class PrepareSpec(Spec):
-    estimator: Estimator = Field(description=f"{E1} (E1), {E2} (E2) or {E3} (E3).")
-    hub: ItemSet = Field(description="The set that fixes the ruler's zero.")
-    spoke: ItemSet = Field(description="The set to place against the hub.")
+    estimator: Estimator = Field(
+        description="Known as E1, E2 and E3. With both sets' judgments, start from E3."
+    )
+    hub: ItemSet = Field(
+        description="The set that fixes the ruler's zero. It has one payload: the estimator's "
+        "table, or `artifact`."
+    )
+    spoke: ItemSet = Field(description="The set to place against the hub, given in the same way.")
     cross: Name = Field(description="The judgments across the sets; a header alone means none.")
-    judge: Judge = Field(description="The judge's bias and lapses, fixed while linking.")
+    judge: Judge = Field(
+        description="The judge: a scale's `artifact`; or `model_variant`, the `beta` and "
+        "`epsilon` that it has, and `source`."
+    )
     control: Control = Field(default_factory=Control, description="The prior, engine and limits.")
     provenance: Provenance | None = Field(None, description="A note, and checks on the evidence.")
 
@@ -193,7 +210,7 @@ class PrepareSpec(Spec):
 
 
 class FitSpec(Spec):
-    """`link fit` takes this, or a `PrepareSpec` as it stands."""
+    """`link fit` takes this, or the spec of `link prepare` as it stands."""
 
     prepared: Name = Field(description="A result of `link prepare`.")
     control: Control | None = Field(None, description="Recorded from `prepared`; set it there.")

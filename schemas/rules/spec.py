@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from heldout.schemas.inputs import Input, Inputs, TableInput
 from heldout.schemas.refusal import nearest
@@ -59,7 +59,8 @@ Grid = Annotated[
     Discriminator(lambda given: "<axes>" if isinstance(given, dict | Axes) else "<path>"),
 ]
 Folds = Annotated[
-    Annotated[Name, Tag("<path>")] | Annotated[int, Field(ge=2), Tag("<count>")],
+    Annotated[Name, WithJsonSchema({"type": "string"}), Tag("<path>")]
+    | Annotated[int, Field(ge=2), Tag("<count>")],
     Discriminator(lambda given: "<path>" if isinstance(given, str) else "<count>"),
 ]
 
@@ -75,15 +76,19 @@ class RulesSpec(Spec):
     covariates: list[Name] = Field(["log_area"], description="Numeric nuisance columns.")
     factors: list[Name] = Field(["data_set", "era"], description="Categorical nuisance columns.")
     reference: dict[Name, Name] = Field(
-        {}, description="Each factor's reference level; by default its first in code-point order."
+        {}, description="Each factor's reference level; otherwise its first in code-point order."
     )
-    folds: Folds = Field(5, description="A count, or a table of `group` and `fold`.")
+    folds: Folds = Field(
+        5, description="A count, or a table of `group` and `fold`, such as a `folds.parquet`."
+    )
     seed: Seed = Field(54, description="Deals the groups into folds.")
     prior_sd: Annotated[float, Field(gt=0), BeforeValidator(infinity_from_text)] = Field(
         2.5, description="SD of the normal prior on factor coefficients; `.inf` for none."
     )
     fit: Literal["fe", "dense"] = Field(
-        "fe", description="`fe` absorbs the groups; `dense` is its slow check, and takes no prior."
+        "fe",
+        description="`fe` absorbs the groups; `dense` gives each a column, is a slow check on "
+        "`fe`, and takes no prior.",
     )
     se_multiple: NonNegative = Field(1, description="The region's width in standard errors.")
     floor_column: Name | None = Field(
@@ -91,13 +96,19 @@ class RulesSpec(Spec):
         description="The grid column that `d_floor` bounds. If it is null, or left out and the "
         "grid has no `exc_d`, there is no floor.",
     )
-    d_floor: Finite = Field(200, description="A recommended rule has this value or more, or none.")
+    d_floor: Finite = Field(
+        200, description="A recommended rule has null, or at least this, in `floor_column`."
+    )
     extra: bool = Field(False, description="Add the bootstrap, nested selection and more seeds.")
     n_boot: int = Field(200, ge=1, le=100_000, description="Bootstrap resamples.")
     seed_boot: Seed = Field(541, description="Draws the resamples.")
-    seeds_more: list[Seed] = Field([], max_length=1000, description="Seeds for further folds.")
+    seeds_more: list[Seed] = Field(
+        [], max_length=1000, description="Seeds for further deals of the folds."
+    )
     nested: Literal["refit", "reuse"] = Field(
-        "refit", description="Choose on fits made without the test fold, or on the existing fits."
+        "refit",
+        description="`refit` chooses on fits made without the test fold, and needs 3 folds or "
+        "more; `reuse` chooses on the existing fits, which saw it.",
     )
 
     @model_validator(mode="before")
