@@ -11,6 +11,10 @@ import polars as pl
 from heldout.schemas.labels import is_text
 
 LOGICAL_WORDS = {"true": True, "false": False}
+MINUS = "\u2212"
+SIGN = f"[-+{MINUS}]?"
+# Excel's thousands separators in, say, France and Switzerland. None is ever a decimal mark.
+GAPS = "\u00a0\u202f\u2019"
 
 
 def without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
@@ -20,9 +24,13 @@ def without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
         return _blank(cells, cells.str.strip_chars().is_in(["", *missing]))
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
-    if cells.dtype.is_numeric() and (sentinels := _sentinels(*missing)):
-        return _blank(cells, to_number(cells).is_in(sentinels))
-    return cells
+    return without_sentinels(cells, missing) if cells.dtype.is_numeric() else cells
+
+
+def without_sentinels(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """Null for the numbers that `missing` lists, however written: -999 may be saved as -999.0."""
+    sentinels = _sentinels(*missing)
+    return _blank(cells, to_number(cells).is_in(sentinels).fill_null(False)) if sentinels else cells
 
 
 @cache
@@ -30,10 +38,12 @@ def _sentinels(*missing: str) -> list[float]:
     return to_number(pl.Series(missing, dtype=pl.String)).drop_nulls().to_list()
 
 
-def are_plain_numbers(cells: pl.Series, missing: Sequence[str]) -> bool:
-    """Finite floats need no work, which counts in a table of thousands of columns."""
-    plain = cells.dtype == pl.Float64 and not _sentinels(*missing)
-    return plain and bool(np.isfinite(cells.to_numpy()).all())
+def plain_numbers(cells: pl.Series, missing: Sequence[str]) -> pl.Series | None:
+    """The numbers if all are finite and need no work, which counts in a long or wide table."""
+    if cells.dtype not in (pl.Float64, pl.String) or _sentinels(*missing):
+        return None
+    numbers = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64, strict=False)
+    return numbers if not numbers.has_nulls() and np.isfinite(numbers.to_numpy()).all() else None
 
 
 def _blank(cells: pl.Series, where: pl.Series) -> pl.Series:
@@ -60,11 +70,29 @@ def _number_text(number: float | Decimal | None, shortest: str) -> str | None:
 
 def to_number(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
-        return cells.str.strip_chars().cast(pl.Float64, strict=False)
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return numbers
+        return _untypeset(cells.str.strip_chars()).cast(pl.Float64, strict=False)
     if cells.dtype == pl.Float32 or cells.dtype.is_decimal():
         # Through its shortest digits: widened, float32 0.1 would fail the test `<= 0.1`.
         cells = cells.cast(pl.String)
     return cells.cast(pl.Float64)
+
+
+def _untypeset(text: pl.Series) -> pl.Series:
+    if not text.str.contains(f"[{MINUS}{GAPS}]").any():
+        return text
+    grouped = text.str.contains(rf"^{SIGN}\d{{1,3}}([{GAPS}]\d{{3}})+(\.\d*)?$")
+    return text.str.replace_all(f"[{GAPS}]", "").zip_with(grouped, text).str.replace_all(MINUS, "-")
+
+
+def to_measure(cells: pl.Series) -> pl.Series:
+    """Numbers; or 1 and 0 for a column of nothing but true and false, as Parquet would give."""
+    numbers = to_number(cells)
+    if cells.dtype == pl.String and not numbers.count():
+        return _logical_words(cells).cast(pl.Float64)
+    return numbers
 
 
 def to_logical(cells: pl.Series) -> pl.Series:
@@ -94,8 +122,15 @@ def infer(cells: pl.Series) -> pl.Series:
     return cells
 
 
+def loose_numbers(text: pl.Series) -> pl.Series:
+    """Numbers with any decimal mark, as a word in their column leaves them. Not for computing."""
+    ungrouped = text.str.replace_all(r"[.,](\d{3})\b", "$1")
+    plain, grouped = (to_number(each.str.replace(",", ".")) for each in (text, ungrouped))
+    return plain.fill_null(grouped)
+
+
 def stray_words(text: pl.Series) -> pl.Series:
     """The rows that keep a column which holds some numbers from being numeric."""
-    text = text.cast(pl.String)
-    numeric = to_number(text.str.replace(",", ".", literal=True)).is_not_null()
+    text = text.alias("").cast(pl.String)
+    numeric = loose_numbers(text).is_not_null()
     return text.is_not_null() & ~numeric & bool(numeric.any())

@@ -24,7 +24,8 @@ def json_digest(value: object) -> str:
 
 def fingerprint(frame: pl.DataFrame) -> str:
     """The same for equal values in equal row order, however they were stored."""
-    columns = [[name, *_column_digests(frame[name])] for name in sorted(frame.columns)]
+    # Unnamed, as Polars takes a name such as ^a.*$ for a pattern.
+    columns = sorted([values.name, *_column_digests(values.alias(""))] for values in frame)
     return json_digest([VERSION, frame.height, columns])
 
 

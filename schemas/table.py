@@ -1,6 +1,6 @@
 """What an input table must hold, and the step that makes a frame hold exactly that."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -110,13 +110,6 @@ def check_stored_type(dtype: pl.DataType, column: Column) -> None:
         )
 
 
-def conform(
-    frame: pl.DataFrame, columns: Mapping[str, Column], missing: Sequence[str]
-) -> pl.DataFrame:
-    """Each of the frame's columns as its kind: labels are Enums and numbers are Float64."""
-    return pl.DataFrame([_conform(values, columns[values.name], missing) for values in frame])
-
-
 _WANTED = {
     "label": "text or a number",
     "logical": "true or false (or 1 or 0)",
@@ -126,11 +119,13 @@ _WANTED = {
 }
 
 
-def _conform(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.Series:
+def conformed(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.Series:
+    """The column as its kind: labels are Enums and numbers are Float64."""
     if column.kind == "carried" and not is_text(stored.dtype):
-        return stored
-    if column.kind == "number" and cells.are_plain_numbers(stored, missing):
         return stored.alias(column.name)
+    stored = stored.alias("")  # Polars takes a name such as ^a.*$ for a pattern
+    if column.kind == "number" and (plain := cells.plain_numbers(stored, missing)) is not None:
+        return plain.alias(column.name)
     if stored.dtype == pl.Null:
         stored = stored.cast(pl.String)
     by_value = column.kind == "label" or isinstance(stored.dtype, pl.Categorical | pl.Enum)
@@ -140,6 +135,8 @@ def _conform(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.Se
         return (per_value if index is None else per_value.gather(index)).alias(column.name)
 
     given = cells.without_missing(values, missing)
+    if given.dtype == pl.String and column.kind not in ("label", "carried"):
+        given = cells.without_sentinels(given, missing)
     converted = _convert(given, column.kind)
     wrong = converted.is_null() & given.is_not_null()
     if column.kind == "inferred":
@@ -167,9 +164,9 @@ def _convert(given: pl.Series, kind: Kind) -> pl.Series:
     if kind == "logical":
         return cells.to_logical(given)
     if kind == "number":
-        return cells.to_number(given)
+        return cells.to_measure(given)
     if kind == "whole":
-        numbers = cells.to_number(given)
+        numbers = cells.to_measure(given)
         whole = (numbers == numbers.floor()) & (numbers.abs() < 2.0**53)
         return pl.select(pl.when(whole).then(numbers).cast(pl.Int64)).to_series()
     if kind == "inferred":

@@ -18,6 +18,7 @@ from heldout.schemas.table import Column, TableSchema, folded
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 100  # lines
+LARGEST_BLOCK = 1 << 30  # bytes
 NUMERIC_KINDS = ("number", "whole", "inferred")
 LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 ENCODING_FIX = (
@@ -47,10 +48,12 @@ class Delimited:
         """Every column, by position, less the blank rows."""
         start = sum(len(line[0]) for line in islice(LINE.finditer(self.utf8), self.header_lines))
         numeric = {at for at, column in columns.items() if column.kind in NUMERIC_KINDS}
+        # Each block gives each column a piece, so a wide table needs large blocks.
+        block = max(1 << 22, len(self.header) << 12)
         try:
-            frame = self._parse(memoryview(self.utf8)[start:], numeric)
-        except pa.ArrowInvalid:
-            frame = self._parse(self._squared(), numeric)
+            frame = self._parse(memoryview(self.utf8)[start:], numeric, block)
+        except pa.ArrowInvalid:  # a ragged row, or one longer than a block
+            frame = self._parse(self._squared(), numeric, LARGEST_BLOCK)
         else:
             # Arrow lets a quote that is never closed swallow the rows after it.
             if b'"' in self.utf8 and any(_spans_lines(cells) for cells in frame):
@@ -62,13 +65,13 @@ class Delimited:
         starts = [line for line, _ in islice(self._records(), max(rows, default=-1) + 1)]
         return [starts[row] for row in rows]
 
-    def _parse(self, body: bytes | memoryview, numeric: set[int]) -> pl.DataFrame:
+    def _parse(self, body: bytes | memoryview, numeric: set[int], block: int) -> pl.DataFrame:
         names = [str(position) for position in range(len(self.header))]
         if not body:
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         repeated = pa.dictionary(pa.int32(), pa.string())
         types = {name: pa.string() if int(name) in numeric else repeated for name in names}
-        block = min(len(body) + 1, 1 << 22)
+        block = min(len(body) + 1, block, LARGEST_BLOCK)
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
@@ -126,17 +129,23 @@ def _lines(utf8: bytes) -> Iterator[str]:
 def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str], int]:
     """The first row that holds the required columns, or else the one that comes nearest."""
     required = {folded(name) for name in schema.required}
-    best, best_score = None, (-1, 0)
+    best, best_score = None, (-1, 0, 0)
     for start, line in enumerate(lines):
-        for separator in SEPARATORS if line.strip() else ():
+        if not line.strip() or re.fullmatch(r'"?sep=."?\s*', line):
+            continue
+        for separator in SEPARATORS:
             reader = csv.reader(lines[start:], delimiter=separator)
-            cells = next(reader)
+            cells, end = next(reader), start + reader.line_num
             names = {folded(cell) for cell in cells} - {""}
-            # With no column required, a header is told from a title by its width.
-            score = (len(names & required), len(names) if required else min(len(names), 2))
-            if names and score > best_score and not re.fullmatch(r'"?sep=."?\s*', line):
-                best, best_score = (separator, cells, start + reader.line_num), score
-        if best_score[0] == len(required) and (required or best_score[1] > 1):
+            below = next((row for row in reader if "".join(row).strip()), [])
+            if required:
+                # A header of one column shows no separator, but R's row names below it do.
+                score = (len(names & required), len(names), len(below))
+            else:
+                score = (0, min(len(names), 2), _heads_numbers(cells, below))
+            if names and score > best_score:
+                best, best_score = (separator, cells, end), score
+        if best_score[0] == len(required) and (required or best_score[1:] == (2, True)):
             break
     if best is None:
         raise Refusal("the table is empty", "give it a header row, and then its rows")
@@ -147,6 +156,12 @@ def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str],
             "or bars",
         )
     return best
+
+
+def _heads_numbers(cells: list[str], below: list[str]) -> bool:
+    """What tells a header from a title, where no column is required. R adds a cell to each row."""
+    fits = not "".join(below[len(cells) + 1 :]).strip()
+    return fits and any(re.fullmatch(r"\W*\d[-+.,\deE]*\s*", cell) for cell in below)
 
 
 def _spans_lines(cells: pl.Series) -> bool:

@@ -131,7 +131,9 @@ class LoadedInputs:
         else:
             self.files.append(path)
             table = read_file(shown(path), lambda: read_bytes(path), item.schema, reading)
-        self.add_table(key, table, self._from_out(path), parent=parent.manifest.run if parent else None)
+        self.add_table(
+            key, table, self._from_out(path), parent=parent.manifest.run if parent else None
+        )
 
     def add_table(
         self, key: str, table: Table, path: str, parent: str | None = None, kept: bool = False

@@ -81,6 +81,9 @@ class ShardReader:
                 geometry = geometry_columns(data)
                 frame = frame.with_columns(geometry)
                 columns |= {column.name: column for column in GEOMETRY if geometry}
+        except pl.exceptions.DuplicateError as error:
+            problem = f"a column is given twice: {str(error).splitlines()[0]}"
+            raise Refusal(problem, "remove or rename one of them") from None
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             cause = str(error).splitlines()[0] if data.endswith(b"PAR1") else "it is truncated"
             raise Refusal(
@@ -89,7 +92,7 @@ class ShardReader:
         return Shard(name, sha256(data), header, columns, frame, _row_numbers)
 
     def _delimited(self, name: str, data: bytes, content: Callable[[], bytes]) -> Shard:
-        from heldout.cli.reading.decimals import with_decimal_points
+        from heldout.cli.reading.decimals import Decimals
         from heldout.cli.reading.delimited import NUMERIC_KINDS, Delimited
 
         def lines(rows: Sequence[int]) -> list[str]:
@@ -99,17 +102,18 @@ class ShardReader:
         text = Delimited.open(data, self.schema, self.reading.encoding)
         matched = self.schema.match(text.header)
         file = text.cells(matched)
-        used = []
+        decimals, used = Decimals(file, text.separator, self.reading), []
         for position, column in matched.items():
-            cells = file.to_series(position).alias(column.name)
+            cells = file.to_series(position)
             try:
                 if column.kind in NUMERIC_KINDS:
-                    cells = with_decimal_points(cells, column, file, text.separator, self.reading)
+                    cells = decimals.with_points(cells, column)
             except Refusal as refusal:
+                refusal.problem = f"column {column.name} {refusal.problem}"
                 places = lines(list(refusal.rows))
                 refusal.found = [f"{at}: {what}" for at, what in zip(places, refusal.rows.values())]
                 raise
-            used.append(cells)
+            used.append(cells.alias(column.name))
         columns = {column.name: column for column in matched.values()}
         return Shard(name, sha256(data), text.header, columns, pl.DataFrame(used), lines)
 

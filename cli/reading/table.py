@@ -19,7 +19,7 @@ from heldout.schemas.labels import distinct
 from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import Refusal, counted, listed, quoted
 from heldout.schemas.spec import Reading
-from heldout.schemas.table import Column, TableSchema, conform, folded
+from heldout.schemas.table import Column, TableSchema, conformed, folded
 
 SHARD_SUFFIXES = (".parquet", ".csv", ".tsv")
 
@@ -158,7 +158,12 @@ def _joined(
     origin = Origin(name, [(shard.name, shard.places) for shard in shards], starts, names)
     columns = {column.name: column for column in united}
     try:
-        frame = pl.DataFrame([_conformed(shards, c, held, reading) for c, held in united.items()])
+        frame = pl.DataFrame(
+            [
+                conformed(_stacked(shards, column, held, reading), column, reading.missing)
+                for column, held in united.items()
+            ]
+        )
     except Refusal as refusal:
         origin.place(refusal)
         raise
@@ -183,14 +188,6 @@ def _united(shards: list[Shard]) -> dict[Column, dict[int, pl.Series]]:
             first = columns.setdefault(name if folded(name) in twins else folded(name), column)
             pieces[first][index] = shard.frame[name].alias("")
     return pieces
-
-
-def _conformed(
-    shards: list[Shard], column: Column, held: dict[int, pl.Series], reading: Reading
-) -> pl.Series:
-    # Unnamed until the end, as Polars takes a name such as ^a.*$ for a pattern.
-    stored = _stacked(shards, column, held, reading).to_frame("")
-    return conform(stored, {"": column}, reading.missing).to_series().alias(column.name)
 
 
 def _stacked(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import polars as pl
 from sqlglot import exp
 
-from heldout.schemas.cells import stray_words, to_logical, to_number
+from heldout.schemas.cells import loose_numbers, stray_words, to_logical, to_number
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.rules.predicate import FIX, refusal
 from heldout.schemas.table import bad_cells, folded
@@ -206,9 +206,13 @@ def _like(node: exp.Expr, text: Term) -> pl.Expr:
 
 def _alike(terms: list[Term], ordered: bool = False) -> tuple[list[pl.Expr], Kind]:
     kinds = {term.kind for term in terms}
-    # Numbers that a stray word turned into text must not be put in alphabetical order.
-    columns = [t.values for t in terms if t.table and t.kind == "text" and t.values is not None]
-    numeric = ordered and any(to_number(values.cast(pl.String)).count() for values in columns)
+    # Numbers that a stray word turned into text must not be put in alphabetical order. Nor are
+    # fractions taken for codes, unless the rule sets them against some text.
+    texts = [term for term in terms if term.kind == "text"]
+    columns = [t.values.cast(pl.String) for t in texts if t.table and t.values is not None]
+    numbers = [loose_numbers(values.unique()).drop_nulls() for values in columns]
+    fractions = len(columns) == len(texts) and any((each % 1 > 0).any() for each in numbers)
+    numeric = fractions or (ordered and any(map(len, numbers)))
     precedence: tuple[Kind, ...] = ("a number", "logical", "text", "null")
     kind = "a number" if numeric else next(kind for kind in precedence if kind in kinds)
     return [_as(term, kind) for term in terms], kind
