@@ -15,7 +15,7 @@ demo: .venv/installed
 	$(BIN)/heldout kernels cli/examples/kernels/spec.yaml -o demo/kernels
 	$(BIN)/heldout screen cli/examples/screen/spec.yaml -o demo/screen
 
-test: .venv/installed-test .venv/installed-mcmc
+test: .venv/installed-test .venv/installed-mcmc .venv/installed-dask
 	$(BIN)/pytest -q -n auto
 
 # mypy and import-linter need the three folders under their import names.

@@ -76,6 +76,9 @@ def _analysis(command: registry.Command) -> Callable[..., None]:
             Option("--set", metavar="KEY=VALUE", help="Override a spec key; VALUE is YAML."),
         ] = None,
         workers: WorkerCount = None,
+        scheduler: Annotated[
+            str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster instead.")
+        ] = None,
         force: Annotated[bool, Option("--force", help="Recompute though unchanged.")] = False,
         dry_run: Annotated[
             bool, Option("--dry-run", help="Check, and say whether it would run; write nothing.")
@@ -97,7 +100,9 @@ def _analysis(command: registry.Command) -> Callable[..., None]:
     ) -> None:
         from heldout.cli.commands.analyse import Options, analyse
 
-        options = Options(workers, force, dry_run, depfile, fail_on or [], as_json, quiet)
+        options = Options(
+            workers, scheduler, force, dry_run, depfile, fail_on or [], as_json, quiet
+        )
         analyse(command, spec, overrides or [], _named(code), out, options)
 
     return _with_code_options(analysis, command.code_options)

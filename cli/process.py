@@ -78,6 +78,7 @@ def _check_working_folder() -> None:
 
 def _explain(error: BaseException) -> tuple[int, list[str]]:
     from heldout.cli.swap import Busy
+    from heldout.engine.workers import ClusterLost
     from heldout.schemas.refusal import Refusal
 
     if isinstance(error, Refusal):
@@ -86,6 +87,9 @@ def _explain(error: BaseException) -> tuple[int, list[str]]:
     if isinstance(error, Busy):
         code, problem = 75, f"{error}: another run is writing it"
         fix = "try again when that run has ended"
+    elif isinstance(error, ClusterLost):
+        code, problem = 1, f"the cluster failed: {error}"
+        fix = "see its logs and its workers' memory, then run again, or without --scheduler"
     elif isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
         code, problem = 1, f"{where}{error.strerror or error}"

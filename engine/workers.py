@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -21,12 +21,25 @@ class Progress:
         pass
 
 
+class Cluster(Protocol):
+    """Other machines. A function, what it shares and its tasks must then be picklable."""
+
+    def outcomes(
+        self, function: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Sequence[Task]
+    ) -> Iterator[Outcome]: ...
+
+
+class ClusterLost(Exception):
+    """The cluster stopped working midway."""
+
+
 @dataclass
 class Workers:
     """Threads, which cost nothing to start and share memory; the numerics release the GIL."""
 
     count: int = 1
     progress: Progress = Progress()  # noqa: RUF009 (it has no state)
+    cluster: Cluster | None = None  # which then works in their place
 
     def map(
         self,
@@ -40,7 +53,8 @@ class Workers:
         Results are the same for any number of workers only if `tasks` is.
         """
         self.progress.advance(label, 0, len(tasks))
-        for done, outcome in enumerate(self._outcomes(function, shared, tasks), start=1):
+        outcomes = self.cluster.outcomes if self.cluster and tasks else self._outcomes
+        for done, outcome in enumerate(outcomes(function, shared, tasks), start=1):
             self.progress.advance(label, done, len(tasks))
             yield outcome
 

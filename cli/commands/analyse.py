@@ -18,6 +18,7 @@ from heldout.engine.workers import Progress, Workers
 from heldout.schemas.refusal import Refusal, nearest
 
 if TYPE_CHECKING:
+    from heldout.cli.cluster import DaskCluster
     from heldout.cli.depfile import Depfile
     from heldout.cli.rehearsal import Forecast
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Options:
     workers: int | None
+    scheduler: str | None
     force: bool
     dry_run: bool
     depfile: Path | None
@@ -44,12 +46,17 @@ def analyse(
     _check_codes(command, options.fail_on)
     source = read_spec(spec, overrides)
     target, working_folder, depfile = Slot.at(out).path, Path.cwd(), _depfile(options.depfile, out)
-    with local_workers(options.workers, options.quiet) as pool:
+    with (
+        local_workers(options.workers, options.quiet) as pool,
+        _on_cluster(pool, options.scheduler, code) as cluster,
+    ):
         started = process.STARTED_NS
         job = runner.Job(command, source, code, target, pool, options.force, started, depfile)
         done = _rehearse(job) if options.dry_run else runner.run(job)
     if not isinstance(done, runner.Outcome):
         return _foretell(done, out, options)
+    if cluster and not (cluster.used or done.skipped or options.quiet):
+        terminal.tell("note: this run has nothing to spread over a cluster, so it ran locally")
     _report(done, out, target == working_folder, options)
     if fatal := [each for each in done.artifact.manifest.warnings if each.code in options.fail_on]:
         terminal.tell(*(f"error: {out}: --fail-on {each.code}: {each.message}" for each in fatal))
@@ -61,6 +68,20 @@ def local_workers(count: int | None, quiet: bool) -> Iterator[Workers]:
     # Whatever the user's code prints is no result.
     with closing(terminal.StderrProgress()) as progress, redirect_stdout(sys.stderr):
         yield Workers(count or _usable_cores(), Progress() if quiet else progress)
+
+
+@contextmanager
+def _on_cluster(
+    pool: Workers, address: str | None, code: dict[str, str]
+) -> Iterator["DaskCluster | None"]:
+    if address is None:
+        yield None
+        return
+    from heldout.cli.cluster import DaskCluster
+
+    with closing(DaskCluster(address, pool.progress, list(code.values()))) as cluster:
+        pool.cluster = cluster
+        yield cluster
 
 
 def _usable_cores() -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from heldout.engine.select.learners.refitting import Refitting
 from heldout.engine.select.sample import Sample
 from heldout.schemas.select import External
 
+# Nothing says that the user's code is safe in threads, which a cluster's workers may have too.
+ONE_AT_A_TIME = Lock()
+
 
 def external(problem: Problem, settings: External) -> Refitting:
     assert problem.estimator is not None
-    # Nothing says that the user's code is safe in threads.
     alone = replace(problem, workers=replace(problem.workers, count=1))
     return Refitting(alone, partial(_predict, problem.estimator, settings.params, problem.known))
 
@@ -34,12 +37,12 @@ def _predict(
 ) -> Floats | str:
     x = np.hstack([sample.columns(variable, known) for variable in variables])
     try:
-        model = estimator(**_offered(estimator, random_state=seed) | deepcopy(params))
-        place = _offered(model.fit, coords=sample.xy[fold.train])
-        model.fit(x[fold.train], sample.response[fold.train], **place)
-        predicted = model.predict(
-            x[fold.test], **_offered(model.predict, coords=sample.xy[fold.test])
-        )
+        with ONE_AT_A_TIME:
+            model = estimator(**_offered(estimator, random_state=seed) | deepcopy(params))
+            place = _offered(model.fit, coords=sample.xy[fold.train])
+            model.fit(x[fold.train], sample.response[fold.train], **place)
+            place = _offered(model.predict, coords=sample.xy[fold.test])
+            predicted = model.predict(x[fold.test], **place)
         return np.array(predicted, np.float64).reshape(len(fold.test))
     except Exception as error:
         return f"{type(error).__name__}: {error}"
