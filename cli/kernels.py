@@ -38,6 +38,11 @@ def summarise(artifact: Artifact) -> list[Block]:
         blocks.append(Grid(["alternative", "R²", "difference", level], rows))
         rows = [[row["family"], *_difference(row)] for row in _of(contributions, lane)]
         blocks += [Grid(["contribution of", "gain in R²", level], rows)] if rows else []
+    if validation["average"] == "folds":
+        blocks.append(
+            "Scores and differences average the folds, but the intervals are for the mean over "
+            "groups (group_delta), so they need not be centred on the differences."
+        )
     if spec["uncertainty"]["simultaneous"]:
         blocks.append(
             "The kernels' intervals and bands show sensitivity to single groups at the chosen "
@@ -53,7 +58,7 @@ def _of(table: pl.DataFrame, lane: str) -> list[dict[str, Any]]:
 
 def _difference(row: dict[str, Any]) -> list[str]:
     if row["status"] == "direct":
-        return [figure(row["delta"], "+.4f"), interval(row["lower"], row["upper"], "+.4f")]
+        return [figure(row["delta"], "+z.4f"), interval(row["lower"], row["upper"], "+z.4f")]
     if row["status"] == "failed":
         return ["failed", row["failure"]] if row.get("failure") else [figure(None), row["reason"]]
     return ["reference", ""] if row["status"] == "reference" else [figure(None), "descriptive only"]

@@ -51,7 +51,7 @@ def summarise_scale(artifact: Artifact) -> list[Block]:
         [
             row["item_id"],
             figure(row["rank"], "g"),
-            figure(row["theta"], ".2f"),
+            figure(row["theta"], "z.2f"),
             interval(row["theta_lower"], row["theta_upper"], ".2f"),
             f"{row['n_wins']} of {row['n_comparisons']}",
         ]

@@ -13,11 +13,12 @@ from heldout.schemas.rules.spec import START_PREFIX, RulesSpec
 
 def summarise(artifact: Artifact) -> list[Block]:
     summary, rules = artifact.summary, artifact.table("rules")
+    multiple = artifact.manifest.spec["se_multiple"]
     blocks: list[Block] = [
         _finding(summary, rules),
         *_standings(summary, rules),
         f"The region holds {summary['region_n']:,} of {counted(summary['rules'], 'rule')}: those "
-        f"within {artifact.manifest.spec['se_multiple']:g} standard error of the best. Scores are "
+        f"within {multiple:g} standard error{'s' * (multiple != 1)} of the best. Scores are "
         f"deviances (lower is better) on {summary['visits_modelled']:,} visits with "
         f"{summary['detections']:,} detections, from {summary['groups']} groups held out in "
         f"{summary['folds']} folds. They chose the rule, so they flatter it.",

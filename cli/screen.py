@@ -1,5 +1,6 @@
 """How `heldout screen` is run and shown."""
 
+import math
 from itertools import islice
 
 import polars as pl
@@ -49,18 +50,26 @@ def _more(hidden: int, table: str) -> list[str]:
 
 def _grid(rows: pl.DataFrame, title: str, label: str, value: str, level: str) -> Grid:
     tests = ["p_value"] if "p_value" in rows.columns else []
+    form = _decimals(rows.select(value, "^(mc|all_trials)_(lower|upper)$"))
     cells = [
         [
             row[label],
             f"{row['available']}/{row['planned']}",
-            figure(row[value], ".3g"),
-            interval(row["mc_lower"], row["mc_upper"]),
-            interval(row["all_trials_lower"], row["all_trials_upper"]),
+            figure(row[value], form),
+            interval(row["mc_lower"], row["mc_upper"], form),
+            interval(row["all_trials_lower"], row["all_trials_upper"], form),
             *(figure(row[test], ".2g") for test in tests),
         ]
         for row in rows.iter_rows(named=True)
     ]
     return Grid([title, "available", value, level, "all-trial bounds", *["p"] * len(tests)], cells)
+
+
+def _decimals(figures: pl.DataFrame) -> str:
+    """One format, so that they line up, with places enough that none rounds to 0 or 1."""
+    gaps = [abs(x - round(x)) for row in figures.rows() for x in row if x is not None]
+    nearest = min((gap for gap in gaps if gap > 1e-12), default=1)
+    return f".{max(3, math.ceil(-math.log10(nearest)))}f"
 
 
 def _cautions(families: pl.DataFrame, has_contrasts: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """How `heldout select` is run and shown."""
 
+import math
 from typing import Any
 
 import polars as pl
@@ -23,11 +24,12 @@ def summarise(artifact: Artifact) -> list[Block]:
     summary, selected = artifact.summary, artifact.table("selected")
     metric, learner = summary["metric"], artifact.manifest.spec["learner"]["kind"]
     names = f": {', '.join(selected['variable'])}" if selected.height else ""
+    form = _decimals([summary["null_score"], *selected["score"]])
     path = [
-        [f"{step}", f"+ {name}", figure(score, ".5g"), figure(gain, ".3g")]
+        [f"{step}", f"+ {name}", figure(score, form), figure(gain, form)]
         for step, name, score, gain in selected.iter_rows()
     ]
-    null = ["0", "null model", figure(summary["null_score"], ".5g"), ""]
+    null = ["0", "null model", figure(summary["null_score"], form), ""]
     bandwidth = f" at bandwidth {summary['bandwidth']:g}" if summary["bandwidth"] else ""
     blocks = (
         f" of {summary['grid_nx']} by {summary['grid_ny']} blocks" if summary["grid_nx"] else ""
@@ -41,6 +43,14 @@ def summarise(artifact: Artifact) -> list[Block]:
         "selection criterion is the best of many tries, so it flatters: do not report it as skill.",
         _honest_score(artifact, summary),
     ]
+
+
+def _decimals(scores: list[float | None]) -> str:
+    """One format, so that they line up, with five digits of the largest."""
+    largest = max((abs(score) for score in scores if score is not None), default=0)
+    if not 1e-4 < largest < 1e12:
+        return ".5g"
+    return f"z.{max(0, 4 - math.floor(math.log10(largest)))}f"
 
 
 def _honest_score(artifact: Artifact, summary: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """All printing. Results go to stdout and the rest to stderr, and users' text stays text."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -37,7 +38,10 @@ def emit(data: str | bytes) -> None:
 
 
 def tell(*lines: str) -> None:
-    print(*map(plain, lines), sep="\n", file=sys.stderr, flush=True)
+    """A terminal gets whole words. A log keeps each message on one line, for grep."""
+    width = os.get_terminal_size(sys.stderr.fileno()).columns if sys.stderr.isatty() else 0
+    texts = [_paragraph(line, width, hanging=2) if width else plain(line) for line in lines]
+    print(*texts, sep="\n", file=sys.stderr, flush=True)
 
 
 def emit_lines(lines: Iterable[str]) -> None:
@@ -57,9 +61,15 @@ def emit_blocks(blocks: Sequence[Block]) -> None:
     emit("\n\n".join(texts) + "\n")
 
 
-def _paragraph(text: str, width: int) -> str:
+def _paragraph(text: str, width: int, hanging: int = 0) -> str:
     # Names stay whole, so that they can be copied.
-    return textwrap.fill(plain(text), width, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(
+        plain(text),
+        width,
+        subsequent_indent=" " * hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _grid_text(grid: Grid, width: int) -> str:
@@ -73,14 +83,22 @@ def _grid_text(grid: Grid, width: int) -> str:
         padding = " " * (widths[column] - cell_len(row[column]))
         return row[column] + padding if column < grid.labels else padding + row[column]
 
-    stacked = sum(widths) + 2 * len(widths) - 2 > width and 0 < grid.labels < len(widths)
+    def fits(last: int) -> bool:
+        return sum(widths[:-1]) + 2 * len(widths) - 2 + last <= width
+
+    # With no figures the last column is prose, which can wrap between its words.
+    prose = grid.labels == len(widths)
+    longest_word = max((cell_len(word) for row in rows for word in row[-1].split()), default=0)
+    names = grid.labels - prose
+    stacked = names > 0 and not fits(longest_word if prose else widths[-1])
     lines = []
     for row in rows:
         cells = [padded(row, column) for column in range(len(widths))]
         if stacked:
-            lines.append("  ".join(row[: grid.labels]))
-            cells = ["", *cells[grid.labels :]]
-        lines.append("  ".join(cells))
+            lines.append(_paragraph("  ".join(row[:names]), width))
+            cells = ["", *cells[names:]]
+        line = "  ".join(cells)
+        lines.append(_paragraph(line, width, cell_len(line) - widths[-1]) if prose else line)
     return "\n".join(line.rstrip() for line in lines if line.strip())
 
 
