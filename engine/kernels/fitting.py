@@ -27,6 +27,7 @@ MOST_COLUMNS = 5000
 MOST_GRAM_ENTRIES = 400_000_000
 MOST_BASIS_ENTRIES = 20_000_000
 MOST_LAGGED_EVENTS = 200_000_000
+MOST_DENSE_ENTRIES = 200_000_000
 MOST_FITS = 1_000_000
 
 
@@ -55,6 +56,10 @@ def check_size(model: Model, study: Study, validation: Validation, key: str) -> 
         check_limit(
             entries, MOST_LAGGED_EVENTS, "events times lags in a recording", shorter, key=key
         )
+    dense = len(model.covariates) + sum(ramp.width for ramp in model.ramps.values())
+    entries = dense * max(len(each.clock) for each in study.recordings)
+    what = "slots times covariates and progress functions in a recording"
+    check_limit(entries, MOST_DENSE_ENTRIES, what, "use fewer, or a lower sampling rate", key=key)
     sets = (
         study.folds * (study.folds + 1) // 2 if has_inner_step(model, validation) else study.folds
     )

@@ -26,6 +26,7 @@ class Grams:
     supported: Flags  # (groups, width): is a column other than zero on some retained row?
     lowest: Floats  # (groups, signals): of the response, then each covariate
     highest: Floats
+    response_scatter: Floats  # (groups,): `products` would lose it where a response is nearly flat
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class _Sums:
     support: Floats  # (span lags,)
     lowest: Floats
     highest: Floats
+    response: tuple[float, float]  # its mean and variance
 
 
 def group_grams(layout: Layout, mask: Mask, workers: Workers) -> Grams:
@@ -48,7 +50,7 @@ def group_grams(layout: Layout, mask: Mask, workers: Workers) -> Grams:
     support = np.zeros((groups, layout.span_lags))
     lowest = np.full((groups, len(layout.centres)), np.inf)
     highest = -lowest
-    tasks = list(zip(study.recordings, mask.retained))
+    tasks, response = list(zip(study.recordings, mask.retained)), []
     for sums, group in zip(workers.map("summing", _sums, layout, tasks), study.group_of):
         products[group, :dense, :dense] += sums.dense
         products[group, sums.left_out.row, sums.left_out.col] -= sums.left_out.data
@@ -56,12 +58,20 @@ def group_grams(layout: Layout, mask: Mask, workers: Workers) -> Grams:
         support[group] += sums.support
         lowest[group] = np.minimum(lowest[group], sums.lowest)
         highest[group] = np.maximum(highest[group], sums.highest)
+        response.append(sums.response)
     for gram, own in zip(products, lagged):
         _add_event_blocks(gram, own, layout)
     # Counted, since the subtraction leaves rounding where there should be a zero.
     supported = support @ layout.expansion > 0
     supported[:, :dense] = products.diagonal(axis1=1, axis2=2)[:, :dense] > 0
-    return Grams(products, supported, lowest, highest)
+    return Grams(products, supported, lowest, highest, _scatter(mask, *np.transpose(response)))
+
+
+def _scatter(mask: Mask, means: Floats, variances: Floats) -> Floats:
+    """Each group's sum of squares about its mean, from its recordings' moments."""
+    group, counts = mask.study.group_of, mask.counts
+    overall = np.bincount(group, counts * means) / np.bincount(group, counts)
+    return np.bincount(group, counts * (variances + (means - overall[group]) ** 2)).astype(float)
 
 
 def _sums(layout: Layout, task: tuple[Recording, Flags]) -> _Sums:
@@ -89,6 +99,7 @@ def _sums(layout: Layout, task: tuple[Recording, Flags]) -> _Sums:
         support=np.diff(lagged.indptr - ends),
         lowest=np.array([values.min() for values in signals]),
         highest=np.array([values.max() for values in signals]),
+        response=(signals[0].mean(), signals[0].var()),
     )
 
 

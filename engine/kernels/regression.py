@@ -7,9 +7,12 @@ import numpy as np
 
 from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.failure import Failure
+from heldout.engine.gram import Moments
 from heldout.engine.kernels.grams import Grams
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.ridge import Ridge, ridge
+
+ROUNDING = 1e-13  # of a sum of squares: a smaller remainder has under three good digits
 
 
 class Regression:
@@ -22,6 +25,7 @@ class Regression:
         signals = np.append(1, columns[len(columns) - len(model.covariates) :]) - 1
         self.lowest, self.highest = grams.lowest[:, signals], grams.highest[:, signals]
         self.varies: Flags = self.lowest[:, 0] < self.highest[:, 0]  # the response, in each group
+        self.response_scatter = grams.response_scatter
         self.fold_grams = [self._sum(fold_of == fold) for fold in range(fold_of.max() + 1)]
         self.singular = False
 
@@ -54,8 +58,18 @@ class Regression:
             gram = self.grams[group]
             if self.varies[group]:
                 error = np.sum(fit.residual @ gram * fit.residual, axis=1).clip(min=0.0)
-                row[:] = 1 - error / (gram[1, 1] - gram[0, 1] ** 2 / gram[0, 0])
+                row[:] = 1 - error / self.response_scatter[group]
         return scores
+
+    def _is_constant(self, covariate: int, without: tuple[int, ...]) -> bool:
+        """Exactly, or so nearly that its SD would be rounding. Covariates count from 1."""
+        training = ~np.isin(self.fold_of, without)
+        if self.lowest[training, covariate].min() == self.highest[training, covariate].max():
+            return True
+        column = covariate - 1 - len(self.model.covariates)
+        block = np.ix_([0, column], [0, column])
+        gram = self.total[block] - sum(self.fold_grams[fold][block] for fold in without)
+        return bool(Moments.of(gram).scatter[0, 0] <= ROUNDING * self.total[column, column])
 
     def failures(self, nested: bool, groups: list[str]) -> Iterator[Failure]:
         model, folds = self.model, range(len(self.fold_grams))
@@ -68,8 +82,7 @@ class Regression:
         left_out = [*combinations(folds, 1), *(combinations(folds, 2) if nested else ())]
         for column, name in enumerate(model.covariates, start=1):
             for out in left_out:
-                training = ~np.isin(self.fold_of, out)
-                if self.lowest[training, column].min() == self.highest[training, column].max():
+                if self._is_constant(column, out):
                     without = " and ".join(str(fold + 1) for fold in out)
                     yield Failure(
                         "constant_covariate", f"{name} is constant without fold {without}"

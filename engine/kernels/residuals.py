@@ -1,7 +1,6 @@
 """Figures of the held-out residuals, the only step that needs the samples again."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from heldout.engine.kernels.recordings import Recording
 from heldout.engine.workers import Workers
 
 FIGURES = ("rmse", "mae", "residual_mean", "residual_sd", "lag1", "durbin_watson")
+FLAT = 1e-22  # of the sum of squares
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,10 @@ def _sums_by_run(errors: Floats, starts: Ints) -> list[float]:
     lengths = np.diff(starts, append=len(errors))
     totals, ends = np.add.reduceat(errors, starts), starts + lengths - 1
     centred = errors - np.repeat(totals / lengths, lengths)
+    if centred @ centred <= FLAT * (totals @ (totals / lengths)):
+        centred[:] = 0.0  # or lag1 would be the correlation of the means' rounding
     within, first, last = centred @ centred, centred[starts], centred[ends]
     between = lengths @ (totals / lengths - totals.sum() / len(errors)) ** 2
     lagged = centred[1:] @ centred[:-1] - first[1:] @ last[:-1]
-    pairs: list[Any] = [within - first @ first, within - last @ last, lagged]
+    pairs = np.array([within - first @ first, within - last @ last, lagged])
     return [len(errors), totals.sum(), np.abs(errors).sum(), within + between, *pairs]

@@ -40,10 +40,7 @@ class Study:
         add_events(recordings, events, interval)
         folds = min(spec.validation.folds, len(groups))
         _check_nesting(spec, folds)
-        signals, values = (
-            signal_names(spec, samples),
-            {"end", "duration", *map(folded, events.columns)},
-        )
+        signals, values = signal_names(spec, samples), {"duration", *map(folded, events.columns)}
         return cls(recordings, interval, groups, group_of, folds, signals, inputs.headers, values)
 
     @property

@@ -26,9 +26,9 @@ def notices(
         for name, lane in tables[table].filter(apart).select(column, "lane").rows()
     ]
     if names:
-        fix = (
-            "see lane common" if spec.common_mask is True else "set `common_mask: true` to get one"
-        )
+        fix = "set `common_mask: true` to get one"
+        if spec.common_mask is True:
+            fix = "`common_mask` gives one in lane common"
         message = f"no difference is given for {listed(names)}, as other samples were scored; {fix}"
         warnings.add("descriptive_only", message)
     if spec.validation.alpha_selection == "same_folds" and any(
