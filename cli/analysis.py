@@ -39,6 +39,7 @@ class Analysis:
     warnings: tuple[str, ...]  # all the codes that it may give
     summarise: Callable[[Artifact], list[Block]]
     headline: Callable[[Artifact], Headline] | None = None  # if it scores anything
+    report: str | None = None  # its `Reporter`, by name, so that only `report` imports Matplotlib
     # Other forms that its spec may take, each told by a key that only it has.
     spec_forms: Mapping[str, type[Spec]] = field(default_factory=dict)
 

@@ -34,6 +34,7 @@ def build() -> Typer:
     add(_verify(code), "verify --inputs runs/*")
     add(compare, "compare runs/first runs/second")
     add(lineage, "lineage runs/first")
+    add(report, "report runs/first runs/second -o report.html")
     add(demo, "demo tour")
     add(init, "init rules study")
     add(schema, "schema rules", "schema link fit > link.fit.schema.json")
@@ -201,6 +202,23 @@ def lineage(artifact: OneArtifact, as_json: Json = False) -> None:
     from heldout.cli.commands.lineage import lineage
 
     lineage(artifact, as_json)
+
+
+def report(
+    artifacts: Artifacts,
+    out: Annotated[Path, Option("-o", "--out", metavar="FILE", help="The HTML page to write.")],
+    figures: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write each plot there, as SVG.")
+    ] = None,
+    detail: Annotated[
+        bool, Option("--detail", help="Draw more panels, and those for single targets.")
+    ] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Write one self-contained page about artifacts, with plots."""
+    from heldout.cli.commands.report import report
+
+    report(artifacts, out, figures, quiet, detail)
 
 
 def init(

@@ -96,4 +96,5 @@ KERNELS = Analysis(
     ),
     summarise=summarise,
     headline=headline,
+    report="heldout.cli.report.analyses.kernels:REPORT",
 )

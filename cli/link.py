@@ -138,6 +138,7 @@ SCALE = Analysis(
     tables=("summary", "points", "draws", "observations", "gates"),
     warnings=("disconnected", "one_sided_items", "unjudged_items", "initial_ignored", *FAILURES),
     summarise=summarise_scale,
+    report="heldout.cli.report.analyses.link:SCALE",
 )
 PREPARE = Analysis(
     spec=PrepareSpec,
@@ -145,6 +146,7 @@ PREPARE = Analysis(
     tables=("summary", "items", "observations", "sources", "fingerprints", "centering", "draws"),
     warnings=("initial_ignored",),
     summarise=summarise_prepared,
+    report="heldout.cli.report.analyses.link:PREPARE",
 )
 FIT = Analysis(
     spec=PrepareSpec,
@@ -159,6 +161,7 @@ FIT = Analysis(
         *("hessian_not_pd", "quadrature_failure", *FAILURES),
     ),
     summarise=summarise_fit,
+    report="heldout.cli.report.analyses.link:FIT",
 )
 PREDICT = Analysis(
     spec=PredictSpec,
@@ -167,4 +170,5 @@ PREDICT = Analysis(
     warnings=(),
     summarise=summarise_predictions,
     headline=headline,
+    report="heldout.cli.report.analyses.link:PREDICT",
 )

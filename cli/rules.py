@@ -122,4 +122,5 @@ RULES = Analysis(
     ),
     summarise=summarise,
     headline=headline,
+    report="heldout.cli.report.analyses.rules:REPORT",
 )

@@ -117,4 +117,5 @@ SCREEN = Analysis(
     warnings=("unavailable_outcomes", "contrast_partial"),
     summarise=summarise,
     headline=headline,
+    report="heldout.cli.report.analyses.screen:REPORT",
 )

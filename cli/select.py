@@ -110,4 +110,5 @@ SELECT = Analysis(
     ),
     summarise=summarise,
     headline=headline,
+    report="heldout.cli.report.analyses.select:REPORT",
 )

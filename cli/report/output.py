@@ -1,0 +1,59 @@
+"""Where a report and its figures may be written, and writing them whole or not at all."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from heldout.cli.destination import check_outside_artifacts
+from heldout.cli.reading.files import shown
+from heldout.schemas.refusal import Refusal
+
+# On the second line of every file that `report` writes, and so may replace.
+MARK = "<!-- written by heldout report -->"
+
+
+def replaceable(path: Path, option: str) -> Path:
+    """Refuse unless `path` is new, empty or an earlier report's. Returns where it leads."""
+    real, fix = Path(os.path.realpath(path)), f"move it away, or give {option} another path"
+    check_outside_artifacts(real)
+    if not os.path.lexists(real) and not path.exists():
+        return real
+    if not real.is_file():
+        problem = f"this is {'a folder' if real.is_dir() else 'a device, pipe or broken link'}"
+        raise Refusal(f"{problem}, and a file is to be written", fix, where=shown(path))
+    with real.open("rb") as file:
+        opening = file.read(200).splitlines()
+    if opening and opening[1:2] != [MARK.encode()]:
+        problem = "this file was not written by heldout report, so it is not replaced"
+        raise Refusal(problem, fix, where=shown(path))
+    return real
+
+
+def check_figures_folder(folder: Path, out: Path) -> None:
+    real = Path(os.path.realpath(folder))
+    if real.is_relative_to(out):
+        problem = "-o is a file, so the figures cannot go at or inside it"
+        raise Refusal(problem, "give --figures another folder", where=shown(folder))
+    check_outside_artifacts(real / "*.svg")
+
+
+def write_all(texts: Mapping[Path, str]) -> None:
+    """No file is replaced until every one is safely on the disk."""
+    staged = {
+        path: path.with_name(f".heldout-report-{os.getpid()}-{number}")
+        for number, path in enumerate(texts)
+    }
+    try:
+        for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with staged[path].open("wb") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+        for path in texts:
+            staged[path].replace(path)
+    except OSError as error:  # name the user's file, not the hidden one
+        raise OSError(error.errno, error.strerror, shown(path)) from None
+    finally:
+        for leftover in filter(os.path.lexists, staged.values()):
+            leftover.unlink()

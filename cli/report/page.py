@@ -1,0 +1,123 @@
+"""The page: a section for each artifact, and one for each kind that there are several of."""
+
+import pkgutil
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import yaml
+from markupsafe import Markup
+
+from heldout.cli import __version__, registry
+from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import Block, Grid
+from heldout.cli.report import svg, tables
+from heldout.cli.report.gallery import Drawn, Gallery
+from heldout.cli.report.output import MARK
+from heldout.cli.report.parts import Reporter, Table
+from heldout.cli.report.sides import side_by_side
+from heldout.cli.report.text import legible
+
+LONGEST_SPEC = 20_000  # characters
+NUMBERS = re.compile(r"[-+]?\d([-+\d.,e/]| to | of )*")
+
+
+@dataclass(frozen=True)
+class Account:
+    artifact: Artifact
+    command: registry.Command
+    finding: str
+    summary: list[Block]
+    figures: list[Drawn]
+    tables: list[Table]
+    methods: str
+
+
+@dataclass(frozen=True)
+class Together:
+    command: registry.Command
+    blocks: list[Block]
+    figures: list[Drawn]
+
+
+def render(artifacts: Sequence[Artifact], gallery: Gallery) -> str:
+    with svg.styled():
+        comparisons = list(_comparisons(artifacts, gallery))
+        accounts = [_account(artifact, gallery) for artifact in artifacts]
+    return _template().render(
+        accounts=accounts, comparisons=comparisons, mark=Markup(MARK), version=__version__
+    )
+
+
+def _reporter(command: registry.Command) -> Reporter:
+    name = command.load().report
+    reporter: Reporter = (
+        pkgutil.resolve_name(name) if name else Reporter(lambda _: "", _every_table)
+    )
+    return reporter
+
+
+def _every_table(artifact: Artifact) -> list[Table]:
+    return [Table(name, name, artifact.table(name)) for name in artifact.manifest.tables]
+
+
+def _account(artifact: Artifact, gallery: Gallery) -> Account:
+    command = registry.COMMANDS[artifact.manifest.kind]
+    reporter, summary = _reporter(command), command.load().summarise(artifact)
+    opening = next((block for block in summary if isinstance(block, str)), "")
+    finding = reporter.finding(artifact) if reporter.finding else opening
+    return Account(
+        artifact,
+        command,
+        finding,
+        [block for block in summary if block != finding],
+        gallery.draw(artifact.name, reporter.plots(artifact)),
+        [table for table in reporter.tables(artifact) if table.rows.height],
+        reporter.methods(artifact),
+    )
+
+
+def _comparisons(artifacts: Sequence[Artifact], gallery: Gallery) -> Iterator[Together]:
+    for kind in dict.fromkeys(artifact.manifest.kind for artifact in artifacts):
+        alike = [artifact for artifact in artifacts if artifact.manifest.kind == kind]
+        if len(alike) > 1:
+            command, (blocks, plots) = registry.COMMANDS[kind], side_by_side(alike)
+            plots += _reporter(command).overlays(alike)
+            yield Together(command, blocks, gallery.draw(f"all-{kind}", plots))
+
+
+def _template() -> jinja2.Template:
+    folder = files("heldout.cli.report") / "templates"
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (folder / name).read_text("utf-8")),
+        autoescape=True,
+        finalize=lambda value: legible(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "as_grid": tables.as_grid,
+        "what_is_cut": tables.what_is_cut,
+        "cell": tables.cell,
+        "figure_columns": _figure_columns,
+        "spec_lines": _spec_lines,
+    }
+    return environment.get_template("page.html")
+
+
+def _figure_columns(grid: Grid) -> list[bool]:
+    """Which columns are set to the right: those after the names that hold any number."""
+    return [
+        place >= grid.labels and any(NUMBERS.fullmatch(row[place]) for row in grid.rows)
+        for place in range(len(grid.header))
+    ]
+
+
+def _spec_lines(spec: dict[str, Any]) -> list[str]:
+    text = yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    cut = ["… cut here; manifest.json has all of it."] * (len(text) > LONGEST_SPEC)
+    return text[:LONGEST_SPEC].splitlines() + cut

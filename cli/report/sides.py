@@ -1,0 +1,110 @@
+"""Artifacts of one kind side by side. Scores are subtracted only where `compare` does so."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from heldout.cli.analysis import Headline
+from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import ABSENT, Block, Grid, figure, interval
+from heldout.cli.comparison import LEVEL, Comparison, compare, headline
+from heldout.cli.report.parts import Plot
+from heldout.cli.report.rows import ZERO, Row, RowChart
+from heldout.cli.report.tables import MOST_ROWS, cell
+from heldout.schemas.refusal import counted, listed
+
+Compared = dict[str, Comparison]  # by the other artifact's name
+
+
+def side_by_side(artifacts: Sequence[Artifact]) -> tuple[list[Block], list[Plot]]:
+    """The first is the reference."""
+    reference, *others = artifacts
+    own, found = headline(reference), {other.name: compare(reference, other) for other in others}
+    blocks: list[Block] = [f"Each is set against {reference.name}."]
+    if own is None:
+        blocks = [f"{blocks[0]} They have no held-out score, so nothing is subtracted."]
+    else:
+        scores = _several_scores if isinstance(own.score, dict) else _one_score
+        blocks += [*scores(reference.name, own, found), *_verdicts(found)]
+    plots = [_differences(reference.name, own, found)] if own else []
+    return [*blocks, *_changes(reference.name, found)], plots
+
+
+def _one_score(reference: str, own: Headline, found: Compared) -> list[Block]:
+    rows = [[reference, own.label, *map(_score, own.scores.values()), "reference", ""]]
+    for name, each in found.items():
+        verdict, theirs = each.verdict, each.headline
+        assert theirs
+        assert not isinstance(verdict.delta, dict)
+        delta = "not subtracted" if verdict.delta is None else f"{verdict.delta:+.4g}"
+        bounds = interval(verdict.lower, verdict.upper, ".4g")
+        rows.append([name, theirs.label, *map(_score, theirs.scores.values()), delta, bounds])
+    header = ["artifact", "headline", "score", f"difference per {own.unit}"]
+    return [Grid([*header, f"{LEVEL:.0%} interval"], rows, labels=2), own.note]
+
+
+def _score(score: float | None) -> str:
+    return figure(score, ".6g")
+
+
+def _several_scores(reference: str, own: Headline, found: Compared) -> list[Block]:
+    columns = [(reference, own.scores)]
+    for name, each in found.items():
+        assert each.headline
+        columns.append((name, each.headline.scores))
+        if isinstance(each.verdict.delta, dict):
+            columns.append((f"{name} less {reference}", each.verdict.delta))
+    names = dict.fromkeys(name for _, scores in columns for name in scores)
+    rows = [[name, *(cell(scores.get(name)) for _, scores in columns)] for name in names]
+    return _cut([own.label, *(title for title, _ in columns)], rows, labels=1)
+
+
+def _verdicts(found: Compared) -> Iterator[str]:
+    for name, each in found.items():
+        verdict = each.verdict
+        if verdict.status == "descriptive_only":
+            yield f"{name} is descriptive only: {verdict.reason}. The scores are not subtracted."
+        elif verdict.reason:
+            yield f"{name} was scored on the same evidence; {verdict.reason}."
+        else:
+            assert each.headline
+            assert verdict.pairs
+            pairs = counted(verdict.pairs, each.headline.unit)
+            yield f"{name} was scored on the same evidence, and is paired over {pairs}."
+
+
+def _differences(reference: str, own: Headline, found: Compared) -> Plot:
+    rows = [
+        Row(name, each.verdict.delta, (each.verdict.lower, each.verdict.upper))
+        for name, each in found.items()
+        if isinstance(each.verdict.delta, float)
+    ]
+    chart = RowChart(f"difference per {own.unit} in {own.label}", "artifact", [ZERO])
+    caption = (
+        f"Each artifact less {reference}: the mean paired difference with its {LEVEL:.0%} t "
+        f"interval. Only artifacts with the same evidence are shown. {own.note}"
+    )
+    return Plot("differences", "Paired differences", caption, chart.panels(rows))
+
+
+def _changes(reference: str, found: Compared) -> list[Block]:
+    def shown(value: object) -> str:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return ABSENT if value is None else cell(text)
+
+    keys = [
+        [name, change.key, shown(change.reference), shown(change.other)]
+        for name, each in found.items()
+        for change in each.spec
+    ]
+    header = ["artifact", "spec key that differs", f"in {reference}", "here"]
+    inputs = [
+        f"Inputs that differ in {name}: {listed(f'{c.name} ({c.change})' for c in each.inputs)}."
+        for name, each in found.items()
+        if each.inputs
+    ]
+    return [*(_cut(header, keys, labels=4) if keys else ["Their specs agree."]), *inputs]
+
+
+def _cut(header: list[str], rows: list[list[str]], labels: int) -> list[Block]:
+    note = f"Cut to the first {MOST_ROWS} of {len(rows):,} rows; heldout compare prints them all."
+    return [Grid(header, rows[:MOST_ROWS], labels), *[note] * (len(rows) > MOST_ROWS)]

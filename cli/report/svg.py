@@ -1,0 +1,68 @@
+"""A panel as SVG: the same bytes for the same panel."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
+
+from heldout.cli.report.output import MARK
+from heldout.cli.report.parts import Legend, Panel
+from heldout.cli.report.style import LINE, SETTINGS, WIDTH
+from heldout.cli.report.text import fitted, width
+
+SWATCH = 36  # the room that a legend's entry takes beside its text
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Panels are planned and drawn inside this."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()  # not those of a matplotlibrc in the working folder
+        matplotlib.rcParams.update(SETTINGS)
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def draw(panel: Panel, name: str) -> str:
+    """An <svg> element, whose ids are unlike those of a panel with another `name`."""
+    figure = Figure(layout="constrained")
+    axes = figure.add_subplot()
+    legend = panel.draw(axes)
+    if isinstance(axes.xaxis.get_major_locator(), AutoLocator):
+        # Matplotlib allows for three digits a tick.
+        longest = max((width(label.get_text()) for label in axes.get_xticklabels()), default=0)
+        axes.locator_params("x", nbins=max(2, min(6, int(170 / (longest + 6)))))
+    axes.set_xlabel(fitted(panel.x, WIDTH - 120, 3))
+    axes.set_ylabel(fitted(panel.y, panel.height - 50, 2))
+    height = panel.height + _add_legend(figure, legend)
+    if panel.title:
+        title = fitted(panel.title, WIDTH - 12, 2)
+        figure.suptitle(title, x=0.01, ha="left")
+        height += LINE * len(title.splitlines()) + 6
+    figure.set_size_inches(WIDTH / 72, height / 72)
+    written = io.StringIO()
+    with matplotlib.rc_context({"svg.hashsalt": name}):
+        unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(written, format="svg", metadata=unstamped)
+    element = "<svg" + written.getvalue().partition("<svg")[2]
+    # Every panel numbers its groups alike, and nothing refers to them.
+    return re.sub(r'(?m)^ +|(?<=<g) id="[^"]*"', "", element)
+
+
+def as_file(element: str) -> str:
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{MARK}\n{element}'
+
+
+def _add_legend(figure: Figure, legend: Legend) -> float:
+    """Below the axes, where it hides no data. Returns the height that it takes."""
+    if not legend:
+        return 0
+    labels = [fitted(label, WIDTH - SWATCH - 12) for _, label in legend]
+    columns = max(1, min(len(labels), int((WIDTH - 6) / (max(map(width, labels)) + SWATCH))))
+    figure.legend([artist for artist, _ in legend], labels, loc="outside lower left", ncols=columns)
+    return LINE * -(-len(labels) // columns) + 10
