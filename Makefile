@@ -4,16 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench clean
 
 demo: .venv/installed
-	$(BIN)/heldout rules cli/examples/rules/spec.yaml -o demo/rules
-	$(BIN)/heldout select cli/examples/select/spec.yaml -o demo/select
-	$(BIN)/heldout link scale cli/examples/link/last_year.yaml -o demo/link/last_year
-	$(BIN)/heldout link scale cli/examples/link/this_year.yaml -o demo/link/this_year
-	$(BIN)/heldout link fit cli/examples/link/link.yaml -o demo/link/fit \
-		--set hub.artifact=demo/link/last_year --set spoke.artifact=demo/link/this_year \
-		--set judge.artifact=demo/link/last_year
-	$(BIN)/heldout link predict cli/examples/link/score.yaml -o demo/link/score --set fit=demo/link/fit
-	$(BIN)/heldout kernels cli/examples/kernels/spec.yaml -o demo/kernels
-	$(BIN)/heldout screen cli/examples/screen/spec.yaml -o demo/screen
+	$(BIN)/heldout demo demo
 
 test: .venv/installed-test .venv/installed-mcmc .venv/installed-dask
 	$(BIN)/pytest -q -n auto
