@@ -13,7 +13,7 @@ from heldout.cli import registry
 from heldout.cli.reading.files import shown
 from heldout.cli.swap import Slot
 from heldout.schemas.fingerprint import sha256
-from heldout.schemas.manifest import FILE, SCHEMA, Manifest
+from heldout.schemas.manifest import FILE, SCHEMA, Manifest, TableRecord
 from heldout.schemas.refusal import Refusal, nearest
 
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
@@ -78,7 +78,12 @@ class Artifact:
         if name not in self.manifest.tables:
             problem = f"there is no table {name}{nearest(name, self.manifest.tables)}"
             raise Refusal(problem, "`heldout show ARTIFACT` lists its tables", where=self.name)
-        return self.content(self.manifest.tables[name].file)
+        record = self.manifest.tables[name]
+        content = self.content(record.file)
+        if not _is_as_recorded(content, record):
+            problem = f"the artifact is damaged: {record.file} is not what its manifest describes"
+            raise Refusal(problem, RECOMPUTE, where=self.name)
+        return content
 
     def tables_bytes(self) -> dict[str, bytes]:
         return {name: self.table_bytes(name) for name in self.manifest.tables}
@@ -89,6 +94,18 @@ class Artifact:
     @property
     def summary(self) -> dict[str, Any]:
         return self.table("summary").row(0, named=True)
+
+
+def _is_as_recorded(content: bytes, record: TableRecord) -> bool:
+    try:
+        scan = pl.scan_parquet(content)
+        types, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        return False
+    # How Polars words a type's details may change between its versions.
+    found = {name: str(dtype.base_type()) for name, dtype in types.items()}
+    recorded = {name: text.partition("(")[0] for name, text in record.columns.items()}
+    return bool(rows == record.rows and found == recorded)
 
 
 def holds_manifest(folder: Path) -> bool:

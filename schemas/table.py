@@ -52,6 +52,8 @@ class TableSchema:
                 column = self.others(name)
             if column is None:
                 continue
+            if folded(name) in named or column.kind == "inferred":
+                _check_name(column.name)
             if (first := matched.setdefault(column.name, (position, column))[0]) != position:
                 raise Refusal(
                     f"column {column.name} is given twice, as columns {first + 1} and "
@@ -66,6 +68,13 @@ class TableSchema:
             )
         order = {column.name: rank for rank, column in enumerate(self.columns)}
         return dict(sorted(matched.values(), key=lambda pair: order.get(pair[1].name, len(order))))
+
+
+def _check_name(name: str) -> None:
+    """The engines compute on such columns by name, which Polars would take for a pattern."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        problem = f"column {quoted(name)} has a name that is reserved for patterns"
+        raise Refusal(problem, "rename it: the name may not be *, or start with ^ and end with $")
 
 
 def folded(name: str) -> str:

@@ -62,7 +62,8 @@ class Delimited:
 
     def lines_of(self, rows: Sequence[int]) -> list[int]:
         """The line on which each row starts, as an editor counts them."""
-        starts = [line for line, _ in islice(self._records(), max(rows, default=-1) + 1)]
+        records = self._records(strict=False)  # as Arrow has read them
+        starts = [line for line, _ in islice(records, max(rows, default=-1) + 1)]
         return [starts[row] for row in rows]
 
     def _parse(self, body: bytes | memoryview, numeric: set[int], block: int) -> pl.DataFrame:
@@ -80,9 +81,9 @@ class Delimited:
         )
         return pl.DataFrame(pl.from_arrow(table, rechunk=False))
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
+    def _records(self, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
         lines = islice(_lines(self.utf8), self.header_lines, None)
-        reader = csv.reader(lines, delimiter=self.separator, strict=True)
+        reader = csv.reader(lines, delimiter=self.separator, strict=strict)
         line = self.header_lines + 1
         try:
             for cells in reader:
