@@ -26,6 +26,8 @@ def demo(folder: Path, app: Typer) -> None:
     examples = [Example.named(name) for name in registry.families()]
     written = _read_record(folder)
     new_files.check_free(folder, [] if written else [*registry.families(), REPORT, RECORD])
+    for example in examples:
+        new_files.check_free(folder / example.name, [])
     files = {f"{e.name}/{name}": content for e in examples for name, content in e.files().items()}
     _lay_out(folder, files, written)
     for example in examples:
@@ -50,8 +52,9 @@ def _lay_out(folder: Path, files: Mapping[str, bytes], written: dict[str, str]) 
         else:
             path.unlink(missing_ok=True)
             wanted[path], written[name] = content, sha256(content)
-    new_files.create(wanted)
+    # First, so that a demo stopped here still knows the folder as its own.
     _write_record(folder, written)
+    new_files.create(wanted)
 
 
 def _is_users(folder: Path, name: str, written: Mapping[str, str]) -> bool:

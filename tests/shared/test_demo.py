@@ -119,6 +119,12 @@ def test_a_folder_of_the_users_with_the_demos_names_is_refused(small, name):
     assert snapshot(small) == before
 
 
+def test_a_file_in_place_of_an_examples_folder_is_refused(again):
+    shutil.rmtree(again / "screen")
+    (again / "screen").write_text("mine")
+    run("demo", ".").refused("screen", "not a folder")
+
+
 @pytest.mark.parametrize(("stop", "code"), [(KeyboardInterrupt, 130), (MemoryError, 1)])
 def test_a_stopped_step_stops_the_demo_and_the_next_goes_on(small, stop, code):
     with mock.patch.object(Analysis, "compute", side_effect=stop):
