@@ -1,25 +1,24 @@
 """The fit to all groups: its coefficients, and its curves with jackknife intervals."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats
+from heldout.engine.arrays import Floats, Ints
+from heldout.engine.kernels.band import by_crossings, by_multipliers
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.regression import Regression
 from heldout.engine.kernels.ridge import Ridge
 from heldout.engine.kernels.study import Study
 from heldout.engine.paired import t_critical
-from heldout.engine.workers import batches
 from heldout.schemas.kernels.spec import Uncertainty
 
 
 @dataclass(frozen=True)
 class Curves:
     intercept: float
-    band_critical: float  # NaN without a band
+    bands: dict[str, float]  # the critical values by their columns, if a band is wanted
     coefficients: pl.DataFrame
     kernels: pl.DataFrame | None  # None for a model of covariates alone
 
@@ -33,11 +32,12 @@ def final_fit(regression: Regression, alpha: float, study: Study, wanted: Uncert
     intercept = float(study.centres[study.response] - fit.residual[0, 0] + shift)
     coefficients = _coefficients(model, fit, study)
     if not (model.kernels or model.ramps):
-        return Curves(intercept, np.nan, coefficients, None)
+        return Curves(intercept, {}, coefficients, None)
     refits = [regression.without_group(group, alpha) for group in range(len(study.groups))]
     points, curves = _curves(model, np.vstack([each.weights for each in (fit, *refits)]), study)
-    intervals, band_critical = _jackknife(curves[0], curves[1:], wanted)
-    return Curves(intercept, band_critical, coefficients, points.hstack(intervals))
+    curve = np.cumsum(points["point"].to_numpy() == 1)
+    intervals, bands = _jackknife(curves[0], curves[1:], curve, wanted)
+    return Curves(intercept, bands, coefficients, points.hstack(intervals))
 
 
 def _coefficients(model: Model, fit: Ridge, study: Study) -> pl.DataFrame:
@@ -81,30 +81,23 @@ def _curves(model: Model, weights: Floats, study: Study) -> tuple[pl.DataFrame, 
 
 
 def _jackknife(
-    estimate: Floats, left_out: Floats, wanted: Uncertainty
-) -> tuple[pl.DataFrame, float]:
-    """`left_out` is (groups, points)."""
+    estimate: Floats, left_out: Floats, curve: Ints, wanted: Uncertainty
+) -> tuple[pl.DataFrame, dict[str, float]]:
+    """`left_out` is (groups, points), and `curve` numbers each point's curve."""
     groups = len(left_out)
     pseudo = estimate + (groups - 1) * (estimate - left_out)
     mean, se = pseudo.mean(axis=0), pseudo.std(axis=0, ddof=1) / np.sqrt(groups)
-    critical, band = t_critical(wanted.level, groups - 1), np.nan
+    bands = {}
     if wanted.simultaneous:
         unit = (pseudo - mean)[:, se > 0] / (np.sqrt(groups * (groups - 1)) * se[se > 0])
-        band = critical * max(1.0, _widening(unit, wanted))
+        least = by_multipliers(unit, wanted)
+        widened = max(least, by_crossings(unit, curve[se > 0], wanted.level))
+        bands = {"band_critical": least, "band_widened": widened}
     columns = {"estimate": estimate, "jackknife": mean, "se": se}
-    for prefix, reach in (("", critical * se), ("band_", band * se)):
-        columns |= {f"{prefix}lower": mean - reach, f"{prefix}upper": mean + reach}
-    return pl.DataFrame(columns), band
-
-
-def _widening(unit: Floats, wanted: Uncertainty) -> float:
-    """How much further the largest of all points strays than one point, by Gaussian multipliers."""
-    random, (groups, points) = np.random.default_rng(wanted.seed), unit.shape
-    largest = [
-        np.abs(random.standard_normal((batch.stop - batch.start, groups)) @ unit).max(
-            axis=1, initial=0
-        )
-        for batch in batches(wanted.draws, (1 << 20) // (points + groups))
-    ]
-    one_point = NormalDist().inv_cdf((1 + wanted.level) / 2)
-    return float(np.quantile(np.concatenate(largest), wanted.level) / one_point)
+    criticals = {
+        "": t_critical(wanted.level, groups - 1),
+        "band_": bands.get("band_widened", np.nan),
+    }
+    for prefix, critical in criticals.items():
+        columns |= {f"{prefix}lower": mean - critical * se, f"{prefix}upper": mean + critical * se}
+    return pl.DataFrame(columns), bands

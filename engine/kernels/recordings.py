@@ -9,11 +9,11 @@ import polars as pl
 
 from heldout.engine.arrays import Floats, Ints
 from heldout.engine.kernels.clock import Clock
+from heldout.schemas.kernels.model import LARGEST_VALUE
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.table import bad_cells, folded
 
-LARGEST_VALUE = 1e100  # its square must be a number
 Events = dict[str, Floats]  # of one type, in time order: each column by its folded name
 
 

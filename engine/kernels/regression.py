@@ -24,8 +24,9 @@ class Regression:
         self.supported = grams.supported[:, columns[2:]]
         signals = np.append(1, columns[len(columns) - len(model.covariates) :]) - 1
         self.lowest, self.highest = grams.lowest[:, signals], grams.highest[:, signals]
-        self.varies: Flags = self.lowest[:, 0] < self.highest[:, 0]  # the response, in each group
         self.response_scatter = grams.response_scatter
+        # The response, in each group.
+        self.varies: Flags = (self.lowest[:, 0] < self.highest[:, 0]) & (self.response_scatter > 0)
         self.fold_grams = [self._sum(fold_of == fold) for fold in range(fold_of.max() + 1)]
         self.singular = False
 

@@ -33,7 +33,7 @@ class Residuals:
         mean = total / count
         scatter = within + own.count @ (own.total / own.count - mean) ** 2
         squares = scatter + count * mean**2
-        lag1 = lagged / np.sqrt(later * earlier) if later * earlier > 0 else np.nan
+        lag1 = lagged / np.sqrt(later) / np.sqrt(earlier) if min(later, earlier) > 0 else np.nan
         steps = max(later + earlier - 2 * lagged, 0.0) / squares if squares else np.nan
         values = (
             np.sqrt(squares / count),

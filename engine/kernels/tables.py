@@ -24,7 +24,8 @@ RECORDING: Schema = {"subject": str, "session": str}
 SCHEMAS: dict[str, Schema] = {
     "alternatives": dict.fromkeys(("id", "rationale", "status", "failure", "reason"), str)
     | {"columns": int, "samples": int}
-    | _floats("r2", "r2_same_folds", "alpha", "intercept", "band_critical", "pooled_r2", *FIGURES)
+    | _floats("r2", "r2_same_folds", "alpha", "intercept", "band_critical", "band_widened")
+    | _floats("pooled_r2", *FIGURES)
     | {"evidence": str},
     "group_scores": {"group": str, "fold": int, "sessions": int, "samples": int}
     | _floats("alpha", "r2", *FIGURES),
@@ -68,7 +69,7 @@ def _alternative(entry: Entry) -> dict[str, Any]:
         "r2_same_folds": fit.scores.r2_same_folds,
         "alpha": fit.scores.alpha,
         "intercept": fit.curves.intercept,
-        "band_critical": fit.curves.band_critical,
+        **fit.curves.bands,
         "pooled_r2": 1 - samples * figures["rmse"] ** 2 / fit.response_scatter,
         "evidence": entry.mask.evidence,
     }

@@ -11,6 +11,7 @@ from heldout.schemas.table import folded
 
 Number = Annotated[Finite, AfterValidator(lambda value: value + 0.0)]  # −0 is 0 in an id
 Functions = Annotated[int, Field(ge=1, le=5000)]
+LARGEST_VALUE = 1e100  # its square must be a number
 ALPHAS = [0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 
 
@@ -49,7 +50,9 @@ class Kernel(Section):
     functions: Functions | None = Field(None, description="How many raised cosines.")
     value: Name | None = Field(None, description="A column of `events` that weights each event.")
     back: int = Field(0, ge=0, lt=2**31, description="Take `value` from so many events earlier.")
-    fill: Number = Field(0.0, description="The weight where there is no such earlier event.")
+    fill: Annotated[Number, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE)] = Field(
+        0.0, description="The weight where there is no such earlier event."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -113,6 +116,8 @@ class Alternative(Section):
     def predictors(self) -> dict[str, Any]:
         """Each one's definition, by name. A column's name may be in any letter case."""
         curves = {name: each.model_dump() for name, each in (self.kernels | self.progress).items()}
+        for name, kernel in self.kernels.items():
+            curves[name]["value"] = kernel.value and folded(kernel.value)
         return curves | {folded(name): "covariate" for name in self.covariates}
 
     @property

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from heldout.schemas.inputs import Input, TableInput
 from heldout.schemas.kernels.model import Alternative, Validation
@@ -44,6 +44,14 @@ class KernelsSpec(Spec):
         min_length=1, max_length=1000, description="The models, every one of which is reported."
     )
     contributions: list[Contribution] = Field([], description="What a family of predictors adds.")
+
+    @field_validator("common_mask", mode="before")
+    @classmethod
+    def _refuse_bare_column(cls, given: object) -> object:
+        if isinstance(given, str):
+            fix = f"write a column as [{given}]"
+            raise invalid("must be true, false or a list of columns", fix)
+        return given
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -144,6 +144,17 @@ def test_offsets_and_units_move_no_score(change):
     assert_same(before, after, ["group_scores", "alpha_scores"], rel_tol=0, abs_tol=1e-6)
 
 
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_the_responses_unit_changes_no_ratio(unit):
+    samples, events = plain()
+    scaled = samples.with_columns(pl.col("response") * unit)
+    before, after = (
+        kernels(spec_of(), table, events)["group_scores"].select("r2", "lag1", "durbin_watson")
+        for table in (samples, scaled)
+    )
+    assert_frame_equal(before, after, rel_tol=1e-9)
+
+
 def test_other_alternatives_change_no_id_or_figure_in_lane_own():
     samples, events = plain()
     samples = changed(samples, pl.col("time") < 1, speed=None)

@@ -33,6 +33,12 @@ SPECS = {
     "own validation": (with_other(validation={"folds": 3}), ["moving", "folds", "shared"]),
     "own validation key": (with_other(group_by="session"), ["moving", "group_by", "validation"]),
     "same model": (with_other(covariates=[]), ["moving", "base", "same model"]),
+    "same model but for case": (
+        spec_of(*(model(v, kernels={"cue": CUE["cue"] | {"value": v}}) for v in ("size", "Size"))),
+        ["same model"],
+    ),
+    "huge fill": (with_cue(value="size", fill=1e300), ["fill"]),
+    "bare mask column": (spec_of(common_mask="speed"), ["common_mask", "[speed]"]),
     "same name": (with_other(name="base"), ["base", "repeated"]),
     "blank rationale": (with_other(rationale=" "), ["rationale", "blank"]),
     "unknown reference": (spec_of(reference="bass"), ["reference", "bass", "base"]),
