@@ -29,6 +29,8 @@ def cell_panel(cells: pl.DataFrame, meaning: str, ideal: int, title: str = "") -
     shares[tuple(place.to_numpy() for place in places)] = cells[share].to_numpy()
     tall = min(max(len(names[y]) * (LINE + 2), 80), 460)
     beside, below = (max(width(fitted(name, 84)) for name in names[axis]) for axis in (y, x))
+    wide = WIDTH - 45 - beside
+    turned = (below + 5) * len(names[x]) > wide
 
     def draw(axes: Axes) -> Legend:
         reach = max(np.nanmax(abs(shares - ideal)), 0.01)
@@ -38,7 +40,7 @@ def cell_panel(cells: pl.DataFrame, meaning: str, ideal: int, title: str = "") -
         image.set_interpolation("nearest")
         axes.figure.colorbar(image, location="top", label=meaning, aspect=30, pad=0.02)
         name_ticks(axes.yaxis, names[y], tall)
-        name_ticks(axes.xaxis, names[x], WIDTH - 45 - beside, turned=True)
+        name_ticks(axes.xaxis, names[x], wide, turned)
         return []
 
-    return Panel(draw, labels[x], labels[y], title, tall + below + 85)
+    return Panel(draw, labels[x], labels[y], title, tall + (below if turned else LINE) + 85)

@@ -73,7 +73,7 @@ def _account(artifact: Artifact, gallery: Gallery) -> Account:
         artifact,
         command,
         finding,
-        [block for block in summary if block != finding],
+        [block for block in summary if not (isinstance(block, str) and finding.startswith(block))],
         gallery.draw(artifact.name, reporter.plots(artifact)),
         [table for table in reporter.tables(artifact) if table.rows.height],
         reporter.methods(artifact),
@@ -103,10 +103,16 @@ def _template() -> jinja2.Template:
         "as_grid": tables.as_grid,
         "what_is_cut": tables.what_is_cut,
         "cell": tables.cell,
+        "breakable": _breakable,
         "figure_columns": _figure_columns,
         "spec_lines": _spec_lines,
     }
     return environment.get_template("page.html")
+
+
+def _breakable(text: str) -> Markup:
+    """Lets a long name wrap at its bars, rather than within a number."""
+    return Markup("|<wbr>").join(legible(text).split("|"))
 
 
 def _figure_columns(grid: Grid) -> list[bool]:

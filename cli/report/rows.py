@@ -13,7 +13,7 @@ from heldout.cli.report.parts import Legend, Panel
 from heldout.cli.report.style import BLUE, GREY, LINE, PALE, WIDTH
 from heldout.cli.report.text import fitted, width
 
-ROWS_A_PANEL = 20
+ROWS_A_PANEL = 26
 WIDEST_BESIDE = 105  # a longer name goes above its row
 Span = tuple[float | None, float | None]
 
@@ -74,7 +74,8 @@ class RowChart:
         notes = max(width(row.note) for row in rows)
         names = [fitted(row.name, WIDTH - 50 - notes, 2) for row in rows]
         above = max(map(width, names)) > WIDEST_BESIDE
-        heights = [15 + above * (LINE * len(name.splitlines()) + 1) for name in names]
+        pitch = 15 if len(rows) > 10 else 21
+        heights = [15 + LINE * len(name.splitlines()) if above else pitch for name in names]
         draw = partial(self._draw, rows, names, np.cumsum(heights) - 7.0, above, ends)
         return Panel(draw, self.x, self.y, title, max(sum(heights) + 48, 105))
 
@@ -104,7 +105,7 @@ class RowChart:
                 axes.text(0.012, place - 6, name, transform=across, va="bottom", bbox=backing)
         axes.set_yticks(*(([], []) if above else (places, names)))
         axes.tick_params("y", length=0)
-        axes.set_ylim(places[-1] + 9, -2)
+        axes.set_ylim(places[-1] + 10, -3 if above else places[0] - 10)
         margin = 0.05 * (ends[1] - ends[0]) or 0.05 * abs(ends[0]) or 1
         axes.set_xlim(ends[0] - margin, ends[1] + margin)
         axes.grid(axis="x", color="#eeeeee", linewidth=0.6)
@@ -118,7 +119,7 @@ def _draw_row(axes: Axes, row: Row, place: float, crowded: bool) -> None:
         axes.plot(*bar, color=PALE, lw=9, solid_capstyle="butt", zorder=1)
     if len(row.dots):
         spread = place + np.linspace(-3.5, 3.5, len(row.dots) + 2)[1:-1]
-        axes.plot(row.dots, spread, ".", color=GREY, ms=4, mew=0, alpha=0.7, rasterized=crowded)
+        axes.plot(row.dots, spread, ".", color=GREY, ms=5.5, mew=0, alpha=0.6, rasterized=crowded)
     if None not in row.interval:
         span = np.array(row.interval), [place] * 2
         axes.plot(*span, color=row.look["color"], solid_capstyle="butt")

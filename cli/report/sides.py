@@ -9,7 +9,7 @@ from heldout.cli.blocks import ABSENT, Block, Grid, figure, interval
 from heldout.cli.comparison import LEVEL, Comparison, compare, headline
 from heldout.cli.report.parts import Plot
 from heldout.cli.report.rows import ZERO, Row, RowChart
-from heldout.cli.report.tables import MOST_ROWS, cell
+from heldout.cli.report.tables import MOST_ROWS, cell, cells
 from heldout.schemas.refusal import counted, listed
 
 Compared = dict[str, Comparison]  # by the other artifact's name
@@ -54,7 +54,8 @@ def _several_scores(reference: str, own: Headline, found: Compared) -> list[Bloc
         if isinstance(each.verdict.delta, dict):
             columns.append((f"{name} less {reference}", each.verdict.delta))
     names = dict.fromkeys(name for _, scores in columns for name in scores)
-    rows = [[name, *(cell(scores.get(name)) for _, scores in columns)] for name in names]
+    figures = (cells([scores.get(name) for name in names]) for _, scores in columns)
+    rows = [list(row) for row in zip(names, *figures)]
     return _cut([own.label, *(title for title, _ in columns)], rows, labels=1)
 
 

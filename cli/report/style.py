@@ -1,6 +1,7 @@
 """The one look of every plot. Lengths are in points."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -79,4 +80,7 @@ def scatter(axes: Axes, x: Any, y: Any, look: dict[str, Any], among: int) -> Art
 
 
 def in_groups(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
+    """As few groups as hold at most `size` each, and of like size."""
+    count = -(-len(items) // size)
+    ends = [-(-len(items) * number // count) for number in range(1, count + 1)]
+    return [items[start:end] for start, end in pairwise([0, *ends])]

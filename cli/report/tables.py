@@ -1,40 +1,49 @@
 """An artifact's table as a page shows it."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from heldout.cli.blocks import ABSENT, Grid
 from heldout.cli.report.parts import Table
 
 MOST_ROWS = 20
-MOST_COLUMNS = 16
 LONGEST_CELL = 300
 
 
 def as_grid(table: Table) -> Grid:
-    columns = table.rows.head(MOST_ROWS).get_columns()[:MOST_COLUMNS]
-    rows = [[cell(value) for value in row] for row in zip(*columns)]
-    return Grid([column.name for column in columns], rows)
+    """Less the columns that are wholly empty."""
+    filled = [column.head(MOST_ROWS) for column in table.rows if column.count()]
+    rows = list(zip(*(cells(column.to_list()) for column in filled)))
+    return Grid([column.name for column in filled], rows, labels=0)
 
 
 def what_is_cut(table: Table) -> str:
-    sizes = (MOST_ROWS, table.rows.height, "rows"), (MOST_COLUMNS, table.rows.width, "columns")
-    cuts = [f"{most} of {size:,} {what}" for most, size, what in sizes if size > most]
-    return f"Cut to the first {' and '.join(cuts)}." if cuts else ""
+    rows = table.rows.height
+    return f"Cut to the first {MOST_ROWS} of {rows:,} rows." if rows > MOST_ROWS else ""
 
 
-def cell(value: Any) -> str:
+def cells(values: Sequence[Any]) -> list[str]:
+    """A column. Its numbers share their decimals: enough for four digits of the largest."""
+    sizes = [abs(value) for value in values if isinstance(value, float) and math.isfinite(value)]
+    decimals = 0
+    if any(size % 1 for size in sizes):
+        decimals = min(max(3 - math.floor(math.log10(max(sizes))), 2), 6)
+    return [_number(v, decimals) if isinstance(v, float) else cell(v) for v in values]
+
+
+def _number(value: float, decimals: int) -> str:
+    rounded = round(value, decimals)
+    # No rate just above 0, or just below 1, may pass for it.
+    if (value != 0 and rounded == 0) or abs(value) >= 1e15:
+        return f"{value:.2g}"
+    return f"{value:.10g}" if value < 1 == rounded else f"{value:z,.{decimals}f}"
+
+
+def cell(value: object) -> str:
     if value is None:
         return ABSENT
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, int | float):
-        return _number(value)
-    text = str(value)
+    text = f"{value:,}" if isinstance(value, int) else str(value)
     return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
-
-
-def _number(value: float) -> str:
-    if 100 <= abs(value) < 1e15:
-        return f"{value:,.0f}" if value == int(value) else f"{value:,.2f}"
-    # Neither a rate just above 0 nor one just below 1 may be rounded to it.
-    return f"{value:.10g}" if 0.9999 < value < 1 else f"{value + 0:.4g}"

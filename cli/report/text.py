@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
 
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
@@ -58,7 +58,7 @@ def fitted(text: str, room: float, lines: int = 1) -> str:
 def name_ticks(axis: Axis, names: Sequence[str], length: float, turned: bool = False) -> None:
     """Name positions 0, 1, ... along an axis: as many of them as its `length` has room for."""
     names = [fitted(name, 84) for name in names]
-    across = axis.axis_name == "x" and not turned
+    across = isinstance(axis, XAxis) and not turned
     each = max(map(width, names)) + 5 if across else LINE
     step = math.ceil(len(names) * each / length)
     axis.set_ticks(range(0, len(names), step), names[::step], rotation=90 * turned)

@@ -64,9 +64,8 @@ def _design(summary: dict[str, Any]) -> str:
         f"{counted(summary['cross'], 'judgment')} across the sets. The estimator, "
         f"{ESTIMATORS[summary['estimator']]}, {SHAPES[summary['estimator']]}. The judge follows "
         f"{VARIANTS[summary['model_variant']]}, fixed at a bias of {summary['beta']:.3g} and a "
-        f"lapse rate of {summary['epsilon']:.3g}; intervals leave out the uncertainty of both. The "
-        f"offset's prior is Normal with mean {summary['prior_mean']:g} and SD "
-        f"{summary['prior_sd']:g}."
+        f"lapse rate of {summary['epsilon']:.3g}. The offset's prior is Normal with mean "
+        f"{summary['prior_mean']:g} and SD {summary['prior_sd']:g}."
     )
 
 
@@ -77,7 +76,11 @@ def _prepare_methods(artifact: Artifact) -> str:
 
 def _fit_methods(artifact: Artifact) -> str:
     posterior = _posterior(artifact.summary["engine"], artifact.manifest.spec["control"])
-    return f"We estimated {_design(artifact.summary)} {posterior}"
+    doubt = "allow for" if "judge_moves" in artifact.manifest.tables else "leave out"
+    return (
+        f"We estimated {_design(artifact.summary)} {posterior} They {doubt} uncertainty about the "
+        "judge."
+    )
 
 
 def _predict_methods(artifact: Artifact) -> str:
@@ -112,10 +115,8 @@ def _scale_tables(artifact: Artifact) -> Iterator[Table]:
 
 def _prepare_tables(artifact: Artifact) -> Iterator[Table]:
     yield Table("fingerprints", "Fingerprints of the evidence", artifact.table("fingerprints"))
-    sources = artifact.table("sources")
-    stated = pl.DataFrame([column for column in sources if column.count()])
-    if stated.width > 1:
-        yield Table("sources", "What is stated of each set's source", stated)
+    stated = artifact.table("sources").filter(pl.any_horizontal(pl.exclude("set_id").is_not_null()))
+    yield Table("sources", "What is stated of each set's source", stated)
 
 
 def _fit_tables(artifact: Artifact) -> Iterator[Table]:
@@ -128,11 +129,8 @@ def _fit_tables(artifact: Artifact) -> Iterator[Table]:
 
 def _predict_tables(artifact: Artifact) -> Iterator[Table]:
     rows = artifact.table("predictions").drop("brier", "pair_seen")
-    if artifact.summary["log_loss"] is None:
-        yield Table("predictions", "Predictions", rows.drop("y_a", "log_loss"))
-    else:
-        worst = rows.sort("log_loss", descending=True, maintain_order=True)
-        yield Table("predictions", "Predictions, from the worst", worst)
+    title = "Predictions" if artifact.summary["log_loss"] is None else "Predictions, from the worst"
+    yield Table("predictions", title, rows.sort("log_loss", descending=True, maintain_order=True))
 
 
 SCALE = Reporter(_scale_methods, _scale_tables, link_scales.plots)

@@ -24,9 +24,7 @@ def plots(artifact: Artifact) -> Iterator[Plot]:
     if artifact.summary["delta_mean"] is None:
         return
     items = artifact.table("items").with_columns(theta="theta_mean")
-    caption = (
-        f"Each item with its 95% interval. Zero is the mean of {artifact.summary['hub_set_id']}."
-    )
+    caption = "Each item with its 95% interval. Dashed lines are the sets' means, δ apart."
     yield Plot("ruler", "Both sets on one ruler", caption + not_valid(artifact), [ruler(items)])
     caption = f"The prior is drawn only where the posterior lies.{not_valid(artifact)}"
     panel = Panel(partial(_densities, [artifact]), OFFSET, "density", height=250)
@@ -104,9 +102,10 @@ def posterior(fit: Artifact) -> tuple[Floats, Floats]:
 def _densities(fits: Sequence[Artifact], axes: Axes) -> Legend:
     legend: Legend = []
     for number, fit in enumerate(fits):
-        (line,) = axes.plot(*posterior(fit), **style.series(number) | {"marker": ""})
+        (line,) = axes.plot(*posterior(fit), **style.series(number))
+        line.set_marker("")
         legend.append((line, _named(fit) if len(fits) > 1 else "posterior"))
-    x = np.linspace(*axes.dataLim.intervalx, 201)
+    x = np.linspace(axes.dataLim.x0, axes.dataLim.x1, 201)
     for mean, sd in dict.fromkeys((f.summary["prior_mean"], f.summary["prior_sd"]) for f in fits):
         (line,) = axes.plot(x, _normal(x, mean, sd), color=style.GREY, ls=(0, (1, 1)))
         legend.append((line, f"prior: mean {mean:g}, SD {sd:g}"))

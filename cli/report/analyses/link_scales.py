@@ -1,6 +1,7 @@
 """The plots of `heldout link scale`, and the ruler that it shares with `link fit`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,20 +19,23 @@ def ruler(items: pl.DataFrame) -> Panel:
     """`items` has `set_id`, `theta`, `theta_lower` and `theta_upper`."""
 
     def draw(axes: Axes) -> Legend:
-        ranked = items.with_columns(place=pl.col("theta").rank("ordinal", descending=True))
+        place = pl.col("theta").rank("ordinal", descending=True).over("set_id")
+        ranked = items.with_columns(place=place)
         legend, crowded = [], items.height > style.MOST_VECTORS
         for number, own in enumerate(ranked.partition_by("set_id")):
             look = style.series(number)
             span = own["place"], own["theta_lower"], own["theta_upper"]
             weight = 0.1 if crowded else 0.7
             axes.hlines(*span, color=look["color"], lw=weight, alpha=0.45, rasterized=crowded)
+            axes.axvline(own["theta"].to_numpy().mean(), color=look["color"], lw=0.9, ls="--")
             mark = style.scatter(axes, own["theta"], own["place"], look, items.height)
             legend.append((mark, own["set_id"][0]))
-        axes.set_ylim(items.height * 1.02 + 0.5, 0.5 - items.height * 0.02)
+        last = ranked["place"].to_numpy().max()
+        axes.set_ylim(last * 1.02 + 0.5, 0.5 - last * 0.02)
         axes.locator_params("y", integer=True, min_n_ticks=1)
         return legend
 
-    return Panel(draw, THETA, "item, from the highest", height=250)
+    return Panel(draw, THETA, "place in its set, from the highest", height=250)
 
 
 def not_valid(artifact: Artifact) -> str:
@@ -58,7 +62,10 @@ def plots(artifact: Artifact) -> Iterator[Plot]:
         judged, wins = points["n_comparisons"], points["n_wins"]
         one_sided = points.filter((judged > 0) & ((wins == 0) | (wins == judged)))
         if one_sided.height:
-            ring = style.point(style.INK) | {"markerfacecolor": "none", "markersize": 8}
+            ring: dict[str, Any] = style.point(style.INK) | {
+                "markerfacecolor": "none",
+                "markersize": 8,
+            }
             axes.plot(one_sided["n_comparisons"], one_sided["theta"], **ring, mew=0.7)
             legend.append((style.swatch(ring), "never won or never lost"))
         axes.locator_params("x", integer=True, min_n_ticks=1)

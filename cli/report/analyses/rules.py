@@ -149,7 +149,7 @@ def _by_group(artifact: Artifact, rules: pl.DataFrame) -> Plot:
         return []
 
     panels = [Panel(draw, "held-out groups, in order of the difference", meaning, height=260)]
-    if gaps.height <= 2 * ROWS_A_PANEL:
+    if gaps.height <= ROWS_A_PANEL:
         rows = [Row(group, gap) for group, gap in gaps.select("group", "gap").rows()]
         panels = RowChart(meaning, "group", [ZERO]).panels(rows)
     caption = (
@@ -181,7 +181,7 @@ def _nested(artifact: Artifact) -> Plot:
     def draw(axes: Axes) -> Legend:
         axes.axhline(0, color=GREY, lw=0.9)
         axes.locator_params("x", integer=True)
-        legend = []
+        legend: Legend = []
         for column, name, look in (
             ("dev_default", "default", style.point(INK, "s", hollow=True)),
             ("dev_rec", "chosen on the other folds", INSIDE),

@@ -11,7 +11,6 @@ from heldout.cli.report import style
 from heldout.cli.report.cells import cell_panel
 from heldout.cli.report.parts import Legend, Panel, Plot, Reporter, Table
 from heldout.cli.report.rows import ZERO, Row, RowChart
-from heldout.cli.report.tables import cell
 from heldout.cli.report.text import percent
 from heldout.schemas.refusal import counted
 from heldout.schemas.screen import FAMILY_METRICS
@@ -27,11 +26,15 @@ def _planned(artifact: Artifact, table: str) -> pl.DataFrame:
     return artifact.table(table).filter(pl.col("planned") > 0)
 
 
+def _percent(rate: float) -> str:
+    return percent(rate) if rate > 0.999 else f"{100 * rate:.3g}%"
+
+
 def finding(artifact: Artifact) -> str:
     families, clauses = _planned(artifact, "by_family").drop_nulls("rate"), []
     for metric, whom in ((DETECTION, "an affected"), (FALSE_FLAG, "an unaffected")):
         if rates := families.filter(metric=metric)["rate"].to_list():
-            ends = dict.fromkeys(f"{cell(100 * rate)}%" for rate in (min(rates), max(rates)))
+            ends = dict.fromkeys(_percent(rate) for rate in (min(rates), max(rates)))
             clauses.append(f"{whom} target in {' to '.join(ends)}")
     if not clauses:
         return "No replication has a known outcome, so the rule has no rate."
@@ -132,9 +135,9 @@ def tables(artifact: Artifact) -> Iterator[Table]:
     )
     yield Table("by_target", "Rates by target", rows)
     contrasts = _planned(artifact, "contrasts").filter(pl.col("target").is_null())
-    event = pl.col("metric").replace_strict(FAMILIES, return_dtype=pl.String)
+    family = pl.col("metric").replace_strict(FAMILIES, return_dtype=pl.String)
     rows = contrasts.select(
-        "condition", "baseline", event, *counts, "difference", *FIGURES, "p_value"
+        "condition", "baseline", family, *counts, "difference", *FIGURES, "p_value"
     )
     yield Table("contrasts", "Contrasts of the families", rows)
 

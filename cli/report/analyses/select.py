@@ -7,12 +7,13 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import figure
 from heldout.cli.report import style
 from heldout.cli.report.analyses import select_maps
 from heldout.cli.report.parts import Legend, Panel, Plot, Reporter, Table
 from heldout.cli.report.rows import ZERO, Line, Row, RowChart
 from heldout.cli.report.style import BLUE, GREEN, GREY, INK, RED
-from heldout.cli.select import STOPS
+from heldout.cli.select import STOPS, summarise
 from heldout.schemas.refusal import counted, listed
 
 STAGES = {
@@ -20,6 +21,17 @@ STAGES = {
     "holdout": "Predictions for the half that took no part in selecting.",
     "inner": "Predictions for the folds that chose the variables, so they flatter.",
 }
+
+
+def finding(artifact: Artifact) -> str:
+    summary, opening = artifact.summary, str(summarise(artifact)[0])
+    for stage in ("outer", "holdout"):
+        if (score := summary[f"score_{stage}"]) is not None:
+            return (
+                f"{opening} On rows that took no part in selecting, the {summary['metric']} is "
+                f"{score:.4g}, against the null model's {figure(summary[f'null_score_{stage}'])}."
+            )
+    return opening
 
 
 def plots(artifact: Artifact) -> Iterator[Plot]:
@@ -125,9 +137,10 @@ def _frequency(artifact: Artifact) -> Plot:
 
 def tables(artifact: Artifact) -> Iterator[Table]:
     better = pl.col("score") * (-1 if artifact.summary["metric"] == "r2" else 1)
-    history = artifact.table("history").sort(~pl.col("chosen"), "step", better, nulls_last=True)
-    filled = [column for column in history if column.count()]
-    yield Table("history", "Sets tried, the winners first", pl.DataFrame(filled))
+    history = artifact.table("history").sort(
+        ~pl.col("chosen"), "step", better, nulls_last=True, maintain_order=True
+    )
+    yield Table("history", "Sets tried, the winners first", history)
     yield Table("fold_sizes", "Folds (median_gap is in metres)", artifact.table("fold_sizes"))
     if "outer" in artifact.manifest.tables:
         yield Table("outer", "Outer folds", artifact.table("outer"))
@@ -181,4 +194,4 @@ def _learner(spec: dict[str, Any]) -> str:
     return "least squares" if learner["kind"] == "linear" else "an external estimator"
 
 
-REPORT = Reporter(methods, tables, plots)
+REPORT = Reporter(methods, tables, plots, finding)

@@ -12,7 +12,7 @@ from heldout.cli.report import style
 from heldout.cli.report.parts import Legend, Panel, Plot
 from heldout.cli.report.style import BLUE, GREY, INK, RED
 
-HEIGHT = 260
+HEIGHT = 255
 MOST_BLOCK_LINES = 80
 HALVES = {
     "selection": style.point(BLUE),
@@ -52,7 +52,7 @@ def folds(artifact: Artifact) -> Plot:
 
     def draw_halves(axes: Axes) -> Legend:
         halves = {half: places.filter(half=half) for half in HALVES}
-        _to_scale(axes)
+        _to_scale(axes, places)
         return [
             (style.scatter(axes, rows["x"], rows["y"], HALVES[half], places.height), half)
             for half, rows in halves.items()
@@ -74,12 +74,17 @@ def folds(artifact: Artifact) -> Plot:
     return Plot("folds", "Where the folds lie", caption, panels)
 
 
-def _to_scale(axes: Axes) -> None:
-    axes.set_aspect("equal", adjustable="datalim")
+def _to_scale(axes: Axes, points: pl.DataFrame) -> None:
+    """A frame of one shape, whatever the survey's, with equal scales."""
+    xy = points.select("x", "y").to_numpy()
+    centre, shape = (xy.min(axis=0) + xy.max(axis=0)) / 2, np.array([1.25, 1])
+    reach = 0.54 * ((np.ptp(xy, axis=0) / shape).max() or 1) * shape
+    xlim, ylim = zip(centre - reach, centre + reach)
+    axes.set(xlim=xlim, ylim=ylim, aspect="equal")
 
 
 def _by_fold(axes: Axes, points: pl.DataFrame) -> Legend:
-    _to_scale(axes)
+    _to_scale(axes, points)
     marked = points.with_columns(mark=(pl.col("fold") - 1) % style.MOST_SERIES).sort("mark", "row")
     legend = [
         (
@@ -111,7 +116,8 @@ def errors(artifact: Artifact, predictions: pl.DataFrame) -> Panel:
         error = (rows["observed"] - rows["predicted"]).to_numpy()
         reach, crowded = abs(error).max() or 1, rows.height > style.MOST_VECTORS
         dots = axes.scatter(
-            *(rows[axis] for axis in "xy"),
+            rows["x"],
+            rows["y"],
             s=3 if rows.height > 5000 else 14,
             c=error,
             cmap="RdBu_r",
@@ -121,7 +127,7 @@ def errors(artifact: Artifact, predictions: pl.DataFrame) -> Panel:
         )
         dots.set_clim(-reach, reach)
         axes.figure.colorbar(dots, location="top", label="observed less predicted", aspect=30)
-        _to_scale(axes)
+        _to_scale(axes, rows)
         return []
 
-    return Panel(draw, *AXES, height=HEIGHT + 20)
+    return Panel(draw, *AXES, height=HEIGHT + 35)
