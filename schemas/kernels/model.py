@@ -19,7 +19,9 @@ class Validation(Section):
     group_by: Literal["subject", "session"] = Field(
         "subject", description="What is held out whole."
     )
-    folds: int = Field(5, ge=2, le=100_000, description="Folds, if there are that many groups.")
+    folds: int = Field(
+        5, ge=2, le=100_000, description="With fewer groups than this, each group is a fold."
+    )
     alpha_selection: Literal["nested", "same_folds"] = Field(
         "nested", description="`same_folds` lets the scored groups choose the penalty."
     )
@@ -27,20 +29,29 @@ class Validation(Section):
         "groups", description="The score is the mean over groups, or of the folds' means."
     )
     sampling_tolerance: float = Field(
-        0.25, gt=0, le=1, description="How far a step may differ from its recording's interval."
+        0.25,
+        gt=0,
+        le=1,
+        description="How far a step may be from its recording's interval, as a share of it.",
     )
     rate_tolerance: float = Field(
-        0.01, gt=0, le=0.1, description="How far a recording's interval may differ from the median."
+        0.01,
+        gt=0,
+        le=0.1,
+        description="How far a recording's interval may be from the median, as a share of it.",
     )
     min_coverage: float = Field(
-        0.5, gt=0, le=1, description="The least share of slots that each recording must retain."
+        0.5,
+        gt=0,
+        le=1,
+        description="The least share of slots that a model must retain in each recording.",
     )
-    min_samples: int = Field(3, ge=1, description="The fewest slots that each must retain.")
+    min_samples: int = Field(3, ge=1, description="The fewest slots that it must retain in each.")
 
 
 class Kernel(Section):
     window: list[Annotated[Number, Field(ge=-1e12, le=1e12)]] = Field(
-        min_length=2, max_length=2, description="[from, to], in seconds from the event."
+        min_length=2, max_length=2, description="`[from, to]`, in seconds from the event."
     )
     event: Name | None = Field(None, description="The event type; by default the kernel's name.")
     at: Literal["start", "end"] = Field("start", description="Which end of the event is lag 0.")
@@ -48,8 +59,16 @@ class Kernel(Section):
         "fir", description="One weight per lag, or a few smooth bumps."
     )
     functions: Functions | None = Field(None, description="How many raised cosines.")
-    value: Name | None = Field(None, description="A column of `events` that weights each event.")
-    back: int = Field(0, ge=0, lt=2**31, description="Take `value` from so many events earlier.")
+    value: Name | None = Field(
+        None,
+        description="A column of `events` that weights each event, neither centred nor scaled.",
+    )
+    back: int = Field(
+        0,
+        ge=0,
+        lt=2**31,
+        description="Take `value` from so many events of that type earlier in the recording.",
+    )
     fill: Annotated[Number, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE)] = Field(
         0.0, description="The weight where there is no such earlier event."
     )
@@ -76,16 +95,24 @@ class ProgressKernel(Section):
 
 class Alternative(Section):
     name: Name = Field(description="Unique among the alternatives.")
-    rationale: Name = Field(description="Why this model is worth trying.")
+    rationale: Name = Field(description="Why this model is worth trying. It is not inherited.")
     extends: Name | None = Field(
-        None, exclude=True, description="An earlier alternative to start from."
+        None,
+        exclude=True,
+        description="An earlier alternative to start from. `drop` is applied, then the predictors "
+        "given here are added. A kernel of the same name is replaced whole, as is `alphas`.",
     )
     drop: list[Name] = Field([], exclude=True, description="Its predictors to leave out.")
     kernels: dict[Name, Kernel] = Field({}, description="Event kernels, by name.")
-    progress: dict[Name, ProgressKernel] = Field({}, description="Progress kernels, by name.")
+    progress: dict[Name, ProgressKernel] = Field(
+        {}, description="Curves from an event's start to its end, by name."
+    )
     covariates: list[Name] = Field([], description="Columns of `samples`.")
     alphas: list[Annotated[Number, Field(ge=0)]] = Field(
-        ALPHAS, min_length=1, max_length=1000, description="The ridge penalties to choose among."
+        ALPHAS,
+        min_length=1,
+        max_length=1000,
+        description="Distinct ridge penalties to choose among, each 0 or more.",
     )
 
     @model_validator(mode="before")

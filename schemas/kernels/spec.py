@@ -38,7 +38,9 @@ class KernelsSpec(Spec):
     validation: Validation = Field(default_factory=Validation, description="What is predicted.")
     uncertainty: Uncertainty = Field(default_factory=Uncertainty, description="The intervals.")
     common_mask: bool | list[Name] = Field(
-        False, description="Also fit all models where every covariate, or these columns, are valid."
+        False,
+        description="Add lane `common`: every model again, where every covariate (or each of "
+        "these columns of `samples`) is valid.",
     )
     alternatives: list[Alternative] = Field(
         min_length=1, max_length=1000, description="The models, every one of which is reported."

@@ -35,7 +35,8 @@ def small(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def first_small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
-    with mock.patch.object(registry, "families", return_value=["screen"]):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry, "families", lambda: ["screen"])
         run("demo", folder).ok()
     return folder
 
