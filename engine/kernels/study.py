@@ -1,5 +1,6 @@
 """All the recordings, their common interval, and the groups that are held out whole."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -41,6 +42,7 @@ class Study:
         folds = min(spec.validation.folds, len(groups))
         _check_nesting(spec, folds)
         signals, values = signal_names(spec, samples), {"duration", *map(folded, events.columns)}
+        _check_flags(signals, inputs.headers["samples"])
         return cls(recordings, interval, groups, group_of, folds, signals, inputs.headers, values)
 
     @property
@@ -68,6 +70,16 @@ class Study:
     def events_of(self, kind: str) -> dict[str, Events]:
         """By the name of each recording that has any."""
         return {each.name: each.events[kind] for each in self.recordings if kind in each.events}
+
+
+def _check_flags(signals: dict[str, str], header: list[str]) -> None:
+    """Left unread, a flag such as `Speed Valid` would let its invalid samples be scored."""
+    by_letters = {re.sub(r"[\W_]", "", folded(name)): name for name in header}
+    for key, name in signals.items():
+        found = by_letters.get(re.sub(r"[\W_]", "", key) + "valid")
+        if found and f"{key}_valid" not in map(folded, header) and folded(found) not in signals:
+            fix = f"rename it to {name}_valid, or to something unlike that if it is no flag"
+            raise Refusal(f"column {found} looks like the flag of {name}", fix, table="samples")
 
 
 def _groups(recordings: list[Recording], group_by: str) -> tuple[list[str], Ints]:

@@ -81,6 +81,10 @@ BAD_SAMPLES = {
     "jitter": (changed(SAMPLES, FIRST, time=0.03), ["a/d1", "sampling_tolerance"]),
     "another rate": (changed(SAMPLES, IN_A, time=TIME * 1.02), ["a/d1", "rate_tolerance"]),
     "events without samples": (SAMPLES.filter(~IN_A), ["a/d1", "no samples"]),
+    "misspelt flag": (
+        SAMPLES.with_columns(pl.lit(True).alias("Response Valid")),
+        ["Response Valid", "response_valid"],
+    ),
     "one group": (SAMPLES.filter(IN_A), ["2 groups"]),
 }
 BAD_EVENTS = {

@@ -80,8 +80,8 @@ def test_band_takes_the_quantile_of_the_largest_standardised_deviation():
     inside = stats.multivariate_normal(cov=correlation, seed=0).cdf(reach, lower_limit=-reach)
 
     assert inside == pytest.approx(0.9, abs=0.004)  # four Monte Carlo standard errors
+    widened = result["alternatives"]["band_widened"][0]
+    assert critical <= widened <= stats.t.ppf(1 - 0.05 / 5, 7) + 1e-9
     for column, sign in (("band_lower", -1), ("band_upper", 1)):
-        np.testing.assert_allclose(
-            table[column], table["jackknife"] + sign * critical * table["se"]
-        )
+        np.testing.assert_allclose(table[column], table["jackknife"] + sign * widened * table["se"])
     assert "not tests" in " ".join(result.run.text.split())
