@@ -1,11 +1,13 @@
 """Labels, column names and paths that some other program would take for code."""
 
 import csv
+import html
 import io
 import json
 import os
 import re
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 from support import run
@@ -76,6 +78,17 @@ def test_no_cell_of_any_table_is_a_formula_in_csv(trapped):
     cells = {cell for row in csv.reader(io.StringIO(printed)) for cell in row}
     assert not [cell for cell in cells if cell.startswith("=")]
     assert {f"'{label}" for label in labels & cells_of(result)} <= cells
+
+
+def test_labels_are_text_in_the_report_and_its_plots(trapped):
+    folder, _, _ = trapped
+    run("report", "out", "-o", "page.html", "--figures", "plots", cwd=folder).ok()
+    page = (folder / "page.html").read_text()
+    assert "<script>alert" not in page
+    assert "\x1b" not in page
+    assert "=1+1 [/b] <script>alert(1)</script> $x_{$" in html.unescape(page)
+    for plot in (folder / "plots").glob("*.svg"):
+        assert not [part for part in ElementTree.parse(plot).iter() if part.tag.endswith("script")]
 
 
 @pytest.mark.parametrize("pattern", ["*", "^a.*$"])
