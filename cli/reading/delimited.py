@@ -5,7 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import polars as pl
@@ -34,15 +34,17 @@ class Delimited:
     separator: str
     header: list[str]
     header_lines: int  # the header's and any above it
+    spaced: bool  # typed as `a, b, c`, so the space belongs to the separator
 
     @classmethod
     def open(cls, data: bytes, schema: TableSchema, encoding: str) -> "Delimited":
         utf8 = decode(data, encoding, ENCODING_FIX).encode()
         lines = list(islice(_lines(utf8), HEADER_WITHIN))
-        found = cls(utf8, *_find_header(lines, schema))
-        if found._has_bare_row_names():
-            return cls(utf8, found.separator, ["", *found.header], found.header_lines)
-        return found
+        separator, header, header_lines = _find_header(lines, schema)
+        spaced = {name[0] for name in header[1:] if name} == {" "}
+        header = [name.lstrip(" ") for name in header] if spaced else header
+        found = cls(utf8, separator, header, header_lines, spaced)
+        return replace(found, header=["", *header]) if found._has_bare_row_names() else found
 
     def cells(self, columns: dict[int, Column]) -> pl.DataFrame:
         """Every column, by position, less the blank rows."""
@@ -50,8 +52,9 @@ class Delimited:
         numeric = {at for at, column in columns.items() if column.kind in NUMERIC_KINDS}
         # Each block gives each column a piece, so a wide table needs large blocks.
         block = max(1 << 22, len(self.header) << 12)
+        body = self._squared() if self.spaced else memoryview(self.utf8)[start:]
         try:
-            frame = self._parse(memoryview(self.utf8)[start:], numeric, block)
+            frame = self._parse(body, numeric, block)
         except pa.ArrowInvalid:  # a ragged row, or one longer than a block
             frame = self._parse(self._squared(), numeric, LARGEST_BLOCK)
         else:
@@ -83,7 +86,9 @@ class Delimited:
 
     def _records(self, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
         lines = islice(_lines(self.utf8), self.header_lines, None)
-        reader = csv.reader(lines, delimiter=self.separator, strict=strict)
+        reader = csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict
+        )
         line = self.header_lines + 1
         try:
             for cells in reader:
@@ -143,7 +148,7 @@ def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str],
                 # A header of one column shows no separator, but R's row names below it do.
                 score = (len(names & required), len(names), len(below))
             else:
-                score = (0, min(len(names), 2), _heads_numbers(cells, below))
+                score = (0, min(len(names), 2), _heads(cells, below))
             if names and score > best_score:
                 best, best_score = (separator, cells, end), score
         if best_score[0] == len(required) and (required or best_score[1:] == (2, True)):
@@ -159,10 +164,11 @@ def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str],
     return best
 
 
-def _heads_numbers(cells: list[str], below: list[str]) -> bool:
-    """What tells a header from a title, where no column is required. R adds a cell to each row."""
-    fits = not "".join(below[len(cells) + 1 :]).strip()
-    return fits and any(re.fullmatch(r"\W*\d[-+.,\deE]*\s*", cell) for cell in below)
+def _heads(cells: list[str], below: list[str]) -> bool:
+    """With no column required, a header is told from a title by the row below it."""
+    named, filled = (sum(bool(cell.strip()) for cell in row) for row in (cells, below))
+    has_number = any(re.fullmatch(r"\W?\d[-+.,\deE]*", cell.strip()) for cell in below)
+    return filled == named or (has_number and filled <= named + 1)  # R adds a row name
 
 
 def _spans_lines(cells: pl.Series) -> bool:

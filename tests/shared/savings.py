@@ -133,6 +133,7 @@ TEXT = {
     "write.table": lambda rows: as_r(numbered(rows, []), "\t"),
     "pandas to_csv": lambda rows: as_csv(numbered(rows, [""], first=0)),
     "header case and spaces": lambda rows: as_csv(shouted(rows)),
+    "a space after each comma": lambda rows: "".join(", ".join(row) + "\n" for row in rows),
     "spaces round numbers": lambda rows: as_csv(measures(rows, " {}\u00a0".format)),
     "typeset minus": lambda rows: as_csv(measures(rows, lambda c: c.replace("-", "\u2212"))),
 }

@@ -38,6 +38,11 @@ def _lengthen_spoke(folder):
     (folder / "spoke.csv").write_text(as_csv([["draw", "item_id", "theta"], *rows]))
 
 
+def _scale_quickly(folder):
+    with (folder / "spec.yaml").open("a") as spec:
+        spec.write("n_draws: 20\ncontrol: {engine: map_laplace, shape_sd: 1}\n")
+
+
 def _fit(folder):
     run("link", "fit", "spec.yaml", "-o", "fit", cwd=folder).ok()
     (folder / "predict.yaml").replace(folder / "spec.yaml")
@@ -91,7 +96,9 @@ JOBS = {
         "kernels/history-progress",
         {"samples": ["time", "response", "speed"], "events": ["time", "end", "size"]},
     ),
-    "scale": Job("link scale", "link/scale_variants", {"judgments": ["y_a"], "items": []}),
+    "scale": Job(
+        "link scale", "link/scale_variants", {"judgments": ["y_a"], "items": []}, _scale_quickly
+    ),
     "points": Job(
         "link fit",
         "link/e1_bias_lapse",

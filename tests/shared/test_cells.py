@@ -43,6 +43,10 @@ SAVED = {
     "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": CLEAN.replace(",", ";").replace("0.5", "0,5"),
+    "French thousands": CLEAN.replace(",", ";").replace("0.5", "0,5").replace("125", "1\u202f25"),
+    "spaces and quotes": CLEAN.replace("Rhône", '"Rhône"')
+    .replace(",", ", ")
+    .replace("0.5", '"0.5"'),
     "thousands": CLEAN.replace("1250", '"1,250.0"'),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "titles": "Survey, spring; all sites\n\n" + CLEAN,
@@ -87,6 +91,22 @@ def test_the_words_for_missing_can_be_changed():
     assert read({"depth": [-99]}, missing=["-99"])["depth"][0] is None
 
 
+@pytest.mark.parametrize("cell", ["-99.0", "-99,00", "\u221299"])
+def test_a_number_for_missing_is_known_however_it_is_written(cell):
+    frame = read(f"site;depth;wet;a\n-99.0;{cell};1;{cell}\nb;1;1;2\n", missing=["-99"])
+    assert frame.rows() == [("-99.0", None, True, None), ("b", 1, True, 2)]
+
+
+def test_logicals_serve_as_numbers_only_in_a_column_of_their_own():
+    assert read("site,depth,wet\na,TRUE,1\nb,,1\nc,false,1\n")["depth"].to_list() == [1, None, 0]
+    assert read({"depth": [True]})["depth"][0] == 1
+    assert 'line 2: "true"' in refusal("site,depth,wet\na,true,1\nb,0.5,1\n")
+
+
+def test_a_row_may_be_longer_than_the_parsers_block():
+    assert read(f"site,depth,wet\n{'a' * 9_000_000},1,1\nb,2,0\n")["depth"].to_list() == [1, 2]
+
+
 def test_untyped_text_is_logical_or_numeric_only_if_every_cell_is():
     frame = read("site,depth,wet,a,b,c\nx,1,1,TRUE,1,1\ny,1,1,false,NA,two\n")
     assert frame.select("a", "b", "c").rows() == [(True, 1.0, "1"), (False, None, "two")]
@@ -122,6 +142,8 @@ def test_parquet_types_give_the_value_that_their_text_would(column, stored, valu
         ("site;depth;wet\na;0,5;1\nb;0,7;1\nc;0.5;1\n", 'line 4: "0.5"'),
         ("site,dept,wet\na,1,1\n", "no column depth (did you mean dept?)"),
         ("site,depth,wet,Site\na,1,1,b\n", "site is given twice"),
+        ('site,depth,wet\na,1,1\n"b"c,deep,1\n', 'line 3: "deep"'),
+        ("site,depth,wet\na,1\u00a02,1\n", "must be a number"),
         ("\n", "empty"),
         (b"PK\x03\x04", "Excel"),
         (b"PAR1 cut short", "truncated"),

@@ -28,7 +28,8 @@ def copy(original, tmp_path):
 def assert_same(got, clean):
     assert got.tables.keys() == clean.tables.keys()
     for name, table in clean.tables.items():
-        assert (got[name].schema, got[name].rows()) == (table.schema, table.rows()), name
+        assert got[name].schema == table.schema
+        assert got[name].equals(table), name
     assert got.manifest["evidence"] == clean.manifest["evidence"]
     assert got.warnings == clean.warnings
 
