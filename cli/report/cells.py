@@ -9,7 +9,7 @@ from heldout.cli.report.parts import Legend, Panel
 from heldout.cli.report.style import LINE, WIDTH
 from heldout.cli.report.text import fitted, name_ticks, width
 
-MOST_NAMES = 300  # on either axis
+MOST_NAMES = 400  # on either axis
 
 
 def cell_panel(cells: pl.DataFrame, meaning: str, ideal: int, title: str = "") -> Panel:

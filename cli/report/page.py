@@ -2,7 +2,7 @@
 
 import pkgutil
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -18,7 +18,7 @@ from heldout.cli.report import svg, tables
 from heldout.cli.report.gallery import Drawn, Gallery
 from heldout.cli.report.output import MARK
 from heldout.cli.report.parts import Reporter, Table
-from heldout.cli.report.sides import side_by_side
+from heldout.cli.report.sides import Sides, side_by_side
 from heldout.cli.report.text import legible
 
 LONGEST_SPEC = 20_000  # characters
@@ -26,9 +26,16 @@ NUMBERS = re.compile(r"[-+]?\d([-+\d.,e/]| to | of )*")
 
 
 @dataclass(frozen=True)
+class Together:
+    sides: Sides
+    figures: list[Drawn]
+
+
+@dataclass(frozen=True)
 class Account:
     artifact: Artifact
     command: registry.Command
+    together: Together | None  # comes before the first of several of a kind
     finding: str
     summary: list[Block]
     figures: list[Drawn]
@@ -36,20 +43,10 @@ class Account:
     methods: str
 
 
-@dataclass(frozen=True)
-class Together:
-    command: registry.Command
-    blocks: list[Block]
-    figures: list[Drawn]
-
-
 def render(artifacts: Sequence[Artifact], gallery: Gallery) -> str:
     with svg.styled():
-        comparisons = list(_comparisons(artifacts, gallery))
-        accounts = [_account(artifact, gallery) for artifact in artifacts]
-    return _template().render(
-        accounts=accounts, comparisons=comparisons, mark=Markup(MARK), version=__version__
-    )
+        accounts = [_account(artifact, artifacts, gallery) for artifact in artifacts]
+    return _template().render(accounts=accounts, mark=Markup(MARK), version=__version__)
 
 
 def _reporter(command: registry.Command) -> Reporter:
@@ -64,29 +61,26 @@ def _every_table(artifact: Artifact) -> list[Table]:
     return [Table(name, name, artifact.table(name)) for name in artifact.manifest.tables]
 
 
-def _account(artifact: Artifact, gallery: Gallery) -> Account:
+def _account(artifact: Artifact, among: Sequence[Artifact], gallery: Gallery) -> Account:
     command = registry.COMMANDS[artifact.manifest.kind]
     reporter, summary = _reporter(command), command.load().summarise(artifact)
     opening = next((block for block in summary if isinstance(block, str)), "")
     finding = reporter.finding(artifact) if reporter.finding else opening
+    alike, together = [each for each in among if each.manifest.kind == command.kind], None
+    if len(alike) > 1 and artifact is alike[0]:
+        sides = side_by_side(alike)
+        plots = [*sides.plots, *reporter.overlays(alike)]
+        together = Together(sides, gallery.draw(f"all-{command.kind}", plots))
     return Account(
         artifact,
         command,
+        together,
         finding,
         [block for block in summary if not (isinstance(block, str) and finding.startswith(block))],
         gallery.draw(artifact.name, reporter.plots(artifact)),
         [table for table in reporter.tables(artifact) if table.rows.height],
         reporter.methods(artifact),
     )
-
-
-def _comparisons(artifacts: Sequence[Artifact], gallery: Gallery) -> Iterator[Together]:
-    for kind in dict.fromkeys(artifact.manifest.kind for artifact in artifacts):
-        alike = [artifact for artifact in artifacts if artifact.manifest.kind == kind]
-        if len(alike) > 1:
-            command, (blocks, plots) = registry.COMMANDS[kind], side_by_side(alike)
-            plots += _reporter(command).overlays(alike)
-            yield Together(command, blocks, gallery.draw(f"all-{kind}", plots))
 
 
 def _template() -> jinja2.Template:

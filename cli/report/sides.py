@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from heldout.cli.analysis import Headline
 from heldout.cli.artifact import Artifact
@@ -15,18 +16,23 @@ from heldout.schemas.refusal import counted, listed
 Compared = dict[str, Comparison]  # by the other artifact's name
 
 
-def side_by_side(artifacts: Sequence[Artifact]) -> tuple[list[Block], list[Plot]]:
+@dataclass(frozen=True)
+class Sides:
+    scores: list[Block]
+    plots: list[Plot]
+    changes: list[Block]
+
+
+def side_by_side(artifacts: Sequence[Artifact]) -> Sides:
     """The first is the reference."""
     reference, *others = artifacts
     own, found = headline(reference), {other.name: compare(reference, other) for other in others}
-    blocks: list[Block] = [f"Each is set against {reference.name}."]
+    opening, changes = f"Each is set against {reference.name}.", _changes(reference.name, found)
     if own is None:
-        blocks = [f"{blocks[0]} They have no held-out score, so nothing is subtracted."]
-    else:
-        scores = _several_scores if isinstance(own.score, dict) else _one_score
-        blocks += [*scores(reference.name, own, found), *_verdicts(found)]
-    plots = [_differences(reference.name, own, found)] if own else []
-    return [*blocks, *_changes(reference.name, found)], plots
+        return Sides([f"{opening} They have no held-out score to subtract."], [], changes)
+    scores = _several_scores if isinstance(own.score, dict) else _one_score
+    blocks = [" ".join([opening, *_verdicts(found)]), *scores(reference.name, own, found)]
+    return Sides(blocks, [_differences(reference.name, own, found)], changes)
 
 
 def _one_score(reference: str, own: Headline, found: Compared) -> list[Block]:
@@ -92,18 +98,18 @@ def _changes(reference: str, found: Compared) -> list[Block]:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         return ABSENT if value is None else cell(text)
 
-    keys = [
-        [name, change.key, shown(change.reference), shown(change.other)]
-        for name, each in found.items()
-        for change in each.spec
-    ]
-    header = ["artifact", "spec key that differs", f"in {reference}", "here"]
-    inputs = [
+    changes = [(name, change) for name, each in found.items() for change in each.spec]
+    # Keys that only one side has mostly follow from another change, so they come last.
+    changes.sort(key=lambda entry: entry[1].reference is None or entry[1].other is None)
+    keys = [[name, c.key, shown(c.reference), shown(c.other)] for name, c in changes]
+    header = ["artifact", "spec key that differs", f"in {reference}", "in the artifact"]
+    inputs = " ".join(
         f"Inputs that differ in {name}: {listed(f'{c.name} ({c.change})' for c in each.inputs)}."
         for name, each in found.items()
         if each.inputs
-    ]
-    return [*(_cut(header, keys, labels=4) if keys else ["Their specs agree."]), *inputs]
+    )
+    blocks = _cut(header, keys, labels=4) if keys else ["The specs agree, paths aside."]
+    return [*blocks, inputs or "The inputs agree."]
 
 
 def _cut(header: list[str], rows: list[list[str]], labels: int) -> list[Block]:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import AutoLocator
 
 from heldout.cli.report.output import MARK
@@ -33,10 +35,6 @@ def draw(panel: Panel, name: str) -> str:
     figure = Figure(layout="constrained")
     axes = figure.add_subplot()
     legend = panel.draw(axes)
-    if isinstance(axes.xaxis.get_major_locator(), AutoLocator):
-        # Matplotlib allows for three digits a tick.
-        longest = max((width(label.get_text()) for label in axes.get_xticklabels()), default=0)
-        axes.locator_params("x", nbins=max(2, min(6, int(170 / (longest + 6)))))
     axes.set_xlabel(fitted(panel.x, WIDTH - 120, 3))
     axes.set_ylabel(fitted(panel.y, panel.height - 50, 2))
     height = panel.height + _add_legend(figure, legend)
@@ -45,6 +43,7 @@ def draw(panel: Panel, name: str) -> str:
         figure.suptitle(title, x=0.01, ha="left")
         height += LINE * len(title.splitlines()) + 6
     figure.set_size_inches(WIDTH / 72, height / 72)
+    _thin_ticks(figure, axes)
     written = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": name}):
         unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -56,6 +55,17 @@ def draw(panel: Panel, name: str) -> str:
 
 def as_file(element: str) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{MARK}\n{element}'
+
+
+def _thin_ticks(figure: Figure, axes: Axes) -> None:
+    """Matplotlib allows each number on the x axis three digits, and ours may have nine."""
+    if not isinstance(axes.xaxis.get_major_locator(), AutoLocator):
+        return
+    longest = max(width(label.get_text()) for label in axes.get_xticklabels())
+    if longest > width("0.0"):
+        ConstrainedLayoutEngine().execute(figure)
+        room = axes.get_position().width * WIDTH
+        axes.locator_params("x", nbins=max(2, min(7, int(room / (longest + 8)))))
 
 
 def _add_legend(figure: Figure, legend: Legend) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median_high
 from typing import Any
 
 from heldout.cli.blocks import ABSENT, Grid
@@ -24,11 +25,11 @@ def what_is_cut(table: Table) -> str:
 
 
 def cells(values: Sequence[Any]) -> list[str]:
-    """A column. Its numbers share their decimals: enough for four digits of the largest."""
+    """A column. Its numbers share their decimals: enough for four digits of a middling one."""
     sizes = [abs(value) for value in values if isinstance(value, float) and math.isfinite(value)]
     decimals = 0
     if any(size % 1 for size in sizes):
-        decimals = min(max(3 - math.floor(math.log10(max(sizes))), 2), 6)
+        decimals = min(max(3 - math.floor(math.log10(median_high(filter(None, sizes)))), 2), 6)
     return [_number(v, decimals) if isinstance(v, float) else cell(v) for v in values]
 
 

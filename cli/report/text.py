@@ -35,7 +35,7 @@ def _advance(character: str) -> float:
 
 
 def width(text: str) -> float:
-    return sum(map(_advance, text))
+    return max(sum(map(_advance, line)) for line in text.split("\n"))
 
 
 def _fitting(text: str, room: float) -> int:

@@ -42,7 +42,8 @@ def kernels(artifact: Artifact) -> Iterator[Plot]:
     spec = artifact.manifest.spec
     caption = (
         f"Fitted to all groups. The shaded {percent(spec['uncertainty']['level'])} jackknife "
-        "intervals show sensitivity to single groups at the chosen alpha, and are not tests."
+        "intervals, centred on the jackknife's own estimate, show sensitivity to single groups at "
+        "the chosen alpha, and are not tests."
     )
     if spec["uncertainty"]["simultaneous"]:
         caption += (

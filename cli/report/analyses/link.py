@@ -34,7 +34,7 @@ ESTIMATE = ("theta_sd", "theta_lower", "theta_upper", "rank")
 def _posterior(engine: str, control: dict[str, Any]) -> str:
     spread, text = control["shape_sd"], ""
     if spread is not None:
-        size = "an estimated spread" if spread == "estimate" else f"a spread of {spread:g} logits"
+        size = "an estimated spread" if spread == "estimate" else f"the spread fixed at {spread:g}"
         text = f"Each set's items had a zero-sum Normal prior with {size}. "
     if mcmc := control["mcmc"]:
         how = (
@@ -54,6 +54,7 @@ def _scale_methods(artifact: Artifact) -> str:
         f"{counted(summary['n_observations'], 'paired comparison')}{trait}, under "
         f"{VARIANTS[summary['model_variant']]}. "
         f"{_posterior(summary['engine'], artifact.manifest.spec['control'])}"
+        f"{link_scales.not_valid(artifact)}"
     )
 
 
@@ -79,7 +80,7 @@ def _fit_methods(artifact: Artifact) -> str:
     doubt = "allow for" if "judge_moves" in artifact.manifest.tables else "leave out"
     return (
         f"We estimated {_design(artifact.summary)} {posterior} They {doubt} uncertainty about the "
-        "judge."
+        f"judge.{link_scales.not_valid(artifact)}"
     )
 
 

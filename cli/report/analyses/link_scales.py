@@ -26,7 +26,9 @@ def ruler(items: pl.DataFrame) -> Panel:
             look = style.series(number)
             span = own["place"], own["theta_lower"], own["theta_upper"]
             weight = 0.1 if crowded else 0.7
-            axes.hlines(*span, color=look["color"], lw=weight, alpha=0.45, rasterized=crowded)
+            axes.hlines(
+                *span, color=look["color"], lw=weight, alpha=0.45, rasterized=crowded, zorder=1
+            )
             axes.axvline(own["theta"].to_numpy().mean(), color=look["color"], lw=0.9, ls="--")
             mark = style.scatter(axes, own["theta"], own["place"], look, items.height)
             legend.append((mark, own["set_id"][0]))
