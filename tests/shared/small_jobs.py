@@ -40,7 +40,7 @@ def _lengthen_spoke(folder):
 
 def _scale_quickly(folder):
     with (folder / "spec.yaml").open("a") as spec:
-        spec.write("n_draws: 20\ncontrol: {engine: map_laplace, shape_sd: 1}\n")
+        spec.write("n_draws: 20\ncontrol: {shape_sd: 1}\n")
 
 
 def _fit(folder):
