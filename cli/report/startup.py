@@ -13,7 +13,8 @@ def load_matplotlib() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(MPLCONFIGDIR=scratch, MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
         try:
-            import_module("matplotlib.figure")
+            for module in ("matplotlib.figure", "matplotlib.style"):
+                import_module(module)
         finally:
             os.environ.clear()
             os.environ.update(before)

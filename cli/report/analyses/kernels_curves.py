@@ -46,10 +46,7 @@ def kernels(artifact: Artifact) -> Iterator[Plot]:
         "the chosen alpha, and are not tests."
     )
     if spec["uncertainty"]["simultaneous"]:
-        caption += (
-            " Thin lines are simultaneous bands; in published simulations a 95% band covered "
-            "whole curves in only 82 to 91% of studies."
-        )
+        caption += " Thin lines are bands for all of a model's curves at once."
     for title, curves in by_lane(artifact, artifact.table("kernels")):
         lane, panels = curves["lane"][0], []
         models = _models(artifact, lane)

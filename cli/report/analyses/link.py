@@ -94,7 +94,7 @@ def _predict_methods(artifact: Artifact) -> str:
     if summary["log_loss"] is None:
         return text
     return (
-        f"{text} None of these judgments was used in the fit. We scored the predictions by mean "
+        f"{text} The fit had used none of these judgments. We scored the predictions by mean "
         "log loss (natural logarithm, unclipped) and by the Brier score."
     )
 
