@@ -97,6 +97,8 @@ def summarise_fit(artifact: Artifact) -> list[Block]:
     side = "above" if summary["delta_mean"] >= 0 else "below"
     spreads = " and ".join(figure(summary[f"{role}_shape_sd"], ".3g") for role in ROLES)
     scope = UNIDENTIFIED.get(summary["identification"], SCOPES[summary["estimator"]])
+    carried = "judge_moves" in artifact.manifest.tables
+    scope += " It carries the judge's too." if carried else " The judge is taken as exact."
     return [
         *_invalid(summary),
         f"{summary['spoke_set_id']} lies {abs(summary['delta_mean']):.3f} logits {side} "
@@ -154,7 +156,7 @@ FIT = Analysis(
     engine="heldout.engine.link.fit:compute",
     tables=(
         *("summary", "items", "observations", "sources", "fingerprints"),
-        *("posterior", "covariance", "modes", "draws", "gates"),
+        *("posterior", "covariance", "modes", "judge_moves", "draws", "gates"),
     ),
     warnings=(
         *("initial_ignored", "rank_deficient_bridge", "multimodal", "mode_is_shrunk"),

@@ -93,10 +93,10 @@ class Approximation:
         return float(np.abs(self.spread_slope / self.guess.set_sizes).max(initial=self.mismatch))
 
 
-def approximate(guess: Guess, limits: Limits) -> Approximation | None:
+def approximate(guess: Guess, limits: Limits, dtype: type = float) -> Approximation | None:
     """None if S is not positive definite or w̄ cannot be found. It costs one dense inverse."""
     model, weight = guess.model, guess.weight
-    covariance = invert(model.contests, model.prior, weight)
+    covariance = invert(model.contests, model.prior, weight, dtype)
     if covariance is None:
         return None
     v = covariance.of_margins(model.contests)

@@ -19,7 +19,7 @@ class Covariance:
 
     @property
     def variance(self) -> Floats:
-        return np.maximum(self.upper.diagonal(), 0.0)
+        return np.maximum(self.upper.diagonal(), 0.0, dtype=float)
 
     @property
     def with_extra(self) -> Floats:
@@ -35,6 +35,13 @@ class Covariance:
         positive: Floats = np.maximum(v, 0.0)
         return positive
 
+    def times(self, vector: Floats) -> Floats:
+        product: Floats = blas.dsymv(1.0, self.upper.T, vector, lower=True)
+        return product
+
+    def add_outer(self, vector: Floats) -> None:
+        blas.dsyr(1.0, vector, lower=True, a=self.upper.T, overwrite_a=True)
+
     def add_extra_to(self, items: Flags) -> None:
         """Make this the covariance after the extra value is added to these items."""
         member = np.append(items, False) * 1.0
@@ -42,18 +49,22 @@ class Covariance:
         blas.dsyr2(1.0, member, half, lower=True, a=self.upper.T, overwrite_a=True)
 
 
-def invert(contests: Contests, prior: Prior, weight: Floats) -> Covariance | None:
+def invert(
+    contests: Contests, prior: Prior, weight: Floats, dtype: type = float
+) -> Covariance | None:
     """None if S is not positive definite. One matrix is allocated, and all is done within it."""
-    matrix = np.zeros((contests.size, contests.size))
+    matrix: Floats = np.zeros((contests.size, contests.size), dtype)
+    potrf, potri = lapack.get_lapack_funcs(("potrf", "potri"), [matrix])
+    symm = blas.get_blas_funcs("symm", [matrix])
     prior_log_det = prior.fill_precision(matrix)
     _add_information(matrix, contests, prior, weight)
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+    factor, failed = potrf(matrix.T, lower=True, overwrite_a=True, clean=False)
     log_det = np.nan if failed else prior_log_det - 2 * np.log(factor.diagonal()).sum()
     if not np.isfinite(log_det):
         return None
-    lapack.dpotri(factor, lower=True, overwrite_c=True)
+    potri(factor, lower=True, overwrite_c=True)
     # From the covariance of z to that of the positions.
-    rows = blas.dsymm(1.0, matrix.T, prior.dependence.T, lower=True).T
+    rows = symm(1.0, matrix.T, prior.dependence.T, lower=True).T
     rows[:, prior.dependent] = rows @ prior.dependence.T
     matrix[prior.dependent], matrix[:, prior.dependent] = rows, rows.T
     return Covariance(matrix, float(log_det))
@@ -72,7 +83,8 @@ def _add_information(matrix: Floats, contests: Contests, prior: Prior, weight: F
     corner = rows[:, prior.dependent]
     rows[:, prior.dependent] = 0.0
     rows += corner @ prior.dependence / 2
-    blas.dsyr2k(1.0, prior.dependence.T, rows.T, 1.0, matrix.T, lower=True, overwrite_c=True)
+    syr2k = blas.get_blas_funcs("syr2k", [matrix])
+    syr2k(1.0, prior.dependence.T, rows.T, 1.0, matrix.T, lower=True, overwrite_c=True)
 
 
 def _entries(contests: Contests, weight: Floats) -> tuple[Ints, Ints, Floats]:

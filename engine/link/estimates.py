@@ -1,4 +1,4 @@
-"""What every engine reports, and how one says that it failed."""
+"""What every engine reports."""
 
 from dataclasses import dataclass, field
 from statistics import NormalDist
@@ -8,17 +8,10 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.arrays import Floats
+from heldout.engine.failure import Failure
 
 TAILS = (0.025, 0.975)
 NORMAL_QUANTILE = NormalDist().inv_cdf(TAILS[1])
-
-
-class Failure(Exception):
-    """A numerical failure, which is kept as a result."""
-
-    def __init__(self, code: str, reason: str) -> None:
-        super().__init__(code, reason)
-        self.code, self.reason = code, reason
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.arrays import Flags
+from heldout.engine.failure import Failure
 from heldout.engine.link import judgments
 from heldout.engine.link.attempt import fitting
-from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.fixed_shapes import fit_offset
 from heldout.engine.link.likelihood import Contests
 from heldout.engine.link.mcmc import sample
@@ -65,7 +66,7 @@ def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings)
     delta_prior = summary["prior_mean"], summary["prior_sd"]
     if summary["estimator"] == E1:
         shapes = np.append(items["theta"].to_numpy(), 0.0)
-        density = OffsetDensity(contests, shapes, epsilon, *delta_prior, summary["beta"])
+        density = OffsetDensity(contests, shapes, epsilon, *delta_prior)
         return fit_offset(density, moved, control)
     if summary["estimator"] == E2:
         prior = _bridge(prepared, figures, warnings)
@@ -75,9 +76,11 @@ def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings)
     model = Model(contests, prior, epsilon)
     if control.mcmc:
         return _sampled(model, moved, control, _identification(prepared) == "cross_set")
+    from heldout.engine.link.doubt import Doubt
     from heldout.engine.link.normal import fit_normal
 
-    return fit_normal(model, moved, control, warnings)
+    doubt = Doubt(summary["beta_sd"], summary["epsilon_sd"])
+    return fit_normal(model, moved, doubt, control, warnings)
 
 
 def _bridge(prepared: Prepared, figures: dict[str, float], warnings: Warnings) -> Prior:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.arrays import Floats
-from heldout.engine.link.estimates import Failure
+from heldout.engine.failure import Failure
 from heldout.engine.link.mcmc import Chains
 
 FEWEST_DRAWS = 4  # in a chain, for any diagnostic

@@ -4,7 +4,7 @@ A *position vector* holds each item's place within its own set, and then one *ex
 offset δ when linking, or the bias β when scaling. A judgment's *margin* t is the winner's logit.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,13 +15,14 @@ from heldout.engine.link.logistic import averages
 
 @dataclass(frozen=True)
 class Contests:
-    """Judgments as the sparse linear map t = Xy + shift. Each array is (rows,)."""
+    """Judgments as the sparse linear map t = Xy ± β. Each array is (rows,)."""
 
     winner: Ints
     loser: Ints
     extra: Floats  # the coefficient of the extra value
-    shift: Floats
+    sign: Floats  # 1 where the winner was shown first, else −1
     count: Floats
+    beta: float
     size: int  # of a position vector
 
     @classmethod
@@ -33,11 +34,11 @@ class Contests:
         a, b, a_won = a[first], b[first], a_won[first]
         sign = np.where(a_won, 1.0, -1.0)
         winner, loser = np.where(a_won, a, b), np.where(a_won, b, a)
-        return cls(winner, loser, sign * extra[first], sign * beta, count.astype(float), items + 1)
+        return cls(winner, loser, sign * extra[first], sign, count.astype(float), beta, items + 1)
 
     def only(self, rows: Flags) -> "Contests":
-        *arrays, size = (getattr(self, field.name) for field in fields(self))
-        return Contests(*(values[rows] for values in arrays), size)  # type: ignore[call-arg]
+        names = ("winner", "loser", "extra", "sign", "count")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def differences(self, positions: Floats) -> Floats:
         """Xy."""
@@ -46,7 +47,7 @@ class Contests:
         return t
 
     def margins(self, positions: Floats) -> Floats:
-        return self.differences(positions) + self.shift
+        return self.differences(positions) + self.beta * self.sign
 
     def pull(self, per_row: Floats) -> Floats:
         """Xᵀr, where r already allows for the counts."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from heldout.engine.arrays import Floats
-from heldout.engine.link.estimates import Failure
+from heldout.engine.failure import Failure
 from heldout.engine.link.posterior import SPREAD_PRIOR_SD, Model, lapse_rate
 from heldout.engine.link.priors import Exchangeable
 from heldout.schemas.link.control import Mcmc

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from heldout.engine.arrays import Floats
-from heldout.engine.link.estimates import Failure
+from heldout.engine.failure import Failure
 from heldout.engine.link.newton import Limits, minimise, solve
 from heldout.engine.link.posterior import Hessian, Model, Point
 from heldout.engine.link.quadrature import NEGLIGIBLE, OffsetDensity, Rule

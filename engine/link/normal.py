@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags
+from heldout.engine.arrays import Flags, Floats
+from heldout.engine.failure import Failure
 from heldout.engine.link import variational
 from heldout.engine.link.covariance import Covariance, invert
-from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.doubt import Doubt, judge_moves
+from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.likelihood import terms
 from heldout.engine.link.modes import COMPETING, find_modes, offset_starts
 from heldout.engine.link.newton import Limits
@@ -16,14 +18,18 @@ from heldout.engine.warnings import Warnings
 from heldout.schemas.link.control import Control
 
 
-def fit_normal(model: Model, moved: Flags, control: Control, warnings: Warnings) -> Estimate:
+def fit_normal(
+    model: Model, moved: Flags, doubt: Doubt, control: Control, warnings: Warnings
+) -> Estimate:
     """`moved` marks the positions that the offset is added to."""
     limits = Limits.of(control)
     modes = find_modes(model, limits, offset_starts(model, limits))
+    moves: dict[str, Floats] = {}
     if control.engine == "map_laplace":
         point, covariance = modes[0], _laplace(modes[0], warnings)
     else:
         fit = variational.from_mode(modes[0], control.shape_sd == "estimate", limits)
+        moves = judge_moves(fit, doubt, limits)
         point, covariance = fit.point, fit.covariance
     figures = {
         "delta_mode": modes[0].positions[-1],
@@ -33,9 +39,21 @@ def fit_normal(model: Model, moved: Flags, control: Control, warnings: Warnings)
     if control.shape_sd == "estimate" and isinstance(prior := point.model.prior, Exchangeable):
         figures |= dict(zip(("hub_shape_sd", "spoke_shape_sd"), np.exp(prior.log_spreads)))
     covariance.add_extra_to(moved[:-1])
-    mean = np.append(point.positions[:-1], 0.0) + moved * point.positions[-1]
+    moves = {term: _on_ruler(move, moved) for term, move in moves.items()}
+    for move in moves.values():
+        covariance.add_outer(move)
+    mean = _on_ruler(point.positions, moved)
+    marginals = Marginals.normal(mean, np.sqrt(covariance.variance))
     tables = {"covariance": _triangle(covariance), "modes": _modes(modes)}
-    return Estimate(Marginals.normal(mean, np.sqrt(covariance.variance)), figures, tables)
+    if moves:
+        table = pl.DataFrame({term: move[:-1] for term, move in moves.items()})
+        tables["judge_moves"] = table.with_row_index("position", 1).cast({"position": pl.Int64})
+    return Estimate(marginals, figures, tables)
+
+
+def _on_ruler(positions: Floats, moved: Flags) -> Floats:
+    values: Floats = np.append(positions[:-1], 0.0) + moved * positions[-1]
+    return values
 
 
 def _laplace(mode: Point, warnings: Warnings) -> Covariance:
@@ -61,14 +79,17 @@ def _laplace(mode: Point, warnings: Warnings) -> Covariance:
 
 
 def _triangle(covariance: Covariance) -> pl.DataFrame:
-    """Row by row, from the diagonal."""
+    """Row by row, from the diagonal. It is packed into the matrix's own memory, and ruins it."""
     items = len(covariance.upper) - 1
     position = np.arange(1, items + 1, dtype=np.int32)
+    packed, ends = covariance.upper.reshape(-1), position[::-1].cumsum().tolist()
+    for i, end in enumerate(ends):
+        packed[end - (items - i) : end] = covariance.upper[i, i:items]
     return pl.DataFrame(
         {
             "i": position.repeat(position[::-1]),
             "j": np.concatenate([position[i:] for i in range(items)]),
-            "covariance": np.concatenate([covariance.upper[i, i:items] for i in range(items)]),
+            "covariance": packed[: ends[-1]],
         }
     )
 

@@ -81,6 +81,10 @@ def _log_probabilities(fit: Parent, items: pl.DataFrame, a: Ints, b: Ints) -> Fl
 
     theta, control = items["theta_mean"].to_numpy(), fit.manifest.spec["control"]
     v = covariance(a, a) + covariance(b, b) - 2 * covariance(np.minimum(a, b), np.maximum(a, b))
+    if "judge_moves" in fit.manifest.tables:
+        # These probabilities take the judge as fixed, so the items must too.
+        moves = fit.table("judge_moves").drop("position").to_numpy()
+        v -= np.sum((moves[a] - moves[b]) ** 2, axis=1)
     asked = max(control["prediction_abs_tol"], control["prediction_rel_tol"] / 100)
     accuracy, gap = np.clip(asked / 10, FINEST_ACCURACY, ACCURACY), theta[a] - theta[b] + beta
     return np.array([log_average(sign * gap, v.clip(min=0), accuracy) for sign in (1, -1)])

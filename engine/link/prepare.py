@@ -71,7 +71,7 @@ def control_warnings(control: Control) -> Warnings:
 def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Payload]]:
     judge, kind = _judge(spec.judge, inputs), PAYLOADS[spec.estimator]
     payloads = [
-        read_payload(role, side, kind, inputs, str(judge.model_variant))
+        read_payload(role, side, kind, inputs, judge["model_variant"])
         for role, side in spec.sides.items()
     ]
     _check_traits(*payloads)
@@ -96,12 +96,15 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Payload]]
     return Prepared(tables, centred if spec.estimator == E2 else [], spec.control), payloads
 
 
-def _judge(judge: Judge, inputs: Inputs) -> Judge:
+def _judge(judge: Judge, inputs: Inputs) -> dict[str, Any]:
+    """A scale's judge also brings the SD of each term that it has."""
+    values = judge.model_dump(exclude={"artifact"})
     if not judge.artifact:
-        return judge
+        return values
     scale = valid_summary(inputs.parents["judge.artifact"], "judge.artifact")
-    values = {key: scale[key] for key in ("model_variant", "beta", "epsilon")}
-    return judge.model_copy(update=values | {"source": f"the scale of {scale['set_id']}"})
+    names = ("model_variant", "beta", "epsilon", "beta_sd", "epsilon_sd")
+    values |= {name: scale[name] for name in names if scale[name] is not None}
+    return values | {"source": f"the scale of {scale['set_id']}"}
 
 
 def _check_traits(hub: Payload, spoke: Payload) -> None:
@@ -158,13 +161,13 @@ def _fingerprints(
     payloads: list[Payload],
     cross: pl.DataFrame,
     items: pl.DataFrame,
-    judge: Judge,
+    judge: dict[str, Any],
 ) -> dict[str, str]:
     control = spec.control.model_dump()
     control["initial"] = sorted((control["initial"] or {}).items())
     parts = {f"phase_a_{role}": each.fingerprint() for role, each in zip(ROLES, payloads)} | {
         "cross": judgments.evidence(cross),
-        "judge": json_digest(judge.model_dump(exclude={"artifact"})),
+        "judge": json_digest(judge),
         "config": json_digest([spec.estimator, fingerprint(items.drop("theta")), control]),
     }
     return parts | {"input": json_digest(parts)}
@@ -180,7 +183,7 @@ def _reconcile(block: str, expected: dict[str, Any], found: dict[str, Any]) -> N
 
 
 def _summary(
-    spec: PrepareSpec, payloads: list[Payload], counts: dict[str, int | None], judge: Judge
+    spec: PrepareSpec, payloads: list[Payload], counts: dict[str, int | None], judge: dict[str, Any]
 ) -> pl.DataFrame:
     assert spec.control.delta_prior
     return one_row(
@@ -188,13 +191,15 @@ def _summary(
         **{f"{role}_set_id": (str, each.set_id) for role, each in zip(ROLES, payloads)},
         **{f"n_{role}": (int, each.items.height) for role, each in zip(ROLES, payloads)},
         **{name: (int, count) for name, count in counts.items()},
-        model_variant=(str, judge.model_variant),
-        beta=(float, judge.beta),
-        epsilon=(float, judge.epsilon),
-        judge_source=(str, judge.source),
+        model_variant=(str, judge["model_variant"]),
+        beta=(float, judge["beta"]),
+        epsilon=(float, judge["epsilon"]),
+        judge_source=(str, judge["source"]),
         prior_mean=(float, spec.control.delta_prior.mean),
         prior_sd=(float, spec.control.delta_prior.sd),
         source_commit=(str, spec.provenance and spec.provenance.source_commit),
+        beta_sd=(float, judge.get("beta_sd")),
+        epsilon_sd=(float, judge.get("epsilon_sd")),
     )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from heldout.engine.arrays import Floats
-from heldout.engine.link.estimates import Failure
+from heldout.engine.failure import Failure
 from heldout.engine.link.likelihood import Contests, terms
 from heldout.engine.workers import batches
 
@@ -23,7 +23,6 @@ class OffsetDensity:
     epsilon: float
     prior_mean: float
     prior_sd: float
-    bias: float = 0.0  # of pairs yet to be predicted; the cross rows carry their own
 
     def log_and_slope(self, delta: Floats) -> Floats:
         """The log density, less its constant, and its derivative: (2, *delta.shape)."""
@@ -75,8 +74,7 @@ class OffsetDensity:
     def _most_curvature(self, left: Floats, width: float) -> Floats:
         """At least 4 wherever any pair's probability bends, so that cells serve predictions too."""
         lapse = np.log(2) - np.log(self.epsilon) if self.epsilon else 0.0
-        shift = np.abs(self.cross.shift).max(initial=abs(self.bias))
-        reach = 2 * np.abs(self.shapes).max() + shift + lapse + FLAT_BEYOND
+        reach = 2 * np.abs(self.shapes).max() + abs(self.cross.beta) + lapse + FLAT_BEYOND
         bends = (left < reach) & (left + width > -reach)
         return self.prior_sd**-2 + np.where(bends, max(self.cross.count.sum() / 4, 4.0), 0.0)
 

@@ -12,6 +12,8 @@ MOST_SWEEPS = 30
 MEMORY = 5  # iterates that are mixed
 FIRST_TARGET = 3e-4  # with no exact v yet, going nearer than this is wasted
 LONGEST_SPREAD_STEP = 0.5
+LONGEST_STEP = 1.0  # in any of the unknowns, as no line search guards it
+LOST = 100  # times the least residual so far
 
 
 def leap(guess: Guess, exact: Approximation | None) -> Guess:
@@ -25,16 +27,18 @@ def leap(guess: Guess, exact: Approximation | None) -> Guess:
         assert exact.point.variance is not None
         ratio = np.divide(exact.point.variance, v, out=np.zeros(len(v)), where=v > 0)
         error, target = exact.resolved - resolved, exact.residual / 100
-    results, moves = [], []
+    results, moves, best, least = [], [], guess, np.inf
     for _ in range(MOST_SWEEPS):
         v, resolved = _rough(guess)
         following, move, residual = _sweep(guess, v * ratio, resolved + error)
-        if not target < residual < np.inf:
-            return following
+        if residual < least:
+            best, least = following, residual
+        if not target < residual < LOST * least:
+            break
         results.append(following)
         moves.append(move)
         guess = _mixed(results[-MEMORY:], np.array(moves[-MEMORY:]))
-    return guess
+    return best
 
 
 def _rough(guess: Guess) -> tuple[Floats, Floats]:
@@ -56,6 +60,7 @@ def _sweep(guess: Guess, v: Floats, resolved: Floats) -> tuple[Guess, Floats, fl
     """One step in w̄, k and ρ together; that move, scaled alike; and its size."""
     point = guess.model.at(guess.x, v)
     step = newton_step(point, 0.03)
+    step /= max(1.0, np.abs(step).max() / LONGEST_STEP)
     moved = replace(guess, x=guess.x + step, weight=point.terms.curvature)
     slope = moved.spread_slope(resolved)
     climb = (slope / guess.spread_curvature(resolved)).clip(

@@ -5,9 +5,10 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from heldout.engine.failure import Failure
 from heldout.engine.link import judgments
 from heldout.engine.link.attempt import fitting
-from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.items import check_dense, check_drawn, item_table, judged_items, long_draws
 from heldout.engine.link.likelihood import Contests
 from heldout.engine.link.posterior import Model

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
 
 from heldout.engine.arrays import Floats
+from heldout.engine.failure import Failure
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation, Guess
-from heldout.engine.link.estimates import Estimate, Failure, Marginals
+from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.modes import find_modes
 from heldout.engine.link.newton import Limits

@@ -7,8 +7,8 @@ from operator import attrgetter
 import numpy as np
 
 from heldout.engine.arrays import Flags, Floats
+from heldout.engine.failure import Failure
 from heldout.engine.link.bound import Approximation, Guess, approximate
-from heldout.engine.link.estimates import Failure
 from heldout.engine.link.newton import Limits, halved
 from heldout.engine.link.posterior import Model, Point
 from heldout.engine.link.priors import Exchangeable
@@ -17,6 +17,8 @@ from heldout.engine.link.rough import LONGEST_SPREAD_STEP, leap
 # With fewer positions an inverse costs less than the rough sweeps that would spare it.
 LEAP_FROM = 100
 MOST_LEAPS = 12
+# From here the first inverse, which only guides a leap, is taken in single precision.
+GUIDE_FROM = 1000
 
 
 def from_mode(mode: Point, estimate_spreads: bool, limits: Limits) -> Approximation:
@@ -27,7 +29,11 @@ def from_mode(mode: Point, estimate_spreads: bool, limits: Limits) -> Approximat
 def maximise(guess: Guess, limits: Limits, near: Approximation | None = None) -> Approximation:
     """`near` is the solution of a like problem, which guides the first leap."""
     leaps = MOST_LEAPS if guess.model.contests.size >= LEAP_FROM else 0
-    fit = (approximate(leap(guess, near), limits) if leaps else None) or _start(guess, limits)
+    ahead = leap(guess, near) if leaps else None
+    if ahead and near is None and guess.model.contests.size >= GUIDE_FROM:
+        guide = approximate(ahead, limits, np.float32)
+        ahead = leap(guide.guess, guide) if guide else ahead
+    fit = (ahead and approximate(ahead, limits)) or _start(guess, limits)
     if fit is None:
         raise _failure("its mean was not found")
     return _climb(fit, limits, attrgetter("residual"), leaps)

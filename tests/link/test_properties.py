@@ -236,15 +236,15 @@ def test_long_and_wide_draws_agree_whatever_the_items_are_called(names, as_text)
 def test_a_scale_artifact_gives_what_its_own_table_gives(estimator, tmp_path):
     study, chain = simulate(), Chain(tmp_path)
     spec = chain.scales(study) | {"estimator": estimator}
+    spec["judge"] = study.job(estimator)[0]["judge"]
     fit = chain.step("fit", spec, "fit", cross=study["cross"])
     tables = {
         f"{role}_{name}": pl.read_parquet(tmp_path / role / f"{name}.parquet")
         for role in ROLES
         for name in ("points", "draws", "observations")
     }
-    judge = {name: fit.summary[name] for name in ("beta", "epsilon")}
 
-    raw = study.having(**tables).fit(estimator, judge=judge)
+    raw = study.having(**tables).fit(estimator)
 
     assert_frame_equal(fit["items"], raw["items"], check_exact=True)
     assert_frame_equal(fit["fingerprints"].head(3), raw["fingerprints"].head(3))

@@ -14,7 +14,7 @@ JUDGMENT = "observation_id a_set a_item b_set b_item y_a"
 PREPARED = {
     "summary": "estimator hub_set_id spoke_set_id n_hub n_spoke phase_a_hub phase_a_spoke cross "
     "source_hub source_spoke model_variant beta epsilon judge_source prior_mean prior_sd "
-    "source_commit",
+    "source_commit beta_sd epsilon_sd",
     "items": "position role set_id item_id global_item_id theta",
     "observations": f"block {JUDGMENT}",
     "sources": "set_id artifact_hash reference_hash evidence_hash n_observations trait orientation",
@@ -64,7 +64,7 @@ def test_fit_and_predict_write_their_tables(estimator, control):
     )
     ranks, spreads = "hub_rank spoke_rank", "hub_shape_sd spoke_shape_sd"
     null = {E1: f"delta_mode gradient_norm {ranks} {spreads}", E2: spreads, E3: ranks}[estimator]
-    empty = {name for name, value in list(fit.summary.items())[17:] if value is None}
+    empty = {name for name, value in list(fit.summary.items())[19:] if value is None}
     assert empty == {"failure_code", *null.split()}
     assert columns(predicted) == {
         "summary": "estimator n_pairs n_pairs_seen log_loss brier",

@@ -1,0 +1,53 @@
+"""What doubt about an estimated judge adds to the covariance.
+
+By the law of total variance, each of β and ε adds the outer product of the move in the posterior
+mean that one SD of it causes. The mean itself stays that of the judge's estimate.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heldout.engine.arrays import Floats
+from heldout.engine.link import variational
+from heldout.engine.link.bound import Approximation
+from heldout.engine.link.newton import Limits
+
+# A move matters only squared and beside the variance, so its refits may stop early.
+ROUGH_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """None where the judge lacks the term, or was given as numbers."""
+
+    beta_sd: float | None
+    epsilon_sd: float | None
+
+
+def judge_moves(fit: Approximation, doubt: Doubt, limits: Limits) -> dict[str, Floats]:
+    """Of the position vector, for each term in doubt."""
+    moves = {"beta": _bias_slope(fit) * doubt.beta_sd} if doubt.beta_sd else {}
+    if doubt.epsilon_sd:
+        moves["epsilon"] = _lapse_slope(fit, doubt.epsilon_sd, limits) * doubt.epsilon_sd
+    return moves
+
+
+def _bias_slope(fit: Approximation) -> Floats:
+    """β shifts every margin, and the mean answers through the covariance."""
+    contests = fit.guess.model.contests
+    return -fit.covariance.times(contests.pull(contests.count * fit.guess.weight * contests.sign))
+
+
+def _lapse_slope(fit: Approximation, sd: float, limits: Limits) -> Floats:
+    """From refits either side, since more lapses also mean wider spreads."""
+    epsilon, guess = fit.point.epsilon, fit.guess
+    rough = replace(limits, gradient_tol=max(limits.gradient_tol, ROUGH_TOLERANCE))
+    ends = max(epsilon - sd, 0.0), min(epsilon + sd, (1 + epsilon) / 2)
+    models = (replace(guess.model, epsilon=end) for end in ends)
+    low, high = (
+        variational.maximise(replace(guess, model=model), rough, near=fit).point.positions
+        for model in models
+    )
+    slope: Floats = np.subtract(high, low) / (ends[1] - ends[0])
+    return slope
