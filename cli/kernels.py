@@ -46,8 +46,7 @@ def summarise(artifact: Artifact) -> list[Block]:
     if spec["uncertainty"]["simultaneous"]:
         blocks.append(
             "The kernels' intervals and bands show sensitivity to single groups at the chosen "
-            "alpha, and are not tests: in published simulations a 95% band covered whole curves "
-            "in only 82 to 91% of studies."
+            "alpha, and are not tests."
         )
     return blocks
 
