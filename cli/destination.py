@@ -34,8 +34,11 @@ def check_outside_artifacts(path: Path) -> None:
         raise Refusal(problem, "choose a path outside it", where=shown(path))
 
 
-def replaceable(out: Path, kind: str, force: bool) -> Artifact | None:
-    """Refuse unless `out` may be replaced. Returns what is there, if its manifest is whole."""
+def replaceable(out: Path, kind: str, force: bool, read: bool = True) -> Artifact | None:
+    """Refuse unless `out` may be replaced. Returns what is there, if its manifest is whole.
+
+    Its tables are read only if `read`.
+    """
     if not os.path.lexists(out):
         return None
     if not out.is_dir():
@@ -44,7 +47,7 @@ def replaceable(out: Path, kind: str, force: bool) -> Artifact | None:
         problem = "this is a mount point, which cannot be moved aside for the new result"
         raise Refusal(problem, "give -o a folder inside it", where=shown(out))
     try:
-        previous = Artifact.open(out)
+        previous = Artifact.open(out, only=None if read else ())
         held, entries = previous.manifest.kind, previous.entries
         ours = {FILE, *previous.manifest.files}
     except Damaged:

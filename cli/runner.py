@@ -45,7 +45,7 @@ def run(job: Job) -> Outcome:
         spec = checked_spec(job)
         slot = Slot(job.out)
         with slot.locked():
-            previous = destination.replaceable(job.out, job.command.kind, job.force)
+            previous = destination.replaceable(job.out, job.command.kind, job.force, not job.force)
             return _skip_or_compute(job, slot, read_inputs(job, spec, inputs), inputs, previous)
 
 
@@ -111,7 +111,7 @@ def _skip_or_compute(
         slot.replace_file(FILE, text, job.started_ns)
     else:
         # A user may have put a file there while we computed.
-        destination.replaceable(job.out, job.command.kind, job.force)
+        destination.replaceable(job.out, job.command.kind, job.force, read=False)
         slot.replace(files | {FILE: text}, dated={FILE: job.started_ns})
     return Outcome(Artifact(job.out, manifest, files, [FILE, *files]), skipped)
 
