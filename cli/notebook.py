@@ -99,9 +99,10 @@ def analyse(
     job = runner.Job(command, source, names, Path.cwd(), Workers(workers), True, time.time_ns())
     inputs = _HeldInputs(source, job.out, held=held, code=code)
     with inputs.placing_refusals():
-        parsed = runner.read_inputs(job, command.load().parse(source.data), inputs)
+        parsed = command.load().parse(source.data)
         for key in held.keys() - parsed.inputs().keys():
             raise Refusal("this key takes neither a table nor a result", "correct it", key=key)
+        parsed = runner.read_inputs(job, parsed, inputs)
         digest = provenance.run_digest(command.schema, parsed, inputs.identities)
         manifest, files = runner.computed(job, parsed, inputs, digest)
     manifest = runner.with_inputs(manifest, parsed, inputs)
