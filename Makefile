@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench calibrate clean
 
 demo: .venv/installed
 	$(BIN)/heldout demo demo
@@ -21,6 +21,10 @@ lint: .venv/installed-lint .venv/installed-test
 # make bench ROWS="rules --seed 2"
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/race.py $(ROWS)
+
+# make calibrate STUDIES="kernels" reruns one analysis; docs/calibration.md gives the time.
+calibrate: .venv/installed-mcmc
+	$(BIN)/python benchmarks/calibration/run.py $(STUDIES)
 
 clean:
 	rm -rf .venv build demo *.egg-info

@@ -1,0 +1,83 @@
+"""The tables and the plot of docs/calibration.md, rewritten from the rated trials."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+import screen_coverage
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+# Claims of 95% coverage; the grey ones are kept to show what was mended.
+PLOTTED = {
+    "link": (
+        "E3 offset",
+        "E3 offset, judge held fixed",
+        "E2 offset",
+        "E3 item",
+        "E1 offset, true shapes",
+    ),
+    "kernels": ("delta", "point of a kernel", "band", "band at band_critical"),
+}
+MENDED = ("E3 offset, judge held fixed", "band at band_critical")
+
+
+def publish(results: dict[str, pl.DataFrame]) -> None:
+    tables = {name: _by_design(rows) for name, rows in results.items()}
+    page = (DOCS / "calibration.md").read_text()
+    for name, table in (tables | {"screen": screen_coverage.table()}).items():
+        rows = [table.columns, ["---"] * table.width, *table.rows()]
+        lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        page = re.sub(rf"(<!-- table: {name} -->\n)(\|.*\n)*", rf"\g<1>{lines}", page)
+    (DOCS / "calibration.md").write_text(page)
+    with rc_context({"svg.hashsalt": "heldout", "svg.fonttype": "none", "font.size": 9}):
+        _plot(results).savefig(DOCS / "calibration.svg", metadata={"Date": None, "Creator": None})
+    minutes = sum(rows.unique("design")["seconds"].sum() for rows in results.values()) / 60
+    print(f"Rewrote docs/calibration.md. The studies took {minutes:.0f} CPU minutes.")
+
+
+def _by_design(rows: pl.DataFrame) -> pl.DataFrame:
+    cells = rows.with_columns(cell=pl.Series(map(_cell, rows.iter_rows(named=True))))
+    counts = cells.unique("design", maintain_order=True).with_columns(
+        claim=pl.lit("studies"), cell=pl.col("studies").cast(pl.String)
+    )
+    return pl.concat([counts, cells]).pivot("design", index="claim", values="cell")
+
+
+def _cell(row: dict) -> str:
+    form = (
+        ".1f" if row["is_rate"] or "%" in row["claim"] else ".4f" if "R²" in row["claim"] else ".2f"
+    )
+    failed = f"; {row['failed']} failed" if row["failed"] else ""
+    return f"{row['value']:{form}} ({row['lower']:{form}} to {row['upper']:{form}}){failed}"
+
+
+def _plot(results: dict[str, pl.DataFrame]) -> Figure:
+    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    panels = figure.subplots(1, len(PLOTTED))
+    for axes, (name, claims) in zip(panels, PLOTTED.items()):
+        axes.axvspan(93, 97, color="#e8eef4")
+        for place, claim in enumerate(claims):
+            value, lower, upper = (
+                results[name].filter(claim=claim)["value", "lower", "upper"].to_numpy().T
+            )
+            heights = [place + 0.7 * ((n + 0.5) / len(value) - 0.5) for n in range(len(value))]
+            colour = "#888888" if claim in MENDED else "#0072b2"
+            axes.errorbar(
+                value,
+                heights,
+                xerr=[value - lower, upper - value],
+                fmt="o",
+                ms=3,
+                lw=1,
+                color=colour,
+            )
+        axes.set_yticks(
+            range(len(claims)),
+            [claim.replace(", ", ",\n").replace(" at ", " at\n") for claim in claims],
+        )
+        axes.set(title=name, xlabel="coverage of a 95% interval (%)", xlim=(None, 100.5))
+        axes.invert_yaxis()
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure

@@ -1,0 +1,71 @@
+"""What a simulated study is: a design, run many times, and the rating of its flags and measures."""
+
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from heldout.cli.notebook import screen
+from heldout.engine.paired import mean_interval
+from heldout.schemas.refusal import Refusal
+
+
+@dataclass
+class Trial:
+    """A claim that a failed fit leaves undecided is simply absent."""
+
+    flags: dict[str, bool] = field(default_factory=dict)
+    measures: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Design:
+    analysis: str
+    name: str
+    replications: int
+    claims: tuple[str, ...]  # every flag that a trial is planned to give
+    run: Callable[[np.random.Generator], Trial]
+
+    @property
+    def condition(self) -> str:
+        return f"{self.analysis}: {self.name}"
+
+
+def covers(row: dict, truth: float, prefix: str = "") -> bool:
+    return bool(row[f"{prefix}lower"] <= truth <= row[f"{prefix}upper"])
+
+
+def replicate(design: Design, number: int) -> tuple[Trial, float]:
+    """With its CPU seconds."""
+    start = time.process_time()
+    try:
+        trial = design.run(np.random.default_rng([zlib.crc32(design.condition.encode()), number]))
+    except Refusal:
+        trial = Trial()
+    return trial, time.process_time() - start
+
+
+def rated(design: Design, trials: list[Trial]) -> pl.DataFrame:
+    """Flags are rated by `heldout screen`, and measures by their mean and its t interval."""
+    keys = ["condition", "replicate", "target"]
+    planned = [(design.name, n, claim, True) for n in range(len(trials)) for claim in design.claims]
+    flags = [
+        (design.name, n, c, bool(f)) for n, each in enumerate(trials) for c, f in each.flags.items()
+    ]
+    roster = pl.DataFrame(planned, [*keys, "affected"], orient="row")
+    results = pl.DataFrame(flags, [*keys, "flag"], orient="row")
+    rates = screen({"roster": roster, "results": results, "rule": "the claim holds"})["by_target"]
+    columns = rates["target", "rate", "mc_lower", "mc_upper", "unavailable"]
+    rows = [
+        (name, True, *(100 * x for x in values), failed) for name, *values, failed in columns.rows()
+    ]
+    for name in dict.fromkeys(name for each in trials for name in each.measures):
+        found = mean_interval(np.array([each.measures.get(name, np.nan) for each in trials]))
+        rows.append((name, False, found.mean, found.lower, found.upper, len(trials) - found.count))
+    table = pl.DataFrame(
+        rows, ["claim", "is_rate", "value", "lower", "upper", "failed"], orient="row"
+    )
+    return table.with_columns(design=pl.lit(design.name), studies=len(trials))
