@@ -80,7 +80,8 @@ class Section(BaseModel):
 class Reading(Section):
     missing: list[Annotated[str, BeforeValidator(_name)]] = Field(
         default=["", "NA"],
-        description="Cells that mean missing, in Parquet too. A blank cell always does.",
+        description="Cells that mean missing, in Parquet too. A blank cell always does. Outside "
+        "identifiers, `-999` also covers `-999.0`.",
     )
     encoding: Annotated[Name, AfterValidator(_known_encoding)] = Field(
         default="utf-8",

@@ -7,7 +7,7 @@ estimator: joint_offset
 hub: {set_id: last_year, artifact: runs/last_year}     # its mean is the ruler's zero
 spoke: {set_id: this_year, artifact: runs/this_year}   # its mean is the offset
 cross: cross.csv
-judge: {artifact: runs/last_year}                      # bias and lapses, fixed while linking
+judge: {artifact: runs/last_year}                      # its bias and lapse rate
 
 provenance:
   expected:
