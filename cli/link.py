@@ -137,7 +137,7 @@ def headline(artifact: Artifact) -> Headline:
 SCALE = Analysis(
     spec=ScaleSpec,
     engine="heldout.engine.link.scale:compute",
-    tables=("summary", "points", "draws", "observations", "gates"),
+    tables=("summary", "points", "draws", "observations", "stretch", "gates"),
     warnings=("disconnected", "one_sided_items", "unjudged_items", "initial_ignored", *FAILURES),
     summarise=summarise_scale,
     report="heldout.cli.report.analyses.link:SCALE",
@@ -145,7 +145,10 @@ SCALE = Analysis(
 PREPARE = Analysis(
     spec=PrepareSpec,
     engine="heldout.engine.link.prepare:compute",
-    tables=("summary", "items", "observations", "sources", "fingerprints", "centering", "draws"),
+    tables=(
+        *("summary", "items", "observations", "sources", "fingerprints"),
+        *("centering", "draws", "stretch"),
+    ),
     warnings=("initial_ignored",),
     summarise=summarise_prepared,
     report="heldout.cli.report.analyses.link:PREPARE",

@@ -4,6 +4,7 @@ By the law of total variance, each of β and ε adds the outer product of the mo
 mean that one SD of it causes. The mean itself stays that of the judge's estimate.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,17 +20,20 @@ ROUGH_TOLERANCE = 1e-3
 
 @dataclass(frozen=True)
 class Doubt:
-    """None where the judge lacks the term, or was given as numbers."""
+    """An SD is None where the judge lacks the term, or was given as numbers."""
 
     beta_sd: float | None
     epsilon_sd: float | None
+    stretch: Floats  # the slope in ε of the prior's mean, which under E2 was itself fitted at an ε
 
 
 def judge_moves(fit: Approximation, doubt: Doubt, limits: Limits) -> dict[str, Floats]:
     """Of the position vector, for each term in doubt."""
     moves = {"beta": _bias_slope(fit) * doubt.beta_sd} if doubt.beta_sd else {}
     if doubt.epsilon_sd:
-        moves["epsilon"] = _lapse_slope(fit, doubt.epsilon_sd, limits) * doubt.epsilon_sd
+        moves["epsilon"] = (
+            _lapse_slope(fit, doubt.epsilon_sd, doubt.stretch, limits) * doubt.epsilon_sd
+        )
     return moves
 
 
@@ -39,15 +43,16 @@ def _bias_slope(fit: Approximation) -> Floats:
     return -fit.covariance.times(contests.pull(contests.count * fit.guess.weight * contests.sign))
 
 
-def _lapse_slope(fit: Approximation, sd: float, limits: Limits) -> Floats:
+def _lapse_slope(fit: Approximation, sd: float, stretch: Floats, limits: Limits) -> Floats:
     """From refits either side, since more lapses also mean wider spreads."""
     epsilon, guess = fit.point.epsilon, fit.guess
     rough = replace(limits, gradient_tol=max(limits.gradient_tol, ROUGH_TOLERANCE))
-    ends = max(epsilon - sd, 0.0), min(epsilon + sd, (1 + epsilon) / 2)
-    models = (replace(guess.model, epsilon=end) for end in ends)
-    low, high = (
-        variational.maximise(replace(guess, model=model), rough, near=fit).point.positions
-        for model in models
-    )
-    slope: Floats = np.subtract(high, low) / (ends[1] - ends[0])
-    return slope
+
+    def mean_at(other: float) -> Floats:
+        prior = copy(guess.model.prior)
+        prior.mean = prior.mean + (other - epsilon) * stretch
+        model = replace(guess.model, prior=prior, epsilon=other)
+        return variational.maximise(replace(guess, model=model), rough, near=fit).point.positions
+
+    low, high = max(epsilon - sd, 0.0), min(epsilon + sd, (1 + epsilon) / 2)
+    return (mean_at(high) - mean_at(low)) / (high - low)

@@ -79,7 +79,10 @@ def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings)
     from heldout.engine.link.doubt import Doubt
     from heldout.engine.link.normal import fit_normal
 
-    doubt = Doubt(summary["beta_sd"], summary["epsilon_sd"])
+    stretch = np.zeros(items.height + 1)
+    if "stretch" in prepared.tables:
+        stretch[:-1] = prepared.tables["stretch"]["theta_per_epsilon"]
+    doubt = Doubt(summary["beta_sd"], summary["epsilon_sd"], stretch)
     return fit_normal(model, moved, doubt, control, warnings)
 
 

@@ -31,6 +31,7 @@ class Payload:
     observations: pl.DataFrame | None = None
     values: Floats | None = None  # (draws, items), or the points as one row; not yet centred
     draw_numbers: pl.Series | None = None
+    stretch: Floats | None = None  # of a scale's draws: each item's slope in ε
 
     @property
     def set_id(self) -> str:
@@ -116,6 +117,8 @@ def _from_scale(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: st
         return replace(payload, observations=rows)
     if kind == "points":
         return replace(payload, values=points["theta"].to_numpy()[None])
+    if "stretch" in scale.manifest.tables:
+        payload = replace(payload, stretch=scale.table("stretch")["theta_per_epsilon"].to_numpy())
     draws = scale.table("draws", ["theta"]).to_series().to_numpy().reshape(-1, points.height)
     return replace(payload, values=draws, draw_numbers=pl.int_range(1, len(draws) + 1, eager=True))
 

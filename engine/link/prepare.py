@@ -26,7 +26,7 @@ KEPT = ("summary", "items", "observations", "sources", "fingerprints")
 class Prepared:
     """All that a fit needs, the same whether it was just made or read back."""
 
-    tables: dict[str, pl.DataFrame]  # those in KEPT
+    tables: dict[str, pl.DataFrame]  # those in KEPT, and perhaps `stretch`
     draws: list[Floats]  # E2: each set's, centred, as (draws, items)
     control: Control
 
@@ -38,7 +38,8 @@ class Prepared:
             hub_draws = (parent.table("centering")["set_id"] == summary["hub_set_id"]).sum()
             parts = np.split(values, [int(hub_draws) * summary["n_hub"]])
             draws = [part.reshape(-1, summary[f"n_{role}"]) for part, role in zip(parts, ROLES)]
-        return cls({name: parent.table(name) for name in KEPT}, draws, control)
+        names = [name for name in (*KEPT, "stretch") if name in parent.manifest.tables]
+        return cls({name: parent.table(name) for name in names}, draws, control)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -93,6 +94,9 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Payload]]
             {"name": [*fingerprints], "fingerprint": fingerprints.values()}
         ),
     }
+    if any(each.stretch is not None for each in payloads):
+        slopes = [np.zeros(p.items.height) if p.stretch is None else p.stretch for p in payloads]
+        tables["stretch"] = items.select("position", theta_per_epsilon=np.hstack(slopes))
     return Prepared(tables, centred if spec.estimator == E2 else [], spec.control), payloads
 
 

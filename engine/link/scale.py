@@ -51,6 +51,8 @@ def compute(spec: ScaleSpec, inputs: Inputs, workers: Workers) -> Result:
         "draws": long_draws(as_labels(items["item_id"]), scaled.draws),
         "observations": rows,
     }
+    if scaled.stretch is not None:
+        tables["stretch"] = items.select("item_id", theta_per_epsilon=scaled.stretch)
     return Result(tables | scaled.estimate.tables, judgments.evidence(rows), warnings.notices())
 
 

@@ -13,7 +13,7 @@ from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.modes import find_modes
 from heldout.engine.link.newton import Limits
-from heldout.engine.link.posterior import LAPSE_PRIOR, Model, lapse_rate, log_lapse_prior
+from heldout.engine.link.posterior import LAPSE_PRIOR, Model, Point, lapse_rate, log_lapse_prior
 from heldout.schemas.link.spec import ScaleSpec, has_bias
 
 LAPSE_STEP = 0.05  # in λ, for the curvature that gives ε's SD
@@ -23,6 +23,7 @@ LAPSE_STEP = 0.05  # in λ, for the curvature that gives ε's SD
 class Scaled:
     estimate: Estimate
     draws: Floats  # (draws, items)
+    stretch: Floats | None = None  # each point's slope in ε, where the draws hold ε fixed
 
 
 def approximated(model: Model, spec: ScaleSpec) -> Scaled:
@@ -33,23 +34,28 @@ def approximated(model: Model, spec: ScaleSpec) -> Scaled:
     start = model.at(np.append(logit, mode.x))
     fit = variational.from_mode(start, spec.control.shape_sd == "estimate", limits)
     figures = {"shape_sd": np.exp(fit.guess.spreads.log_spreads[0])}
+    stretch = None
     if lapses:
-        figures |= {"epsilon": fit.point.epsilon, "epsilon_sd": _lapse_sd(fit, limits)}
+        sd, stretch = _lapse_sd_and_stretch(fit, limits)
+        figures |= {"epsilon": fit.point.epsilon, "epsilon_sd": sd}
     marginals = Marginals.normal(fit.point.positions, np.sqrt(fit.covariance.variance))
     assert spec.n_draws
-    return Scaled(Estimate(marginals, figures), _matched_draws(fit, spec.n_draws, spec.seed))
+    draws = _matched_draws(fit, spec.n_draws, spec.seed)
+    return Scaled(Estimate(marginals, figures), draws, stretch)
 
 
-def _lapse_sd(fit: Approximation, limits: Limits) -> float:
-    def bound_at(logit: float) -> float:
+def _lapse_sd_and_stretch(fit: Approximation, limits: Limits) -> tuple[float, Floats]:
+    def refit(logit: float) -> tuple[float, Point]:
         model = replace(fit.guess.model, epsilon=lapse_rate(logit))
         guess = Guess(model, model.w(fit.guess.x), fit.guess.weight, fit.guess.estimated)
-        return variational.maximise(guess, limits, near=fit).bound + log_lapse_prior(logit)
+        side = variational.maximise(guess, limits, near=fit)
+        return side.bound + log_lapse_prior(logit), side.point
 
-    sides = sum(bound_at(fit.point.x[0] + step) for step in (-LAPSE_STEP, LAPSE_STEP))
-    if not (curvature := (2 * fit.bound - sides) / LAPSE_STEP**2) > 0:
+    (below, low), (above, high) = (refit(fit.point.x[0] + s) for s in (-LAPSE_STEP, LAPSE_STEP))
+    if not (curvature := (2 * fit.bound - below - above) / LAPSE_STEP**2) > 0:
         raise Failure("variational_failure", "the bound has no peak in the lapse rate")
-    return float(fit.point.epsilon * (1 - fit.point.epsilon) / np.sqrt(curvature))
+    sd = fit.point.epsilon * (1 - fit.point.epsilon) / np.sqrt(curvature)
+    return float(sd), (high.positions - low.positions)[:-1] / (high.epsilon - low.epsilon)
 
 
 def _matched_draws(fit: Approximation, count: int, seed: int) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import logit
 
 from heldout.cli.notebook import link
 
@@ -66,3 +67,22 @@ def test_other_engines_hold_the_judge_fixed(scales, estimator, control):
     fit, fixed = both_judges(scales, estimator, **control)
 
     assert fit["items"].equals(fixed["items"])
+
+
+def test_the_stretch_is_the_slope_of_a_direct_maximisation_in_epsilon(scales):
+    dense, centre = oracle.scaling(STUDY, bias=1), logit(scales[0].summary["epsilon"])
+
+    low, high = (dense.variational(lapses=True, logit=centre + step) for step in (-0.05, 0.05))
+
+    slope = (high.mean - low.mean)[:-1] / (high.epsilon - low.epsilon)
+    # Means that agree to 1e-5 are divided by a step of 0.008.
+    assert_allclose(scales[0]["stretch"]["theta_per_epsilon"], slope, atol=3e-3)
+
+
+def test_without_cross_rows_the_bridge_moves_as_its_scales_would(scales):
+    spec = {r: {"set_id": ROLES[r], "artifact": scale} for r, scale in zip(ROLES, scales)}
+    spec |= {"estimator": E2, "cross": STUDY["cross"].clear(), "judge": {"artifact": scales[0]}}
+    stretch = np.hstack([scale["stretch"]["theta_per_epsilon"] for scale in scales])
+
+    for fit in link("fit", spec), link("fit", {"prepared": link("prepare", spec)}):
+        assert_allclose(fit["judge_moves"]["epsilon"], stretch * scales[0].summary["epsilon_sd"])
