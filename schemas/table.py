@@ -83,7 +83,7 @@ def folded(name: str) -> str:
 
 def column_named(frame: pl.DataFrame, name: str) -> pl.Series:
     """A spec may spell one column in two ways."""
-    return next(values for values in frame if folded(values.name) == folded(name)).alias(name)
+    return frame.to_series(list(map(folded, frame.columns)).index(folded(name))).alias(name)
 
 
 def is_row_index(name: str) -> bool:

@@ -219,7 +219,11 @@ class FitSpec(Spec):
         return {"prepared": ArtifactInput(self.prepared, "link.prepare")}
 
     def settled(self, inputs: Inputs) -> Self:
-        control = Control.model_validate(inputs.parents["prepared"].manifest.spec["control"])
+        try:
+            control = Control.model_validate(inputs.parents["prepared"].manifest.spec["control"])
+        except (KeyError, ValueError):
+            problem = "the artifact is damaged: its manifest has no valid controls"
+            raise Refusal(problem, "run `link prepare` again", key="prepared") from None
         if self.control not in (None, control):
             fix = "set it in the spec of `link prepare`, or give that spec to `link fit`"
             raise Refusal("controls were fixed when the evidence was prepared", fix, key="control")

@@ -261,6 +261,14 @@ USES = {
 }
 
 
+def test_a_prepared_artifact_without_its_controls_is_refused(tmp_path):
+    manifest = JOBS["draws"].result(JOBS["draws"].copy(tmp_path)).manifest
+    del manifest["checksum"], manifest["spec"]["control"]
+    text = json.dumps(manifest | {"checksum": json_digest(manifest)})
+    (tmp_path / "out" / "manifest.json").write_text(text)
+    run("link", "fit", "-", "-o", "fit", stdin=b"prepared: out", cwd=tmp_path).refused("damaged")
+
+
 def test_any_artifact_is_read_or_refused(finished):
     job, folder, manifest = finished
     commands = [["show"], ["compare", "out"], ["verify", "--inputs"], ["lineage"]]

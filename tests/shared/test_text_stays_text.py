@@ -80,15 +80,19 @@ def test_no_cell_of_any_table_is_a_formula_in_csv(trapped):
     assert {f"'{label}" for label in labels & cells_of(result)} <= cells
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_labels_are_text_in_the_report_and_its_plots(trapped):
-    folder, _, _ = trapped
+    folder, result, _ = trapped
     run("report", "out", "-o", "page.html", "--figures", "plots", cwd=folder).ok()
     page = (folder / "page.html").read_text()
     assert "<script>alert" not in page
     assert "\x1b" not in page
     assert "=1+1 [/b] <script>alert(1)</script> $x_{$" in html.unescape(page)
-    for plot in (folder / "plots").glob("*.svg"):
-        assert not [part for part in ElementTree.parse(plot).iter() if part.tag.endswith("script")]
+    plots = [ElementTree.parse(file).getroot() for file in (folder / "plots").glob("*.svg")]
+    assert not [part for plot in plots for part in plot.iter() if part.tag.endswith("script")]
+    if result.manifest["schema"].startswith(("heldout.kernels", "heldout.screen")):
+        drawn = "".join(text for plot in plots for text in plot.itertext())
+        assert "=1+1 [/b] <script>alert(1)</script> $x_{$" in drawn
 
 
 @pytest.mark.parametrize("pattern", ["*", "^a.*$"])
