@@ -38,7 +38,7 @@ class Prepared:
             hub_draws = (parent.table("centering")["set_id"] == summary["hub_set_id"]).sum()
             parts = np.split(values, [int(hub_draws) * summary["n_hub"]])
             draws = [part.reshape(-1, summary[f"n_{role}"]) for part, role in zip(parts, ROLES)]
-        names = [name for name in (*KEPT, "stretch") if name in parent.manifest.tables]
+        names = [*KEPT, "stretch"] if "stretch" in parent.manifest.tables else KEPT
         return cls({name: parent.table(name) for name in names}, draws, control)
 
     @property
