@@ -104,9 +104,9 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def _breakable(text: str) -> Markup:
-    """Lets a long name wrap at its bars, rather than within a number."""
-    return Markup("|<wbr>").join(legible(text).split("|"))
+def _breakable(text: str, mark: str = "|") -> Markup:
+    """Lets a long name wrap after each `mark`, rather than within a number or a word."""
+    return Markup("{}<wbr>").format(mark).join(legible(text).split(mark))
 
 
 def _figure_columns(grid: Grid) -> list[bool]:
