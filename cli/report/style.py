@@ -44,7 +44,7 @@ SETTINGS: dict[Any, Any] = {
     "lines.markersize": 4.5,
     "legend.columnspacing": 1.2,
     "legend.labelspacing": 0.3,
-    "savefig.dpi": 170,
+    "figure.dpi": 170,
 }
 
 

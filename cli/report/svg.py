@@ -3,13 +3,14 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 from matplotlib.ticker import AutoLocator
 
 from heldout.cli.report.output import MARK
@@ -17,6 +18,7 @@ from heldout.cli.report.parts import Legend, Panel
 from heldout.cli.report.style import LINE, SETTINGS, WIDTH
 from heldout.cli.report.text import fitted, width
 
+MARGINS = 45  # the room that the y axis's label and the padding take
 SWATCH = 36  # the room that a legend's entry takes beside its text
 
 
@@ -43,11 +45,12 @@ def draw(panel: Panel, name: str) -> str:
         figure.suptitle(title, x=0.01, ha="left")
         height += LINE * len(title.splitlines()) + 6
     figure.set_size_inches(WIDTH / 72, height / 72)
-    _thin_ticks(figure, axes)
+    _thin_ticks(axes)
     written = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": name}):
         unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(written, format="svg", metadata=unstamped)
+        # Not `savefig`, which draws everything twice.
+        FigureCanvasSVG(figure).print_svg(written, metadata=unstamped)
     element = "<svg" + written.getvalue().partition("<svg")[2]
     # Every panel numbers its groups alike, and nothing refers to them.
     return re.sub(r'(?m)^ +|(?<=<g) id="[^"]*"', "", element)
@@ -57,15 +60,17 @@ def as_file(element: str) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{MARK}\n{element}'
 
 
-def _thin_ticks(figure: Figure, axes: Axes) -> None:
+def _thin_ticks(axes: Axes) -> None:
     """Matplotlib allows each number on the x axis three digits, and ours may have nine."""
-    if not isinstance(axes.xaxis.get_major_locator(), AutoLocator):
-        return
-    longest = max(width(label.get_text()) for label in axes.get_xticklabels())
-    if longest > width("0.0"):
-        ConstrainedLayoutEngine().execute(figure)
-        room = axes.get_position().width * WIDTH
-        axes.locator_params("x", nbins=max(2, min(7, int(room / (longest + 8)))))
+
+    def widest(texts: Iterable[Text]) -> float:
+        return max((width(text.get_text()) for text in texts), default=0)
+
+    if isinstance(axes.xaxis.get_major_locator(), AutoLocator):
+        notes = (text for text in axes.texts if text.get_position()[0] > 1)
+        room = WIDTH - MARGINS - widest(axes.get_yticklabels()) - widest(notes)
+        ticks = int(room / (widest(axes.get_xticklabels()) + 8))
+        axes.locator_params("x", nbins=max(2, min(7, ticks)))
 
 
 def _add_legend(figure: Figure, legend: Legend) -> float:

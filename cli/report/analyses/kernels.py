@@ -35,7 +35,7 @@ def finding(artifact: Artifact) -> str:
             f"{summary['r2_min']:.3f} to {summary['r2_max']:.3f}"
         )
     if summary["descriptive_only"]:
-        common = " except in lane common" if artifact.manifest.spec["common_mask"] else ""
+        common = " (see lane common)" if artifact.manifest.spec["common_mask"] else ""
         others = f"{summary['descriptive_only']} scored on other samples"
         clauses.append(f"{others} cannot be compared{common}")
     if summary["failed"]:

@@ -25,10 +25,13 @@ STAGES = {
 
 def finding(artifact: Artifact) -> str:
     summary, opening = artifact.summary, str(summarise(artifact)[0])
-    for stage in ("outer", "holdout"):
+    for stage, how in (
+        ("outer", "With the selection repeated in outer folds"),
+        ("holdout", "On the half that took no part in selecting"),
+    ):
         if (score := summary[f"score_{stage}"]) is not None:
             return (
-                f"{opening} On rows that took no part in selecting, the {summary['metric']} is "
+                f"{opening} {how}, the {summary['metric']} is "
                 f"{score:.4g}, against the null model's {figure(summary[f'null_score_{stage}'])}."
             )
     return opening
