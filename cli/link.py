@@ -106,7 +106,7 @@ def summarise_fit(artifact: Artifact) -> list[Block]:
         f"(SD {figure(summary['delta_sd'], '.3f')}; 95% interval "
         f"{interval(summary['delta_lower'], summary['delta_upper'], '.3f')}).",
         f"{method}. {scope}"
-        + (f" Their spreads are {spreads}." if summary["hub_shape_sd"] else ""),
+        + (f" The sets' spreads are {spreads}." if summary["hub_shape_sd"] else ""),
         *_evidence(summary),
     ]
 
