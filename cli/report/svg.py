@@ -50,7 +50,8 @@ def draw(panel: Panel, name: str) -> str:
     with matplotlib.rc_context({"svg.hashsalt": name}):
         unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         # Not `savefig`, which draws everything twice.
-        FigureCanvasSVG(figure).print_svg(written, metadata=unstamped)
+        canvas = FigureCanvasSVG(figure)
+        canvas.print_svg(written, metadata=unstamped)  # type: ignore[no-untyped-call]
     element = "<svg" + written.getvalue().partition("<svg")[2]
     # Every panel numbers its groups alike, and nothing refers to them.
     return re.sub(r'(?m)^ +|(?<=<g) id="[^"]*"', "", element)
