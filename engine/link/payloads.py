@@ -70,14 +70,16 @@ def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:
         items = item_table(side.set_id, judged_items(rows), given, items_key)
         judgments.check_known(rows, items, key)
         return Payload(key, items, source, observations=rows)
-    ids, values, *numbers = (
-        point_values(table, key) if kind == "points" else draw_values(table, key)
-    )
+    numbers = None
+    if kind == "points":
+        ids, values = point_values(table, key)
+    else:
+        ids, values, numbers = draw_values(table, key)
     items = item_table(side.set_id, ids, given, items_key)
     check_covers(ids, items, key)
     if kind == "draws" and given is None:
         check_no_counter(ids, values, key)
-    return Payload(key, items, source, None, values, *numbers)
+    return Payload(key, items, source, values=values, draw_numbers=numbers)
 
 
 def valid_summary(scale: Parent, key: str) -> dict[str, Any]:
