@@ -25,12 +25,16 @@ def t_critical(level: float, degrees: float) -> float:
     return float(stdtrit(degrees, (1 + level) / 2))
 
 
-def mean_interval(values: Floats, level: float = 0.95) -> MeanInterval:
-    """A unit whose value is NaN is left out."""
+def mean_and_se(values: Floats) -> tuple[float, float]:
+    """A unit whose value is NaN is left out. Either is NaN where too few remain."""
     known = values[~np.isnan(values)]
-    count, mean = len(known), float(known.mean()) if len(known) else np.nan
-    if count < 2:
-        return MeanInterval(mean, np.nan, np.nan, np.nan, count)
-    se = float(known.std(ddof=1) / np.sqrt(count))
-    reach = t_critical(level, count - 1) * se
+    mean = known.mean() if len(known) else np.nan
+    se = known.std(ddof=1) / np.sqrt(len(known)) if len(known) > 1 else np.nan
+    return float(mean), float(se)
+
+
+def mean_interval(values: Floats, level: float = 0.95) -> MeanInterval:
+    mean, se = mean_and_se(values)
+    count = int(np.count_nonzero(~np.isnan(values)))
+    reach = t_critical(level, count - 1) * se if count > 1 else np.nan
     return MeanInterval(mean, se, mean - reach, mean + reach, count)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 Shared = TypeVar("Shared")
@@ -38,7 +38,7 @@ class Workers:
     """Threads, which cost nothing to start and share memory; the numerics release the GIL."""
 
     count: int = 1
-    progress: Progress = Progress()  # noqa: RUF009 (it has no state)
+    progress: Progress = field(default_factory=Progress)
     cluster: Cluster | None = None  # which then works in their place
 
     def map(
@@ -76,8 +76,3 @@ class Workers:
                 yield running.popleft().result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-
-
-def batches(total: int, size: int) -> list[slice]:
-    size = max(1, size)
-    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

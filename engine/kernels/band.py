@@ -10,7 +10,7 @@ from scipy.special import stdtr
 
 from heldout.engine.arrays import Floats, Ints
 from heldout.engine.paired import t_critical
-from heldout.engine.workers import batches
+from heldout.engine.slices import batches
 from heldout.schemas.kernels.spec import Uncertainty
 
 

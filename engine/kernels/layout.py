@@ -7,7 +7,6 @@ event kernels. Those are linear in the *spans*: each train at every lag that any
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +16,7 @@ from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.kernels.predictors import Lagged, Model, Ramp
 from heldout.engine.kernels.recordings import Recording
 from heldout.engine.kernels.study import Study
+from heldout.engine.slices import side_by_side
 
 
 @dataclass(frozen=True)
@@ -125,5 +125,5 @@ Block = TypeVar("Block", Lagged, Ramp)
 
 def _placed(blocks: list[Block], start: int) -> tuple[dict[Block, slice], int]:
     """Side by side from `start`, and where they end."""
-    ends = list(accumulate((block.width for block in blocks), initial=start))
-    return dict(zip(blocks, map(slice, ends, ends[1:]))), ends[-1]
+    widths = [block.width for block in blocks]
+    return dict(zip(blocks, side_by_side(widths, start))), start + sum(widths)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import blas, lapack, solve_triangular
 
 from heldout.engine.arrays import Floats, Ints
-from heldout.engine.link.priors import Prior, blocks
+from heldout.engine.link.priors import Prior
+from heldout.engine.slices import side_by_side
 
 RANK_PIVOT = 1e-10  # of the largest variance
 # Smaller pivots stay whitened in z, since their precision would swamp the others' digits.
@@ -78,8 +79,8 @@ class Shape:
 class Bridge(Prior):
     def __init__(self, shapes: list[Shape], delta_mean: float, delta_sd: float) -> None:
         self.shapes, self.delta_sd = shapes, delta_sd
-        self.sets = blocks([len(shape.mean) for shape in shapes])
-        self.spans = blocks([shape.rank for shape in shapes])
+        self.sets = side_by_side(len(shape.mean) for shape in shapes)
+        self.spans = side_by_side(shape.rank for shape in shapes)
         self.whitened_size = self.spans[-1].stop + 1
         self.mean = np.hstack([*(shape.mean for shape in shapes), delta_mean])
         self.variance = np.hstack([*(shape.variance for shape in shapes), delta_sd**2])

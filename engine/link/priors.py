@@ -6,15 +6,11 @@ for a few *dependent* entries, which are Dz. A set's last item is one, as its sh
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from heldout.engine.arrays import Floats, Ints
-
-
-def blocks(sizes: list[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise([0, *accumulate(sizes)])]
+from heldout.engine.slices import side_by_side
 
 
 class Prior(ABC):
@@ -56,7 +52,7 @@ class Exchangeable(Prior):
     extra_sd: float
 
     def __post_init__(self) -> None:
-        self.sets, self.whitened_size = blocks(self.sizes), sum(self.sizes) + 1
+        self.sets, self.whitened_size = side_by_side(self.sizes), sum(self.sizes) + 1
         self.sd = np.repeat(np.append(np.exp(self.log_spreads), self.extra_sd), [*self.sizes, 1])
         self.variance = self.sd**2
         self.mean = np.zeros(self.whitened_size)

@@ -13,10 +13,9 @@ from heldout.engine.rules.patterns import find_patterns
 from heldout.engine.rules.selection import Chooser
 from heldout.engine.rules.survey import Survey, build_survey, evidence, unseen_level_visits
 from heldout.engine.rules.tables import Scored, main_tables
-from heldout.engine.rules.warnings import warnings
+from heldout.engine.rules.warnings import notices
 from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
-from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import Refusal, check_limit
 from heldout.schemas.result import Result
 from heldout.schemas.rules.spec import RulesSpec
@@ -38,9 +37,11 @@ def compute(spec: RulesSpec, inputs: Inputs, workers: Workers) -> Result:
     fitter = Fitter(survey, design.train, spec.prior_sd, dense=spec.fit == "dense")
     null = fitter.fit(np.zeros_like(patterns.bits[:1]))
     fits = fit_patterns(fitter, patterns.bits, workers)
-    scores, null_deviance = design.of_split(fits, 0), design.of_split(null, 0).deviance[0]
+    scores = design.of_split(fits, 0)
+    null_deviance = design.of_split(null, 0).deviance[0]
     chooser = Chooser(grid, patterns.of_rule, spec.se_multiple)
-    choice, fold = chooser.choose(scores), design.splits[0]
+    choice = chooser.choose(scores)
+    fold = design.splits[0]
     unseen = unseen_level_visits(survey, fold)
     scored = Scored(survey, grid, patterns, fold, unseen, fits, null, scores, null_deviance, choice)
 
@@ -51,9 +52,8 @@ def compute(spec: RulesSpec, inputs: Inputs, workers: Workers) -> Result:
         tables["honest"] = extra.nested_selection(design, fits, chooser, scores, null_deviance)
         tables["seeds"] = extra.more_seeds(spec.seeds_more, design, fits, chooser, choice)
         tables["boot_recs"] = resampled.recommendations
-    found = warnings(scored, has_prior=math.isfinite(spec.prior_sd))
-    notices = [Notice(code=code, message=message) for code, message in found]
-    return Result(tables, evidence(spec, visits, survey, fold), notices)
+    warnings = notices(scored, has_prior=math.isfinite(spec.prior_sd))
+    return Result(tables, evidence(spec, visits, survey, fold), warnings)
 
 
 def _design(spec: RulesSpec, inputs: Inputs, survey: Survey) -> Design:
@@ -72,7 +72,7 @@ def _check_size(spec: RulesSpec, survey: Survey, design: Design, rules: int) -> 
     check_limit(
         rules * visits, MOST_RULE_VISITS, "rules times modelled visits", smaller, key="grid"
     )
-    scorings = len(design.splits) + design.with_pairs * (design.folds - 1)
+    scorings = len(design.splits) + (design.folds - 1 if design.with_pairs else 0)
     stored = rules * (groups * scorings + terms * design.sets) + 8 * groups * design.sets
     check_limit(stored, MOST_STORED, "deviances and coefficients", smaller, key="grid")
     if spec.extra:

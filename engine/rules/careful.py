@@ -9,7 +9,7 @@ from heldout.engine.linalg import solve_positive
 from heldout.engine.rules.model import SINGULAR, Model, detection_derivatives
 
 REASONS = (None, "runaway", "singular", "iterations")
-RUNAWAY, IS_SINGULAR, ITERATIONS = 1, 2, 3
+CONVERGED, RUNAWAY, IS_SINGULAR, ITERATIONS = range(len(REASONS))
 LARGEST_LEVEL = 15.0
 MOST_STEPS = 100
 LONGEST_STEP = 4.0  # of a level or the rule, so that no overshoot is taken for a runaway
@@ -30,12 +30,11 @@ def fit_carefully(
     fits = Solved(
         start.copy(), *_profile(model, inside, start), np.full(start.shape[1], ITERATIONS)
     )
+    step_of = _dense_step if dense else _absorbed_step
     active = np.arange(start.shape[1])
     for _ in range(MOST_STEPS):
         x, coef, weight = inside[:, active], fits.coef[:, active], train[:, active]
-        step, singular = (_dense_step if dense else _absorbed_step)(
-            model, x, coef, fits.intercept[:, active], free[:, active], weight
-        )
+        step, singular = step_of(model, x, coef, fits.intercept[:, active], free[:, active], weight)
         singular |= ~np.isfinite(step).all(axis=0)
         step[:, singular] = 0
         # Convergence is quadratic, so taking a step this short leaves far less than 1e-7.
@@ -44,9 +43,10 @@ def fit_carefully(
         _descend(model, fits, active, x, step, weight)
         runaway = (np.abs(fits.coef[model.is_level][:, active]) > LARGEST_LEVEL).any(axis=0)
         fits.reason[active] = np.select(
-            [runaway, singular, arrived], [RUNAWAY, IS_SINGULAR, 0], ITERATIONS
+            [runaway, singular, arrived], [RUNAWAY, IS_SINGULAR, CONVERGED], ITERATIONS
         )
-        if not len(active := active[fits.reason[active] == ITERATIONS]):
+        active = active[fits.reason[active] == ITERATIONS]
+        if not len(active):
             break
     return fits
 
@@ -70,7 +70,8 @@ def _descend(
         moved = active[pending[lower]]
         fits.coef[:, moved], fits.intercept[:, moved] = coef[:, lower], intercept[:, lower]
         fits.deviance[:, moved] = deviance[:, lower]
-        if not len(pending := pending[~lower]):
+        pending = pending[~lower]
+        if not len(pending):
             return
 
 

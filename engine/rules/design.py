@@ -1,5 +1,6 @@
 """The training sets that a run needs, and the scores that each use of them reads back."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -24,7 +25,8 @@ class Design:
 
     @property
     def sets(self) -> int:
-        return len(self.splits) * self.folds + self.with_pairs * self.folds * (self.folds - 1) // 2
+        pairs = math.comb(self.folds, 2) if self.with_pairs else 0
+        return len(self.splits) * self.folds + pairs
 
     def _pairs(self) -> list[tuple[int, int]]:
         return list(combinations(range(self.folds), 2)) if self.with_pairs else []
@@ -46,9 +48,9 @@ class Design:
         """Of the groups outside fold k, from fits that saw neither their own fold nor k."""
         first = len(self.splits) * self.folds
         set_of_fold = np.full(self.folds, -1)
-        for index, pair in enumerate(self._pairs()):
-            if k in pair:
-                set_of_fold[sum(pair) - k] = first + index
+        for index, (one, other) in enumerate(self._pairs(), start=first):
+            if k in (one, other):
+                set_of_fold[other if k == one else one] = index
         return self._scores(fits, set_of_fold[self.splits[0]])
 
     def _scores(self, fits: Fits, set_of_group: Ints) -> Scores:

@@ -10,7 +10,8 @@ from heldout.engine.rules.design import Design
 from heldout.engine.rules.fits import Fits
 from heldout.engine.rules.grid import MAIN
 from heldout.engine.rules.selection import Choice, Chooser, Scores
-from heldout.engine.workers import Workers, batches
+from heldout.engine.slices import batches
+from heldout.engine.workers import Workers
 from heldout.schemas.rules.spec import RulesSpec
 
 RESAMPLES_IN_TASK = 10

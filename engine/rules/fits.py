@@ -11,7 +11,8 @@ from heldout.engine.rules.fast import Batch, Series, iterate
 from heldout.engine.rules.model import Model
 from heldout.engine.rules.patterns import Bits, unpacked
 from heldout.engine.rules.survey import Survey
-from heldout.engine.workers import Workers, batches
+from heldout.engine.slices import batches
+from heldout.engine.workers import Workers
 
 # Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
 BATCH_VALUES = 100_000
@@ -35,9 +36,9 @@ class Fitter:
         self.train = np.vstack([train, np.ones(model.groups, bool)])
         self.estimable = Estimable(survey, model, self.train)
         self.set_of_score, self.group_of_score = np.nonzero(~train)
-        nothing = np.zeros((1, len(self.train)))
-        null_rule = RuleTerm(nothing > 0, nothing)
-        every_set = np.argwhere(nothing == 0)
+        shape = (1, len(self.train))  # the null model is one pattern, whose rule is dropped
+        null_rule = RuleTerm(kept=np.zeros(shape, bool), fixed_at=np.zeros(shape))
+        every_set = np.argwhere(np.ones(shape, bool))
         self.null = self._careful(np.zeros((self.visits, 1)), null_rule, every_set)
         self.series = Series(model, self.null.coef[:, -1]) if model.covariates <= 1 else None
 
@@ -87,9 +88,11 @@ class Fitter:
         for sets in batches(self.sets, MOST_SETS_IN_BATCH):
             trial = rough * free[..., sets]
             intercept = np.repeat(base, trial.shape[2], axis=2)
-            done = iterate(batch, trial, intercept, free[..., sets], self.train[sets], 1e-5, 15)
+            movable, train = free[..., sets], self.train[sets]
+            done = iterate(batch, trial, intercept, movable, train, tolerance=1e-5, most_steps=15)
             scores = batch.deviance(trial, intercept)
-            finished[:, sets] = done = done & np.isfinite(scores).all(axis=0)
+            done &= np.isfinite(scores).all(axis=0)
+            finished[:, sets] = done
             np.copyto(coef[..., sets], trial, where=done)
             np.copyto(deviance[..., sets], scores, where=done)
         return finished
@@ -106,10 +109,20 @@ class Fitter:
             movable = free[:, pattern, index]
             x = inside.take(pattern, axis=1)
             parts.append(fit_carefully(self.model, x, start, movable, train, self.dense))
-        return Solved(*(np.hstack(field) for field in zip(*(vars(p).values() for p in parts))))
+        return Solved(
+            coef=np.hstack([part.coef for part in parts]),
+            intercept=np.hstack([part.intercept for part in parts]),
+            deviance=np.hstack([part.deviance for part in parts]),
+            reason=np.hstack([part.reason for part in parts]),
+        )
 
 
 def fit_patterns(fitter: Fitter, bits: Bits, workers: Workers) -> Fits:
     chunks = [bits[some] for some in batches(len(bits), fitter.chunk_size())]
     parts = list(workers.map("Fitting patterns", Fitter.fit, fitter, chunks))
-    return Fits(*(np.concatenate(field) for field in zip(*(vars(p).values() for p in parts))))
+    return Fits(
+        deviance=np.concatenate([part.deviance for part in parts]),
+        coef=np.concatenate([part.coef for part in parts]),
+        reason=np.concatenate([part.reason for part in parts]),
+        separated=np.concatenate([part.separated for part in parts]),
+    )

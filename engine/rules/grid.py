@@ -1,20 +1,18 @@
-"""The rules to score, from a table or from axes."""
+"""The rules to score, checked: their departures, the default, and the floor."""
 
-import math
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import polars as pl
 
 from heldout.engine.arrays import Flags, Ints
+from heldout.engine.rules.axes import MOST_RULES, from_axes
 from heldout.schemas.cells import stray_words
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import SHOWN, Refusal, check_limit, nearest, quoted
-from heldout.schemas.rules.spec import START_PREFIX, Axes, Block, RulesSpec, Setting
+from heldout.schemas.rules.spec import START_PREFIX, Axes, RulesSpec
 from heldout.schemas.table import bad_cells, check_unique, folded
 
-MOST_RULES = 1_000_000
 MAIN = ""
 ALWAYS_REPORTED_START = "_flow"
 RESULT_COLUMNS = (
@@ -41,7 +39,7 @@ class Grid:
 
 
 def build_grid(spec: RulesSpec, inputs: Inputs) -> Grid:
-    table = _from_axes(spec.grid) if isinstance(spec.grid, Axes) else inputs.tables["grid"]
+    table = from_axes(spec.grid) if isinstance(spec.grid, Axes) else inputs.tables["grid"]
     if table.is_empty():
         raise Refusal("the grid is empty", "give it a row for each rule", table="grid")
     check_limit(table.height, MOST_RULES, "rules", "use a coarser grid", table="grid")
@@ -94,100 +92,3 @@ def _above_floor(table: pl.DataFrame, spec: RulesSpec) -> Flags:
         fix = "give numbers there, or name another floor_column"
         raise bad_cells(values, stray if stray.any() else values.is_not_null(), rule, fix, "grid")
     return (values >= spec.d_floor).fill_null(True).to_numpy()
-
-
-def _from_axes(grid: Axes) -> pl.DataFrame:
-    sizes = [sum(math.prod(map(len, b.values())) for b in axis) for axis in grid.axes.values()]
-    rules = math.prod(sizes)
-    check_limit(rules, MOST_RULES, "rules", "use fewer values", key="grid.axes")
-    _check_columns(grid)
-    options = [_options(name, blocks) for name, blocks in grid.axes.items()]
-    # Each rule's option on each axis, the last axis varying fastest.
-    chosen = [
-        np.arange(rules) // math.prod(sizes[axis + 1 :]) % size for axis, size in enumerate(sizes)
-    ]
-
-    def departures(point: dict[str, Setting], key: str) -> pl.Series:
-        at = _locate(point, options, key)
-        return pl.Series(np.sum([option != own for option, own in zip(chosen, at)], axis=0))
-
-    columns = [
-        _typed(name, [option[name] for option in axis]).gather(rows)
-        for axis, rows in zip(options, chosen)
-        for name in axis[0]
-    ]
-    parts = [
-        pl.Series([_label(option) for option in axis], dtype=pl.String).gather(rows)
-        for axis, rows in zip(options, chosen)
-    ]
-    names = pl.select(pl.concat_str(parts, separator="|", ignore_nulls=True)).to_series()
-    from_default = departures(grid.default, "grid.default")
-    starts = [
-        departures(point, f"grid.starts.{name}").alias(START_PREFIX + name)
-        for name, point in grid.starts.items()
-    ]
-    is_default = (from_default == 0).alias("is_default")
-    return pl.DataFrame(
-        [names.alias("rule"), *columns, from_default.alias("departures"), *starts, is_default]
-    )
-
-
-def _check_columns(grid: Axes) -> None:
-    owners: dict[str, str] = {}
-    for axis, blocks in grid.axes.items():
-        key = f"grid.axes.{axis}"
-        if any(block.keys() != blocks[0].keys() for block in blocks):
-            fix = "give every block the same columns, with null where one does not apply"
-            raise Refusal("its blocks have different columns", fix, key=key)
-        for name in blocks[0]:
-            own = folded(name)
-            if own in ("rule", "departures", "is_default") or own.startswith(START_PREFIX):
-                raise Refusal(f"column {name} has the name of a result", "rename it", key=key)
-            if own in owners:
-                problem = f"column {name} is on two axes, {owners[own]} and {axis}"
-                raise Refusal(problem, "keep it on one axis", key=key)
-            owners[own] = axis
-
-
-def _options(axis: str, blocks: list[Block]) -> list[dict[str, Setting]]:
-    options = [
-        {name: values[list(block).index(name)] for name in blocks[0]}
-        for block in blocks
-        for values in product(*block.values())
-    ]
-    seen = set()
-    for label in map(_label, options):
-        if label in seen:
-            problem = f"the option {label or 'null'} is repeated"
-            raise Refusal(problem, "list it once", key=f"grid.axes.{axis}")
-        seen.add(label)
-    return options
-
-
-def _label(option: dict[str, Setting]) -> str | None:
-    given = {name: value for name, value in option.items() if value is not None}
-    parts = (f"{name}={v if isinstance(v, str) else quoted(v)}" for name, v in given.items())
-    return "|".join(parts) or None
-
-
-def _typed(name: str, values: list[Setting]) -> pl.Series:
-    types = {type(value) for value in values if value is not None} or {float}
-    if len(types) > 1:
-        problem = f"column {name} mixes numbers, text or logicals"
-        raise Refusal(problem, "use one kind of value, and null for none", key="grid.axes")
-    return pl.Series(name, values, dtype=pl.DataType.from_python(types.pop()))
-
-
-def _locate(point: dict[str, Setting], axes: list[list[dict[str, Setting]]], key: str) -> list[int]:
-    """The point's option on each axis. A column that it leaves out is null."""
-    columns = [name for axis in axes for name in axis[0]]
-    if unknown := [name for name in point if name not in columns]:
-        problem = f"no axis has a column {unknown[0]}{nearest(unknown[0], columns)}"
-        raise Refusal(problem, "correct or remove it", key=key)
-    own = [{name: point.get(name) for name in axis[0]} for axis in axes]
-    for option, axis in zip(own, axes):
-        if option not in axis:
-            values = ", ".join(f"{name} {quoted(value)}" for name, value in option.items())
-            problem = f"is not on the grid: no axis has the option {values}"
-            raise Refusal(problem, "add those values to their axis, or choose others", key=key)
-    return [axis.index(option) for option, axis in zip(own, axes)]

@@ -62,7 +62,8 @@ class Model:
         self.scale = np.r_[np.where(spread > 0, spread, 1.0), np.ones(levels + 1)]
         self.design = np.column_stack([z, survey.indicators]) / self.scale[:-1]
         self.is_level = np.repeat([False, True, False], [self.covariates, levels, 1])
-        self.penalty = self.is_level / max(prior_sd, 1e-100) / max(prior_sd, 1e-100)
+        sd = max(prior_sd, 1e-100)
+        self.penalty = self.is_level / sd / sd  # its square could overflow
         self.misses = self._visits(survey, ~survey.detected)
         self.detections = self._visits(survey, survey.detected)
 
@@ -158,9 +159,8 @@ class Model:
         slope = missed - (self.detections_to_groups @ pull).reshape(shape)
         bend = missed + (self.detections_to_groups @ curvature).reshape(shape)
         rule_slope = missed_inside[0] - self.detections.to_group @ (pull * inside)
-        rule_bend = missed_inside + (self.detections_to_groups @ (curvature * inside)).reshape(
-            shape
-        )
+        found_inside = self.detections_to_groups @ (curvature * inside)
+        rule_bend = missed_inside + found_inside.reshape(shape)
 
         hessian = np.empty((terms, terms, fits))
         trained = (misses.everywhere * train[self.cell_group]).reshape(-1, fits)

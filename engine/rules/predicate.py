@@ -49,6 +49,24 @@ def _log(first: pl.Expr, second: pl.Expr | None = None) -> pl.Expr:
     return pl.when(first == 10).then(second.log10()).otherwise(second.log(2) / first.log(2))
 
 
+ARITHMETIC: dict[type, Operation] = {
+    exp.Neg: operator.neg,
+    exp.Add: operator.add,
+    exp.Sub: operator.sub,
+    exp.Mul: operator.mul,
+    exp.Div: operator.truediv,
+    exp.Mod: lambda a, b: a.abs() % b.abs() * a.sign(),  # SQL keeps the dividend's sign
+    exp.Pow: operator.pow,
+    exp.Abs: pl.Expr.abs,
+    exp.Sign: pl.Expr.sign,
+    exp.Sqrt: pl.Expr.sqrt,
+    exp.Exp: pl.Expr.exp,
+    exp.Ln: pl.Expr.log,
+    exp.Log: _log,
+    exp.Floor: lambda value: value.floor(),
+    exp.Ceil: lambda value: value.ceil(),
+    exp.Round: _round,
+}
 # Each node's operation, the kind of its operands, and the kind of its result.
 FUNCTIONS: dict[type, tuple[Operation, Kind, Kind]] = {
     exp.And: (operator.and_, "logical", "logical"),
@@ -59,29 +77,7 @@ FUNCTIONS: dict[type, tuple[Operation, Kind, Kind]] = {
     exp.Trim: (lambda text: text.str.strip_chars(), "text", "text"),
     exp.Length: (lambda text: text.str.len_chars().cast(pl.Float64), "text", "a number"),
 }
-FUNCTIONS |= {
-    node: (operation, "a number", "a number")
-    for node, operation in dict[type, Operation](
-        {
-            exp.Neg: operator.neg,
-            exp.Add: operator.add,
-            exp.Sub: operator.sub,
-            exp.Mul: operator.mul,
-            exp.Div: operator.truediv,
-            exp.Mod: lambda a, b: a.abs() % b.abs() * a.sign(),  # SQL keeps the dividend's sign
-            exp.Pow: operator.pow,
-            exp.Abs: pl.Expr.abs,
-            exp.Sign: pl.Expr.sign,
-            exp.Sqrt: pl.Expr.sqrt,
-            exp.Exp: pl.Expr.exp,
-            exp.Ln: pl.Expr.log,
-            exp.Log: _log,
-            exp.Floor: lambda value: value.floor(),
-            exp.Ceil: lambda value: value.ceil(),
-            exp.Round: _round,
-        }
-    ).items()
-}
+FUNCTIONS |= {node: (operation, "a number", "a number") for node, operation in ARITHMETIC.items()}
 
 
 @dataclass(frozen=True)
@@ -132,9 +128,7 @@ class Translator:
             return operation(*(_as(operand, takes) for operand in operands)), gives
         if isinstance(node, exp.Like | exp.ILike):
             return _like(node, operands[0]), "logical"
-        ordered = type(node) in ORDERINGS or isinstance(
-            node, exp.Between | exp.Least | exp.Greatest
-        )
+        ordered = type(node) in (*ORDERINGS, exp.Between, exp.Least, exp.Greatest)
         (first, *rest), kind = _alike(operands, ordered)
         if type(node) in CHOICES:
             return CHOICES[type(node)](first, *rest), kind
@@ -155,9 +149,8 @@ class Translator:
         else:
             tests = [self.test(branch.this) for branch in branches]
         otherwise = node.args.get("default" if is_case else "false") or exp.Null()
-        results, kind = _alike(
-            [self.term(n) for n in (*(b.args["true"] for b in branches), otherwise)]
-        )
+        outcomes = [branch.args["true"] for branch in branches] + [otherwise]
+        results, kind = _alike([self.term(outcome) for outcome in outcomes])
         chosen = results.pop()
         for test, result in zip(reversed(tests), reversed(results)):
             chosen = pl.when(test).then(result).otherwise(chosen)

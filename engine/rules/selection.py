@@ -48,16 +48,17 @@ class Chooser:
             se = total_se(scores.deviance - scores.deviance[self.pattern[best]])[self.pattern]
         region = converged & (behind <= self.se_multiple * se + TIE)
 
-        def nearest(eligible: Flags) -> dict[str, int | None]:
-            return {
-                start: _lowest(
-                    score, eligible & (far == far.min(where=eligible, initial=far.max()))
-                )
-                for start, far in self.grid.departures.items()
-            }
+        pick = self._nearest(score, region)
+        recommended = self._nearest(score, region & self.grid.above_floor)
+        return Choice(score, behind, se, region, best, pick, recommended)
 
-        recommended = nearest(region & self.grid.above_floor)
-        return Choice(score, behind, se, region, best, nearest(region), recommended)
+    def _nearest(self, score: Floats, eligible: Flags) -> dict[str, int | None]:
+        """From each start, the best of the eligible rules with the fewest departures."""
+        chosen = {}
+        for start, departures in self.grid.departures.items():
+            fewest = departures.min(where=eligible, initial=departures.max())
+            chosen[start] = _lowest(score, eligible & (departures == fewest))
+        return chosen
 
 
 def total_se(differences: Floats) -> Floats:

@@ -50,14 +50,13 @@ def build_survey(spec: RulesSpec, visits: pl.DataFrame) -> Survey:
     order = visits.select(pl.arg_sort_by(keys)).to_series().to_numpy().astype(np.intp)
     rows = order[informative[group[order]]]
     factors = [coded(visits[name].gather(rows)) for name in spec.factors]
-    contrasts = [
-        (f"{name}={level}", codes, code)
-        for name, (present, codes) in zip(spec.factors, factors)
-        for reference in [_reference(spec, visits[name], present)]
-        for code, level in enumerate(present)
-        if level != reference
-    ]
-    terms = [*spec.covariates, *(term for term, _, _ in contrasts)]
+    terms, indicators = list(spec.covariates), []
+    for name, (present, codes) in zip(spec.factors, factors):
+        reference = _reference(spec, visits[name], present)
+        for code, level in enumerate(present):
+            if level != reference:
+                terms.append(f"{name}={level}")
+                indicators.append((codes, code))
     fix = "use fewer covariates or coarser factors; a numeric column belongs in `covariates`"
     check_limit(len(terms), MOST_TERMS, "nuisance terms", fix, key="factors")
 
@@ -72,15 +71,14 @@ def build_survey(spec: RulesSpec, visits: pl.DataFrame) -> Survey:
         detected=detected[rows],
         covariates=matrix([visits[name].to_numpy()[rows] for name in spec.covariates]),
         factors=matrix([codes for _, codes in factors]).astype(np.intp),
-        indicators=matrix([codes == code for _, codes, code in contrasts]).astype(bool),
+        indicators=matrix([codes == code for codes, code in indicators]).astype(bool),
         terms=terms,
     )
 
 
 def _reference(spec: RulesSpec, factor: pl.Series, present: list[str]) -> str | None:
-    chosen = {folded(name): level for name, level in spec.reference.items()}.get(
-        folded(factor.name)
-    )
+    references = {folded(name): level for name, level in spec.reference.items()}
+    chosen = references.get(folded(factor.name))
     if chosen is None:
         return present[0] if present else None
     if chosen not in (known := levels(factor).to_list()):

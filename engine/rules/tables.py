@@ -12,7 +12,7 @@ from heldout.engine.rules.grid import MAIN, Grid
 from heldout.engine.rules.patterns import Patterns
 from heldout.engine.rules.selection import Choice, Scores
 from heldout.engine.rules.survey import Survey
-from heldout.engine.workers import batches
+from heldout.engine.slices import batches
 from heldout.schemas.labels import as_labels
 from heldout.schemas.result import one_row
 
@@ -106,12 +106,8 @@ def _summary(scored: Scored, response: str) -> pl.DataFrame:
 
 
 def _rules(scored: Scored) -> pl.DataFrame:
-    survey, grid, choice, pattern = (
-        scored.survey,
-        scored.grid,
-        scored.choice,
-        scored.patterns.of_rule,
-    )
+    survey, grid, choice = scored.survey, scored.grid, scored.choice
+    pattern = scored.patterns.of_rule
     visits, detections = len(survey.rows), int(survey.detected.sum())
     n_in, n_detect_in, varies = (counts[pattern] for counts in _counts(survey, scored.patterns))
     rule = np.arange(len(pattern))

@@ -1,57 +1,70 @@
 """What a user should know before trusting the scores."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from heldout.engine.rules.careful import REASONS
 from heldout.engine.rules.grid import MAIN
 from heldout.engine.rules.selection import TIE
 from heldout.engine.rules.tables import Scored
+from heldout.engine.warnings import Warnings
+from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import counted, listed
 
 FEW_GROUPS = 10
 
 
-def warnings(scored: Scored, has_prior: bool) -> Iterator[tuple[str, str]]:
-    survey, folds = scored.survey, scored.folds
-    reasons, null_reasons = scored.fits.reason[:, :folds], scored.null.reason[:, :folds]
-    if reasons.any() or null_reasons.any():
-        causes = listed(REASONS[code] for code in np.union1d(reasons, null_reasons) if code)
-        failed = counted(int(reasons.any(axis=1).sum()), "pattern")
-        also = " and the null model" if null_reasons.any() else ""
+def notices(scored: Scored, has_prior: bool) -> list[Notice]:
+    warnings = Warnings()
+    _of_convergence(scored, has_prior, warnings)
+    _of_terms(scored, warnings)
+    _of_choice(scored, warnings)
+    return warnings.notices()
+
+
+def _of_convergence(scored: Scored, has_prior: bool, warnings: Warnings) -> None:
+    reasons = scored.fits.reason[:, : scored.folds]
+    null_reasons = scored.null.reason[:, : scored.folds]
+    if not (reasons.any() or null_reasons.any()):
+        return
+    causes = listed(REASONS[code] for code in np.union1d(reasons, null_reasons) if code)
+    failed = counted(int(reasons.any(axis=1).sum()), "pattern")
+    if null_reasons.any():
+        failed += " and the null model"
+    if has_prior:
+        advice = "look for a covariate that separates the outcomes, or use a smaller prior_sd"
+    else:
         advice = "a finite prior_sd holds a level that has one outcome only"
-        if has_prior:
-            advice = "look for a covariate that separates the outcomes, or use a smaller prior_sd"
-        yield "not_converged", f"{failed}{also} failed to converge ({causes}); {advice}"
+    warnings.add("not_converged", f"{failed} failed to converge ({causes}); {advice}")
+
+
+def _of_terms(scored: Scored, warnings: Warnings) -> None:
     if separated := int(scored.separated.sum()):
-        yield (
+        warnings.add(
             "separated",
             f"{counted(separated, 'pattern')} separated the outcomes in a training set, where the "
             "rule's coefficient was fixed at 20 or -20",
         )
     if unseen := scored.unseen_level_visits:
-        yield (
+        warnings.add(
             "unseen_levels",
             f"{counted(unseen, 'visit')} had a factor level that occurs in one fold only, and was "
             "scored as the reference level",
         )
-    dropped = np.isnan(scored.null.coef[0, :folds, :-1]).any(axis=0)
+    dropped = np.isnan(scored.null.coef[0, : scored.folds, :-1]).any(axis=0)
     if dropped.any():
-        terms = listed(survey.terms[term] for term in np.flatnonzero(dropped))
-        yield "terms_dropped", f"dropped from some fits, as absent or aliased in training: {terms}"
-    if (groups := survey.groups.height) < FEW_GROUPS:
-        yield "few_groups", f"with only {groups} modelled groups, the standard errors are rough"
-    yield from _choice_warnings(scored)
+        terms = listed(scored.survey.terms[term] for term in np.flatnonzero(dropped))
+        message = f"dropped from some fits, as absent or aliased in training: {terms}"
+        warnings.add("terms_dropped", message)
 
 
-def _choice_warnings(scored: Scored) -> Iterator[tuple[str, str]]:
+def _of_choice(scored: Scored, warnings: Warnings) -> None:
     choice = scored.choice
+    if (groups := scored.survey.groups.height) < FEW_GROUPS:
+        message = f"with only {groups} modelled groups, the standard errors are rough"
+        warnings.add("few_groups", message)
     if None in choice.recommended.values():
         cause = "no rule converged" if choice.best is None else "the whole region is below d_floor"
-        yield "no_recommendation", f"no rule is recommended: {cause}"
+        warnings.add("no_recommendation", f"no rule is recommended: {cause}")
     elif choice.score[choice.recommended[MAIN]] >= scored.null_deviance.sum() - TIE:
-        yield (
-            "no_better_than_null",
-            "the recommended rule predicts no better than no rule (the null)",
-        )
+        message = "the recommended rule predicts no better than no rule (the null)"
+        warnings.add("no_better_than_null", message)

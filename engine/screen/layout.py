@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from heldout.engine.arrays import Ints
-from heldout.engine.workers import batches
+from heldout.engine.slices import batches
 from heldout.schemas.labels import codes, levels
 
 Places = NDArray[np.int32]

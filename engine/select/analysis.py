@@ -19,11 +19,12 @@ from heldout.schemas.select import SelectSpec
 
 def compute(spec: SelectSpec, inputs: Inputs, workers: Workers) -> Result:
     points, warnings = inputs.tables["points"], Warnings()
-    context = Context(spec, workers, inputs.code.get("learner"), warnings)
+    context = Context(spec, workers, inputs.code, warnings)
     plan = make_plan(spec, inputs, warnings)
     main = sweep(context, plan.rows, plan.folding, 0)
     output = Tables(spec, points, plan.ids)
-    tables, stages, inside_outer = output.of_sweep(main), {"inner": inner_stage(main)}, {}
+    tables = output.of_sweep(main)
+    stages, inside_outer = {"inner": inner_stage(main)}, {}
     if plan.halves:
         holdout = hold_out(context, plan.sample, plan.halves, main, 0)
         tables |= output.of_split(plan.sample, holdout, main)
@@ -99,11 +100,8 @@ def _warn(context: Context, main: Sweep, variogram: Variogram) -> None:
             "outer score will hide that choice; use `method: block_kfold`",
         )
     if blocks and variogram.range:
-        sides = [
-            side / n
-            for side, n in zip(np.ptp(main.sample.xy, axis=0), blocks.shape)
-            if n > 1 and side
-        ]
+        extent = np.ptp(main.sample.xy, axis=0)
+        sides = [side / n for side, n in zip(extent, blocks.shape) if n > 1 and side]
         if max(min(sides), spec.buffer) < variogram.range:
             warnings.add(
                 "blocks_below_range",

@@ -23,9 +23,8 @@ def block_folds(xy: Floats, folds: int, target: int, size: float | None, reach: 
     extent = np.ptp(xy, axis=0)
     width, height = extent.tolist()
     if size is None:
-        across = (
-            min(max(_rounded(math.sqrt(target * width / height)), 1), target) if height else target
-        )
+        across = _rounded(math.sqrt(target * width / height)) if height else target
+        across = min(max(across, 1), target)
         shape = np.array([across, max(1, _rounded(target / across))])
     else:
         shape = _fitting(extent, size)

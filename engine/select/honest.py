@@ -42,60 +42,73 @@ class Holdout:
     failure: str | None
 
 
-def hold_out(
-    context: Context, sample: Sample, fold: Fold, sweep: Sweep | str, outer: int
-) -> Holdout:
-    """Fit what the sweep selected to its own rows, and predict the fold's test rows.
-
-    In place of a sweep there may be the reason that it failed.
-    """
-    if isinstance(sweep, str):
-        bandwidths, selected = np.array(context.bandwidths), []
-    else:
-        # A null model has no r2 on a constant response, and so no bandwidth: any will do.
-        ends = [sweep.path[0].bandwidth, sweep.path[-1].bandwidth]
-        bandwidths, selected = np.nan_to_num(ends, nan=context.bandwidths[0]), sweep.selected
+def hold_out(context: Context, sample: Sample, fold: Fold, sweep: Sweep, outer: int) -> Holdout:
+    """Fit what the sweep selected to its own rows, and predict the fold's test rows."""
+    # A null model has no r2 on a constant response, and so no bandwidth: any will do.
+    ends = [sweep.path[0].bandwidth, sweep.path[-1].bandwidth]
+    bandwidths = np.nan_to_num(ends, nan=context.bandwidths[0])
     tried = np.unique(bandwidths).tolist()
     validation = Validation(context, sample, fold.train, {0: fold}, outer, tried)
     final = null = validation.null()
-    if selected:
+    if selected := sweep.selected:
         for candidate in selected[:-1]:
             validation.accept(candidate)
         (final,) = validation.with_each(selected[-1:])
-    first, last = np.searchsorted(tried, [bandwidths[0], bandwidths[-1]])
-    by_null, predicted = null.values[first, fold.test], final.values[last, fold.test]
+    first, last = np.searchsorted(tried, bandwidths)
+    predicted, by_null = final.values[last, fold.test], null.values[first, fold.test]
+    tested = _tested(validation, fold, outer, predicted, by_null)
     failure = None
-    if isinstance(sweep, str):
-        failure, predicted = sweep, predicted * np.nan
-        # Without a sweep, nothing chose the null model's bandwidth.
-        by_null = by_null if len(tried) == 1 else predicted
-    scored = ~np.isnan(by_null)
-    if failure is None and (np.isnan(predicted[scored]).any() or not scored.any()):
+    if np.isnan(predicted[tested.scored]).any() or not tested.scored.any():
         failure = final.failure or "some held-out rows have no prediction"
-    number = np.full(len(fold.test), max(outer, 1))
-    baseline = validation.baseline[fold.test]
-    tested = Tested(sample[fold.test], number, predicted, by_null, baseline, scored)
-    return Holdout(fold, None if isinstance(sweep, str) else sweep, tested, failure)
+    return Holdout(fold, sweep, tested, failure)
+
+
+def _unswept(context: Context, sample: Sample, fold: Fold, failure: str, outer: int) -> Holdout:
+    """Only the null model predicts, and only if it needed no sweep to choose its bandwidth."""
+    validation = Validation(context, sample, fold.train, {0: fold}, outer, context.bandwidths)
+    unknown = np.full(len(fold.test), np.nan)
+    by_null = validation.null().values[0, fold.test] if len(context.bandwidths) == 1 else unknown
+    return Holdout(fold, None, _tested(validation, fold, outer, unknown, by_null), failure)
+
+
+def _tested(
+    validation: Validation, fold: Fold, outer: int, predicted: Floats, by_null: Floats
+) -> Tested:
+    return Tested(
+        sample=validation.sample[fold.test],
+        fold=np.full(len(fold.test), max(outer, 1)),
+        predicted=predicted,
+        null=by_null,
+        baseline=validation.baseline[fold.test],
+        scored=~np.isnan(by_null),
+    )
 
 
 def nested(
     context: Context, sample: Sample, outer: Folding, labels: pl.Series | None
 ) -> list[Holdout]:
     """Repeat the selection on each outer fold's training rows."""
-    folder, holdouts = Folder(context.spec, context.warnings), []
+    holdouts = []
     for number, fold in enumerate(outer.folds, start=1):
-        rows = sample[fold.train]
-        found: Sweep | str = "the buffer leaves too few training rows"
-        if len(rows) >= 2:
-            try:
-                reach = folder.reach(estimate_variogram(rows)) if context.spec.auto_range else 0
-                found = sweep(context, rows, folder.inner(rows, labels, reach, number), number)
-            except Refusal as refusal:
-                found = refusal.problem
-        holdouts.append(hold_out(context, sample, fold, found, number))
-        if failure := holdouts[-1].failure:
+        holdout = _outer_fold(context, sample, fold, labels, number)
+        if failure := holdout.failure:
             context.warnings.add("outer_failed", f"outer fold {number} has no score: {failure}")
+        holdouts.append(holdout)
     return holdouts
+
+
+def _outer_fold(
+    context: Context, sample: Sample, fold: Fold, labels: pl.Series | None, number: int
+) -> Holdout:
+    rows, folder = sample[fold.train], Folder(context.spec, context.warnings)
+    if len(rows) < 2:
+        return _unswept(context, sample, fold, "the buffer leaves too few training rows", number)
+    try:
+        reach = folder.reach(estimate_variogram(rows)) if context.spec.auto_range else 0
+        found = sweep(context, rows, folder.inner(rows, labels, reach, number), number)
+    except Refusal as refusal:
+        return _unswept(context, sample, fold, refusal.problem, number)
+    return hold_out(context, sample, fold, found, number)
 
 
 def pooled(sample: Sample, holdouts: list[Holdout]) -> Tested:

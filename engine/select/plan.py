@@ -34,9 +34,8 @@ def make_plan(spec: SelectSpec, inputs: Inputs, warnings: Warnings) -> Plan:
     sample = build_sample(spec, points, warnings)
     ids = identifiers(spec, points, sample)
     labels = inner_labels(spec, inputs, sample, ids)
-    outer_labels = (
-        labels_in(points, spec.outer.column) if spec.outer and spec.outer.column else None
-    )
+    outer_column = spec.outer.column if spec.outer else None
+    outer_labels = labels_in(points, outer_column) if outer_column else None
     halves = folder.halves(sample) if spec.select_on == "split" else None
     rows = sample[halves.train] if halves else sample
     estimated_fits = _estimated_fits(spec, rows, labels, outer_labels)
@@ -56,9 +55,13 @@ def _estimated_fits(
     def present(labels: pl.Series) -> int:
         return labels.gather(sample.rows).drop_nulls().n_unique()
 
-    k, candidates = spec.k if inner is None else present(inner), len(spec.candidates)
-    outer_folds = present(outer) if outer is not None else (spec.outer and spec.outer.k) or 0
-    sets = sum(range(candidates, 0, -1)[: spec.max_vars])
+    k = spec.k if inner is None else present(inner)
+    if outer is not None:
+        outer_folds = present(outer)
+    else:
+        outer_folds = spec.outer.k if spec.outer and spec.outer.k else 0
+    # Each step tries every candidate that remains.
+    sets = sum(range(len(spec.candidates), 0, -1)[: spec.max_vars])
     if (fits := k * sets * (1 + outer_folds)) > spec.max_fits:
         raise Refusal(
             f"the run may need {fits} fits ({k} folds, {sets} sets, {1 + outer_folds} sweeps), "

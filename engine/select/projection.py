@@ -77,10 +77,8 @@ def _equidistant(radians: Floats, warnings: Warnings) -> Floats:
     east = np.cos(latitude) * np.sin(turned)
     north = math.cos(centre) * np.sin(latitude) - math.sin(centre) * facing
     up = math.sin(centre) * np.sin(latitude) + math.cos(centre) * facing
-    distance, bearing = (
-        EARTH_RADIUS * np.arctan2(np.hypot(east, north), up),
-        np.arctan2(east, north),
-    )
+    distance = EARTH_RADIUS * np.arctan2(np.hypot(east, north), up)
+    bearing = np.arctan2(east, north)
     if distance.max() > WIDE:
         message = f"a point is {distance.max() / 1000:,.0f} km from the centre of the projection"
         warnings.add("wide_extent", f"{message}, which distorts distances there")

@@ -62,10 +62,12 @@ def build_sample(spec: SelectSpec, points: pl.DataFrame, warnings: Warnings) -> 
     levels: list[list[str] | None] = []
     values = np.empty((len(rows), len(candidates)))
     for index, candidate in enumerate(column.gather(rows) for column in candidates):
-        names, values[:, index] = (
-            coded(candidate) if is_text(candidate.dtype) else (None, candidate)
-        )
-        levels.append(names)
+        if is_text(candidate.dtype):
+            names, values[:, index] = coded(candidate)
+            levels.append(names)
+        else:
+            values[:, index] = candidate
+            levels.append(None)
     _check_size(spec, levels, len(rows))
     if constant := [name for name, v in zip(spec.candidates, values.T) if v.min() == v.max()]:
         warnings.add("constant_candidate", f"constant, so never selected: {listed(constant)}")
@@ -118,12 +120,7 @@ def _candidate(spec: SelectSpec, points: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _complete_rows(columns: list[pl.Series], warnings: Warnings) -> Ints:
-    lacking = {
-        column.name: (column.is_null() if is_text(column.dtype) else ~column.is_finite())
-        .fill_null(True)
-        .to_numpy()
-        for column in columns
-    }
+    lacking = {column.name: _lacks_value(column) for column in columns}
     dropped = np.any(list(lacking.values()), axis=0)
     counts = listed((f"{name} {rows.sum():,}" for name, rows in lacking.items() if rows.any()), 20)
     if dropped.all():
@@ -139,6 +136,11 @@ def _complete_rows(columns: list[pl.Series], warnings: Warnings) -> Ints:
     return np.flatnonzero(~dropped)
 
 
+def _lacks_value(column: pl.Series) -> Flags:
+    lacking = column.is_null() if is_text(column.dtype) else ~column.is_finite()
+    return lacking.fill_null(True).to_numpy()
+
+
 def _check_magnitude(column: pl.Series) -> None:
     if not is_text(column.dtype) and (vast := column.is_finite() & (column.abs() > LARGEST)).any():
         rule = f"column {column.name} must be within ±{LARGEST:g}"
@@ -148,8 +150,7 @@ def _check_magnitude(column: pl.Series) -> None:
 
 def _check_size(spec: SelectSpec, levels: list[list[str] | None], rows: int) -> None:
     widths = [len(names) if names else 1 for names in levels]
-    fix = (
-        f"use fewer candidates or levels; {spec.candidates[np.argmax(widths)]} has {max(widths):,}"
-    )
+    widest = spec.candidates[np.argmax(widths)]
+    fix = f"use fewer candidates or levels; {widest} has {max(widths):,}"
     check_limit(sum(widths), MOST_COLUMNS, "numeric candidates and levels", fix, key="candidates")
     check_limit(sum(widths) * rows, MOST_CELLS, "rows times columns", fix, key="candidates")

@@ -40,12 +40,10 @@ class Scorer:
         error, rows = self.observed - predicted, total(np.ones(len(fold)))
         if self.metric == "r2":
             scores = 1 - total(error**2) / total((self.observed - self.baseline) ** 2)
+        elif self.metric == "mae":
+            scores = total(abs(error)) / rows
         else:
-            scores = (
-                total(abs(error)) / rows
-                if self.metric == "mae"
-                else np.sqrt(total(error**2) / rows)
-            )
+            scores = np.sqrt(total(error**2) / rows)
         return np.where(np.isfinite(scores), scores, np.nan)
 
     def first_best(self, scores: list[float]) -> int | None:

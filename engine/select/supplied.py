@@ -32,8 +32,10 @@ def inner_labels(
     spec: SelectSpec, inputs: Inputs, sample: Sample, ids: pl.Series | None
 ) -> pl.Series | None:
     points = inputs.tables["points"]
-    if spec.folds is None or spec.folds.column:
-        return labels_in(points, spec.folds.column) if spec.folds and spec.folds.column else None
+    if spec.folds is None:
+        return None
+    if spec.folds.column:
+        return labels_in(points, spec.folds.column)
     table = inputs.tables["folds.table"]
     own = pl.Series("row", np.arange(points.height) + 1) if ids is None else ids
     keys = table[own.name].cast(own.dtype)

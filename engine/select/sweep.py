@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heldout.engine.arrays import Floats
+from heldout.engine.paired import mean_and_se
 from heldout.engine.select.folds import Folding
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.scoring import Scorer
@@ -16,19 +17,19 @@ from heldout.schemas.select import NULL_MODEL
 FIRST_IS_UNTESTED = ("forest", "external")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trial:
     """A row of `history`. NaN stands for null."""
 
     step: int
     variable: str
     score: float
-    gain: float
-    fold_gain: float
-    fold_gain_se: float
+    gain: float = np.nan
+    fold_gain: float = np.nan
+    fold_gain_se: float = np.nan
     n_pred: int
-    bandwidth: float
-    failure: str | None
+    bandwidth: float = np.nan
+    failure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,48 +52,49 @@ class Sweep:
 
 
 def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Sweep:
-    spec, folds = context.spec, dict(enumerate(folding.folds, start=1))
+    spec, say = context.spec, context.workers.progress.say
+    folds = dict(enumerate(folding.folds, start=1))
     validation = Validation(
         context, sample, np.arange(len(sample)), folds, outer, context.bandwidths
     )
     where = f"outer fold {outer}, " if outer else ""
     judge = _Judge(context, validation, folding, where)
-    null, predicted = judge.trial(0, NULL_MODEL, validation.null(), None)
-    history, path, null_predicted = [null], [null], predicted
+    null, null_predicted = judge.trial(0, NULL_MODEL, validation.null(), None)
+    history, path, predicted = [null], [null], null_predicted
     untested = spec.learner.kind in FIRST_IS_UNTESTED
     remaining = list(range(len(sample.names)))
     # A constant could win in a forest, by keeping its trees shallow.
     varies = np.ptp(sample.values, axis=0) > 0
     while True:
-        step, attempts = len(path), validation.with_each(remaining)
+        step = len(path)
         tried = [
-            judge.trial(step, sample.names[c], a, predicted) for c, a in zip(remaining, attempts)
+            judge.trial(step, sample.names[candidate], attempt, predicted)
+            for candidate, attempt in zip(remaining, validation.with_each(remaining))
         ]
         history += [trial for trial, _ in tried]
         scores = np.array([trial.score for trial, _ in tried])
         best = judge.scorer.first_best(np.where(varies[remaining], scores, np.nan).tolist())
         if best is None:
             reason = "all_failed" if np.isnan(scores).all() else "no_gain"
-            context.workers.progress.say(f"{where}step {step}: stopped; nothing could be added")
+            say(f"{where}step {step}: stopped; nothing could be added")
             break
-        accepted = (untested and step == 1) or judge.passes(tried[best][0])
-        context.workers.progress.say(where + _progress(tried[best][0], accepted, spec.metric))
+        winner, by_winner = tried[best]
+        accepted = (untested and step == 1) or judge.passes(winner)
+        say(where + _progress(winner, accepted, spec.metric))
         if not accepted:
             reason = "no_gain"
             break
-        winner, predicted = tried[best]
         path.append(winner)
+        predicted = by_winner
         candidate = remaining.pop(best)
         if not remaining or step == spec.max_vars:
             reason = "max_vars" if remaining else "exhausted"
             break
         validation.accept(candidate)
-    if (
-        untested
-        and len(path) > 1
-        and not judge.passes(judge.against(path[-1], predicted, null_predicted))
-    ):
-        path, predicted, reason = [null], null_predicted, "not_above_null"
+    if untested and len(path) > 1:
+        over_null = judge.against(path[-1], predicted, null_predicted)
+        if not judge.passes(over_null):
+            path, predicted, reason = [null], null_predicted, "not_above_null"
     return Sweep(sample, folding, judge.scorer, history, path, predicted, reason)
 
 
@@ -117,37 +119,29 @@ class _Judge:
         scores = [self.scorer.score(predicted) for predicted in attempt.values]
         counts = np.isfinite(attempt.values).sum(axis=1)
         best = self.scorer.first_best(scores)
-        at, failure, bandwidth = int(counts.argmax()), None, np.nan
+        at = int(counts.argmax()) if best is None else best
+        predicted = attempt.values[at]
+        trial = Trial(step=step, variable=variable, score=scores[at], n_pred=int(counts[at]))
         if best is None:
-            missed = np.isnan(attempt.values[at, self.scorer.scored]).sum()
-            otherwise = (
-                f"{missed:,} scored rows have no prediction" if missed else "no finite score"
-            )
-            failure = attempt.failure or otherwise
+            failure = attempt.failure or self._why_unscored(predicted)
             named = failure if failure.startswith(f"{variable} ") else f"{variable}: {failure}"
             self.context.warnings.add("set_unscorable", self.where + named)
-        else:
-            at, bandwidth = best, self.context.bandwidths[best]
-        predicted, nan = attempt.values[at], np.nan
-        trial = Trial(
-            step, variable, scores[at], nan, nan, nan, int(counts[at]), bandwidth, failure
-        )
-        if best is not None and current is not None:
+            return replace(trial, failure=failure), predicted
+        trial = replace(trial, bandwidth=self.context.bandwidths[best])
+        if current is not None:
             trial = self.against(trial, predicted, current)
         return trial, predicted
 
+    def _why_unscored(self, predicted: Floats) -> str:
+        missed = np.isnan(predicted[self.scorer.scored]).sum()
+        return f"{missed:,} scored rows have no prediction" if missed else "no finite score"
+
     def against(self, trial: Trial, predicted: Floats, other: Floats) -> Trial:
         scorer = self.scorer
-        gains = scorer.sign * (
-            scorer.by_fold(predicted, self.fold) - scorer.by_fold(other, self.fold)
-        )
-        gains = gains[~np.isnan(gains)]
-        return replace(
-            trial,
-            gain=scorer.sign * (trial.score - scorer.score(other)) + 0.0,
-            fold_gain=gains.mean() if len(gains) else np.nan,
-            fold_gain_se=gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.nan,
-        )
+        changes = scorer.by_fold(predicted, self.fold) - scorer.by_fold(other, self.fold)
+        fold_gain, se = mean_and_se(scorer.sign * changes)
+        gain = scorer.sign * (trial.score - scorer.score(other)) + 0.0  # −0 + 0 is 0
+        return replace(trial, gain=gain, fold_gain=fold_gain, fold_gain_se=se)
 
     def passes(self, trial: Trial) -> bool:
         spec = self.context.spec

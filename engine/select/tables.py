@@ -20,7 +20,9 @@ class Tables:
     points: pl.DataFrame
     ids: pl.Series | None
 
-    def _by_row(self, sample: Sample, placed: bool, columns: dict[str, object]) -> pl.DataFrame:
+    def _by_row(
+        self, sample: Sample, columns: dict[str, object], placed: bool = True
+    ) -> pl.DataFrame:
         labels: dict[str, object] = {"row": sample.rows + 1}
         if self.ids is not None:
             labels["id"] = self.ids.gather(sample.rows)
@@ -36,9 +38,8 @@ class Tables:
             schema_overrides={"failure": pl.String},
             infer_schema_length=None,
         ).select(pl.exclude("failure"), "failure")
-        block = (
-            folding.blocks.block if folding.blocks else pl.Series(dtype=pl.Int64).clear(len(sample))
-        )
+        no_blocks = pl.Series(dtype=pl.Int64).clear(len(sample))
+        block = folding.blocks.block if folding.blocks else no_blocks
         gaps = [
             np.median(nearest_distance(sample.xy[f.test], sample.xy[f.train]))
             for f in folding.folds
@@ -52,38 +53,36 @@ class Tables:
         return {
             "selected": history.filter("chosen").select("step", "variable", "score", "gain"),
             "history": history,
-            "folds": self._by_row(sample, True, {"fold": folding.number + 1, "block": block}),
+            "folds": self._by_row(sample, {"fold": folding.number + 1, "block": block}),
             "fold_sizes": pl.DataFrame(sizes),
         }
 
     def predictions(self, stages: dict[str, Tested]) -> pl.DataFrame:
-        return pl.concat(
-            self._by_row(
-                tested.sample,
-                False,
-                {
-                    "fold": tested.fold,
-                    "observed": tested.sample.response,
-                    "predicted": tested.predicted,
-                    "baseline": tested.baseline,
-                    "scored": tested.scored,
-                },
-            ).select(pl.lit(stage).alias("stage"), pl.all())
-            for stage, tested in stages.items()
-        )
+        frames = []
+        for stage, tested in stages.items():
+            columns: dict[str, object] = {
+                "fold": tested.fold,
+                "observed": tested.sample.response,
+                "predicted": tested.predicted,
+                "baseline": tested.baseline,
+                "scored": tested.scored,
+            }
+            rows = self._by_row(tested.sample, columns, placed=False)
+            frames.append(rows.select(pl.lit(stage).alias("stage"), pl.all()))
+        return pl.concat(frames)
 
     def of_split(self, sample: Sample, holdout: Holdout, main: Sweep) -> dict[str, pl.DataFrame]:
         half = np.full(len(sample), "buffer", "U10")
         half[holdout.fold.train], half[holdout.fold.test] = "selection", "estimation"
         estimation = holdout.tested.sample
+        taken = ["row", "x", "y"] if self.ids is None else ["row", "id", "x", "y"]
         columns: dict[str, object] = {}
         for name in (self.spec.response, *(trial.variable for trial in main.path[1:])):
-            taken = folded(name) in ("row", "x", "y", *["id"] * (self.ids is not None))
             values = column_named(self.points, name).gather(estimation.rows)
-            columns[f"{name}_input" if taken else name] = values
+            columns[f"{name}_input" if folded(name) in taken else name] = values
         return {
-            "split": self._by_row(sample, True, {"half": half}),
-            "estimation": self._by_row(estimation, True, columns),
+            "split": self._by_row(sample, {"half": half}),
+            "estimation": self._by_row(estimation, columns),
         }
 
     def of_outer(self, holdouts: list[Holdout]) -> dict[str, pl.DataFrame]:

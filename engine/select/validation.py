@@ -27,7 +27,7 @@ class Context:
 
     spec: SelectSpec
     workers: Workers
-    estimator: Callable[..., Any] | None
+    code: dict[str, Callable[..., Any]]  # by command-line option
     warnings: Warnings
 
     @property
@@ -47,7 +47,7 @@ class Context:
             case Forest() as settings:
                 return forest(problem, settings)
             case External() as settings:
-                return external(problem, settings)
+                return external(problem, settings, self.code["learner"])
         return linear(problem)
 
 
@@ -71,13 +71,14 @@ class Validation:
         self.folds = {number: fold for number, fold in folds.items() if len(fold.train) >= 2}
         self.selected: list[int] = []
         self.baseline = np.full(len(sample), np.nan)
-        for fold in (fold for fold in folds.values() if len(fold.train)):
-            self.baseline[fold.test] = sample.response[fold.train].mean()
+        for fold in folds.values():
+            if len(fold.train):
+                self.baseline[fold.test] = sample.response[fold.train].mean()
         self.learner: Learner | None = None
         if self.folds:
             seeds = [context.seed(outer, number) for number in self.folds]
             usable = list(self.folds.values())
-            problem = Problem(sample, known, usable, seeds, context.workers, context.estimator)
+            problem = Problem(sample, known, usable, seeds, context.workers)
             self.learner, self.tested = context.learner(problem, bandwidths), problem.tested
         self.unseen = [self._unseen_levels(candidate) for candidate in range(len(sample.names))]
 

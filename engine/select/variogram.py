@@ -9,7 +9,7 @@ from heldout.engine.arrays import Floats
 from heldout.engine.select.distances import squared_distances
 from heldout.engine.select.learners.linear import residuals
 from heldout.engine.select.sample import Sample
-from heldout.engine.workers import batches
+from heldout.engine.slices import batches
 
 BINS = 15
 MOST_ROWS = 2_000

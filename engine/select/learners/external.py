@@ -20,10 +20,9 @@ from heldout.schemas.select import External
 ONE_AT_A_TIME = Lock()
 
 
-def external(problem: Problem, settings: External) -> Refitting:
-    assert problem.estimator is not None
+def external(problem: Problem, settings: External, estimator: Callable[..., Any]) -> Refitting:
     alone = replace(problem, workers=replace(problem.workers, count=1))
-    return Refitting(alone, partial(_predict, problem.estimator, settings.params, problem.known))
+    return Refitting(alone, partial(_predict, estimator, settings.params, problem.known))
 
 
 def _predict(

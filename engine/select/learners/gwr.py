@@ -18,7 +18,7 @@ from heldout.engine.select.learners.least_squares import (
     Elimination,
     LeastSquares,
 )
-from heldout.engine.workers import batches
+from heldout.engine.slices import batches
 from heldout.schemas.refusal import check_limit
 from heldout.schemas.select import Gwr
 
@@ -97,15 +97,15 @@ class Weights:
         xy, train = self.tested_xy[positions], self.train_xy[fold]
         own, others = np.sqrt(_from_centre(xy, xy)), np.sqrt(_from_centre(xy, train))
         adaptive = self.settings.adaptive
-        ranks = (
-            np.minimum(self.bandwidths, len(train)).astype(int) - 1
-            if adaptive
-            else np.zeros(1, int)
-        )
+        neighbours = np.minimum(self.bandwidths, len(train)).astype(int)
+        ranks = neighbours - 1 if adaptive else np.zeros(1, int)
         # By the triangle inequality, every point's neighbours lie within this of the centre.
         bound = (np.partition(others, ranks[-1])[ranks[-1]] + 2 * own.max()) * (1 + 1e-9)
         squared = np.sort(squared_distances(xy, train[others <= bound]), axis=1)
-        widths = squared[:, ranks].T if adaptive else self.bandwidths[:, None] ** 2 + 0 * own
+        if adaptive:
+            widths = squared[:, ranks].T
+        else:
+            widths = np.repeat(self.bandwidths[:, None] ** 2, len(xy), axis=1)
         gaussian = self.settings.kernel == "gaussian"
         reach = squared[:, 0] + GAUSSIAN_REACH * widths if gaussian else widths
         return Tile(positions, xy, fold, widths, (own + np.sqrt(reach)).max(axis=1) * (1 + 1e-9))

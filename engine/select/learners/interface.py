@@ -1,8 +1,7 @@
 """What a sweep asks of a learner."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -24,7 +23,6 @@ class Problem:
     folds: list[Fold]  # each with two training rows or more
     seeds: list[int]  # one a fold, the same for every set
     workers: Workers
-    estimator: Callable[..., Any] | None
 
     @property
     def tested(self) -> Ints:

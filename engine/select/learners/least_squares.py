@@ -12,6 +12,7 @@ import numpy as np
 from heldout.engine.arrays import Floats, Ints
 from heldout.engine.select.learners.interface import Predictions
 from heldout.engine.select.sample import Sample
+from heldout.engine.slices import side_by_side
 from heldout.schemas.refusal import check_limit
 
 ALIASED = 1e-10
@@ -31,7 +32,6 @@ class Design:
     @classmethod
     def of(cls, sample: Sample, known: Ints) -> "Design":
         parts = [sample.columns(candidate, known) for candidate in range(len(sample.names))]
-        ends = np.cumsum([part.shape[1] for part in parts]).tolist()
         raw = np.hstack(parts)
         # From one of its own values first, so that a constant becomes exactly 0.
         origin = raw[known[0]].copy()
@@ -44,11 +44,11 @@ class Design:
         spread[spread == 0] = np.inf
         centre = float(sample.response[known].mean())
         return cls(
-            (raw - mean) / spread,
-            -(origin / unit + mean) / spread,
-            [slice(start, end) for start, end in zip([0, *ends], ends)],
-            sample.response - centre,
-            centre,
+            columns=(raw - mean) / spread,
+            floor=-(origin / unit + mean) / spread,
+            of_candidate=side_by_side(part.shape[1] for part in parts),
+            response=sample.response - centre,
+            centre=centre,
         )
 
 
@@ -116,13 +116,13 @@ class LeastSquares:
             shares = self.shares[:, columns]
             fit = Elimination(
                 # No row has two levels, so the covariance of two indicators is −p·q.
-                lambda column: -shares * shares[:, [column]],
-                fit.variance[:, columns].copy(),
-                fit.with_response[:, columns].copy(),
-                fit.offset[:, columns].copy(),
-                fit.prediction,
-                fit.site,
-                [factor[:, columns] for factor in fit.factors],
+                covariance_with=lambda column: -shares * shares[:, [column]],
+                variance=fit.variance[:, columns].copy(),
+                with_response=fit.with_response[:, columns].copy(),
+                offset=fit.offset[:, columns].copy(),
+                prediction=fit.prediction,
+                site=fit.site,
+                factors=[factor[:, columns] for factor in fit.factors],
             )
             for column in range(width - 1):
                 fit.accept(column)

@@ -8,6 +8,7 @@ import numpy as np
 from heldout.engine.arrays import Floats
 from heldout.engine.select.learners.interface import Fold, Predictions, Problem
 from heldout.engine.select.sample import Sample
+from heldout.engine.slices import batches
 
 # From the sample, the variables, a fold and its seed: the predictions, or why there are none.
 FitAndPredict = Callable[[Sample, list[int], Fold, int], Floats | str]
@@ -27,10 +28,7 @@ class Refitting:
         tasks = [([*self.selected, c], k) for c in candidates for k in range(len(folds))]
         shared = self.fit_and_predict, problem.sample, folds, problem.seeds
         outcomes = list(problem.workers.map("Fitting", _fit, shared, tasks))
-        return [
-            _joined(outcomes[at : at + len(folds)], folds)
-            for at in range(0, len(tasks), len(folds))
-        ]
+        return [_joined(outcomes[own], folds) for own in batches(len(tasks), len(folds))]
 
     def accept(self, candidate: int) -> None:
         self.selected.append(candidate)
@@ -45,7 +43,8 @@ def _fit(
 
 def _joined(outcomes: list[Floats | str], folds: list[Fold]) -> Predictions:
     parts = [
-        np.full(len(f.test), np.nan) if isinstance(o, str) else o for o, f in zip(outcomes, folds)
+        np.full(len(fold.test), np.nan) if isinstance(outcome, str) else outcome
+        for outcome, fold in zip(outcomes, folds)
     ]
     errors = {k: outcome for k, outcome in enumerate(outcomes) if isinstance(outcome, str)}
     return Predictions(np.concatenate(parts)[None], errors)
