@@ -34,12 +34,13 @@ class Folder:
 
     spec: SelectSpec
     warnings: Warnings
+    where: str = ""  # names an outer fold, so that its warnings are not read as the main sweep's
 
     def reach(self, variogram: Variogram) -> float:
         """The range if `auto_range` found one, else 0."""
         if self.spec.auto_range and variogram.range is None:
             message = "auto_range found no range, so it leaves the blocks as they are"
-            self.warnings.add("no_range", message)
+            self.warnings.add("no_range", self.where + message)
         return (variogram.range or 0.0) if self.spec.auto_range else 0.0
 
     def inner(self, sample: Sample, labels: pl.Series | None, reach: float, outer: int) -> Folding:
@@ -70,7 +71,8 @@ class Folder:
 
     def _warn_if_fewer(self, k: int, units: int, what: str) -> None:
         if units < k:
-            self.warnings.add("k_reduced", f"{units} folds, not {k}: there are only {units} {what}")
+            message = f"{units} folds, not {k}: there are only {units} {what}"
+            self.warnings.add("k_reduced", self.where + message)
 
     def _folding(self, sample: Sample, number: Ints, blocks: Blocks | None, key: str) -> Folding:
         sizes = np.bincount(number)
@@ -81,7 +83,7 @@ class Folder:
         )
         if sizes.max() > 3 * sizes.min():
             message = f"folds range from {sizes.min():,} to {sizes.max():,} rows"
-            self.warnings.add("folds_unbalanced", message)
+            self.warnings.add("folds_unbalanced", self.where + message)
         folds = [_held_out(sample.xy, number, k, self.spec.buffer) for k in range(len(sizes))]
         return Folding(number, folds, blocks)
 

@@ -100,7 +100,8 @@ def nested(
 def _outer_fold(
     context: Context, sample: Sample, fold: Fold, labels: pl.Series | None, number: int
 ) -> Holdout:
-    rows, folder = sample[fold.train], Folder(context.spec, context.warnings)
+    rows = sample[fold.train]
+    folder = Folder(context.spec, context.warnings, f"outer fold {number}, ")
     if len(rows) < 2:
         return _unswept(context, sample, fold, "the buffer leaves too few training rows", number)
     try:

@@ -27,6 +27,7 @@ def test_a_clean_run_has_no_warning(spec):
         ("random_folds", CLEAN, {"method": "random_kfold"}, "outer score will hide"),
         ("blocks_below_range", survey(n=300), {"block_size": 100}, "auto_range"),
         ("no_range", CLEAN, {"auto_range": True, "outer": {"k": 3}}, "auto_range"),
+        ("no_range", CLEAN, {"auto_range": True, "outer": {"k": 3}}, "outer fold 2, auto_range"),
         ("k_reduced", CLEAN, {"block_size": 1200}, "2 folds, not 5"),
         ("folds_unbalanced", changed(CLEAN, [1], zone=9), {"folds": ZONES}, "from 1 to"),
         ("constant_candidate", CLEAN.with_columns(b=0.1, noise=pl.lit("x")), {}, "b, noise"),
