@@ -37,6 +37,7 @@ class TableSchema:
     # The column that a header not in `columns` stands for; by default it is not read.
     others: Callable[[str], Column] | None = None
     named_by: tuple[str, ...] = ()  # columns that tell a user which row a refusal means
+    if_absent: str = "add it, or name the right column in the spec"  # the fix for a missing column
 
     @property
     def required(self) -> list[str]:
@@ -62,10 +63,7 @@ class TableSchema:
                 )
         if absent := [name for name in self.required if name not in matched]:
             hint = nearest(absent[0], [name for name in header if folded(name) not in named])
-            raise Refusal(
-                f"there is no column {listed(absent)}{hint}",
-                "add it, or name the right column in the spec",
-            )
+            raise Refusal(f"there is no column {listed(absent)}{hint}", self.if_absent)
         order = {column.name: rank for rank, column in enumerate(self.columns)}
         return dict(sorted(matched.values(), key=lambda pair: order.get(pair[1].name, len(order))))
 

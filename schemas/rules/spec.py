@@ -73,8 +73,12 @@ class RulesSpec(Spec):
     )
     response: Name = Field("U", description="The logical column of detections.")
     group: Name = Field("wsg", description="The column of groups, which are held out whole.")
-    covariates: list[Name] = Field(["log_area"], description="Numeric nuisance columns.")
-    factors: list[Name] = Field(["data_set", "era"], description="Categorical nuisance columns.")
+    covariates: list[Name] = Field(
+        ["log_area"], description="Numeric nuisance columns; `[]` for none."
+    )
+    factors: list[Name] = Field(
+        ["data_set", "era"], description="Categorical nuisance columns; `[]` for none."
+    )
     reference: dict[Name, Name] = Field(
         {}, description="Each factor's reference level; otherwise its first in code-point order."
     )
@@ -152,7 +156,8 @@ class RulesSpec(Spec):
             *(Column(name, "label") for name in self.factors),
             *map(inferred, read),
         )
-        tables: dict[str, Input] = {"visits": TableInput(self.visits, TableSchema(visits))}
+        schema = TableSchema(visits, if_absent=NAME_THE_COLUMNS)
+        tables: dict[str, Input] = {"visits": TableInput(self.visits, schema)}
         if isinstance(self.grid, str):
             schema = TableSchema((*GRID_COLUMNS, *map(inferred, read)), others=_other_grid_column)
             tables["grid"] = TableInput(self.grid, schema)
@@ -170,6 +175,10 @@ class RulesSpec(Spec):
         return self.model_copy(update={"floor_column": None})
 
 
+# These keys name columns by default, so a spec can ask for one without mentioning it.
+NAME_THE_COLUMNS = (
+    "add it, or name your own columns under response, group, covariates and factors ([] for none)"
+)
 GRID_COLUMNS = (
     Column("rule", "label"),
     Column("departures", "whole"),

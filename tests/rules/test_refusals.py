@@ -157,5 +157,9 @@ def test_a_bad_predicate_is_refused(rule_in, words):
     refused(["rule_in", *words], rule_in=rule_in)
 
 
+def test_a_missing_default_column_is_refused_with_the_key_that_names_it():
+    refused(["no column log_area", "covariates", "[] for none"], VISITS.drop("log_area"))
+
+
 def test_a_predicate_column_in_both_tables_is_refused():
     refused(["rule_in", "width", "both"], grid=cuts(1, 2, Width=[1, 2]))
