@@ -90,7 +90,7 @@ def _groups(recordings: list[Recording], group_by: str) -> tuple[list[str], Ints
         problem = f"two recordings both have the group label {repeated}"
         raise Refusal(problem, "remove the / from a subject or a session", table="samples")
     if len(place) < 2:
-        problem = f"holding out needs at least 2 groups by {group_by}, but there are {len(place)}"
+        problem = f"holding out needs at least 2 groups by {group_by}, but there is only one"
         fix = (
             "add data, or split a long recording into sessions and set validation.group_by: session"
         )
