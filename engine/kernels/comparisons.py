@@ -6,15 +6,20 @@ from typing import Any
 import polars as pl
 
 from heldout.engine.arrays import Floats
+from heldout.engine.columns import floats, texts
 from heldout.engine.kernels.lanes import Entry, Lanes
 from heldout.engine.paired import mean_interval
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import listed
 
-DIFFERENCE = dict.fromkeys(("delta", "group_delta", "se", "lower", "upper"), float) | {
-    "groups": int,
-    "reason": str,
-}
+DIFFERENCE = floats("delta", "group_delta", "se", "lower", "upper") | {"groups": int, "reason": str}
+COMPARISONS = texts("lane", "alternative", "status") | floats("r2", "reference_r2") | DIFFERENCE
+CONTRIBUTIONS = (
+    texts("lane", "family", "full", "reduced", "removed", "status")
+    | floats("full_r2", "reduced_r2")
+    | DIFFERENCE
+)
+GROUP_DELTAS = texts("lane", "alternative", "baseline", "group") | floats("delta")
 
 
 @dataclass(frozen=True)
@@ -37,31 +42,38 @@ class Pair:
         recordings = zip(ours.study.recordings, ours.fingerprints, theirs.fingerprints)
         return [recording.name for recording, first, second in recordings if first != second]
 
-    def by_group(self) -> Floats:
-        assert self.other.fit
-        assert self.baseline.fit
-        return self.other.fit.scores.by_group - self.baseline.fit.scores.by_group
+    def by_group(self) -> Floats | None:
+        """None unless the comparison is direct."""
+        ours, theirs = self.other.fit, self.baseline.fit
+        if ours and theirs and self.status == "direct":
+            return ours.scores.by_group - theirs.scores.by_group
+        return None
 
     def difference(self, level: float) -> dict[str, Any]:
         row: dict[str, Any] = {"lane": self.other.lane, "status": self.status}
         if self.other.r2 is None or self.baseline.r2 is None:
-            failed = dict.fromkeys(
-                each.name for each in (self.other, self.baseline) if not each.fit
-            )
-            return row | {"reason": f"{' and '.join(failed)} failed"}
+            failed = [each.name for each in (self.other, self.baseline) if not each.fit]
+            return row | {"reason": f"{' and '.join(dict.fromkeys(failed))} failed"}
         if self.status == "reference":
             return row | {"delta": 0.0}
-        if self.status == "descriptive_only":
+        if (deltas := self.by_group()) is None:
             return row | {"reason": f"the retained slots differ in {listed(self._differing(), 20)}"}
-        paired = mean_interval(self.by_group(), level)
-        values = paired.mean, paired.se, paired.lower, paired.upper, paired.count
-        return row | dict(zip(DIFFERENCE, (self.other.r2 - self.baseline.r2, *values)))
+        paired = mean_interval(deltas, level)
+        return row | {
+            "delta": self.other.r2 - self.baseline.r2,
+            "group_delta": paired.mean,
+            "se": paired.se,
+            "lower": paired.lower,
+            "upper": paired.upper,
+            "groups": paired.count,
+        }
 
 
 def comparison_tables(
     spec: KernelsSpec, lanes: Lanes, groups: list[str]
 ) -> dict[str, pl.DataFrame]:
-    level, comparisons, contributions, direct = spec.uncertainty.level, [], [], {}
+    level = spec.uncertainty.level
+    comparisons, contributions, direct = [], [], {}
     for lane, entries in lanes.items():
         against = [Pair(entry, entries[spec.reference]) for entry in entries.values()]
         for pair in against:
@@ -81,29 +93,18 @@ def comparison_tables(
             contributions.append(pair.difference(level) | each.model_dump() | scores)
         for name in entries:
             for pair in against + removals:
-                if pair.other.name == name and pair.status == "direct":
-                    direct[lane, name, pair.baseline.name] = pair.by_group()
+                if pair.other.name == name and (own := pair.by_group()) is not None:
+                    direct[lane, name, pair.baseline.name] = own
     deltas = [
         (*key, *row) for key, values in direct.items() for row in zip(groups, values.tolist())
     ]
     return {
-        "comparisons": pl.DataFrame(
-            comparisons, _columns("lane alternative status", "r2 reference_r2") | DIFFERENCE
-        ),
-        "contributions": pl.DataFrame(
-            contributions,
-            _columns("lane family full reduced removed status", "full_r2 reduced_r2") | DIFFERENCE,
-        ),
-        "group_deltas": pl.DataFrame(
-            deltas, _columns("lane alternative baseline group", "delta"), orient="row"
-        ),
+        "comparisons": pl.DataFrame(comparisons, COMPARISONS),
+        "contributions": pl.DataFrame(contributions, CONTRIBUTIONS),
+        "group_deltas": pl.DataFrame(deltas, GROUP_DELTAS, orient="row"),
     }
 
 
 def _removed(pair: Pair) -> str:
     full, reduced = pair.other.model, pair.baseline.model.declared.predictors
     return ", ".join(sorted(n for n in full.widths if full.covariates.get(n, n) not in reduced))
-
-
-def _columns(text: str, numbers: str) -> dict[str, type]:
-    return dict.fromkeys(text.split(), str) | dict.fromkeys(numbers.split(), float)

@@ -41,10 +41,8 @@ def final_fit(regression: Regression, alpha: float, study: Study, wanted: Uncert
 
 
 def _coefficients(model: Model, fit: Ridge, study: Study) -> pl.DataFrame:
-    centres = np.full(model.width, np.nan)
-    centres[model.width - len(model.covariates) :] = [
-        study.centres[c] for c in model.covariates.values()
-    ]
+    covariates = [study.centres[column] for column in model.covariates.values()]
+    centres = np.append(np.full(model.width - len(covariates), np.nan), covariates)
     return pl.DataFrame(
         {
             "predictor": [name for name, width in model.widths.items() for _ in range(width)],
@@ -59,15 +57,10 @@ def _coefficients(model: Model, fit: Ridge, study: Study) -> pl.DataFrame:
 def _curves(model: Model, weights: Floats, study: Study) -> tuple[pl.DataFrame, Floats]:
     """The points of all the model's curves, and each fit's values there: (fits, points)."""
     own = dict(zip(model.widths, np.split(weights, np.cumsum([*model.widths.values()]), axis=1)))
-    curves = [
-        (
-            name,
-            "event",
-            (kernel.first + np.arange(kernel.lags)) * study.interval,
-            kernel.curve(own[name]),
-        )
-        for name, kernel in model.kernels.items()
-    ]
+    curves = []
+    for name, kernel in model.kernels.items():
+        seconds = (kernel.first + np.arange(kernel.lags)) * study.interval
+        curves.append((name, "event", seconds, kernel.curve(own[name])))
     for name, ramp in model.ramps.items():
         progress = np.linspace(0, 1, model.declared.progress[name].points)
         curves.append((name, "progress", progress, own[name] @ ramp.basis(progress).T))

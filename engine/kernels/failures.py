@@ -16,30 +16,26 @@ def of_declaration(model: Model, study: Study) -> Iterator[Failure]:
     yield from _missing_columns(model, study)
     for name, kernel in model.kernels.items():
         if kernel.lags < 1:
-            yield Failure(
-                "empty_window", f"the window of {name} holds no multiple of {study.interval:.6g} s"
-            )
+            reason = f"the window of {name} holds no multiple of {study.interval:.6g} s"
+            yield Failure("empty_window", reason)
     for name, kernel in model.kernels.items():
         if kernel.functions > kernel.lags:
-            yield Failure(
-                "bad_basis", f"{name} has {kernel.functions} functions, but only {kernel.lags} lags"
-            )
+            reason = f"{name} has {kernel.functions} functions, but only {kernel.lags} lags"
+            yield Failure("bad_basis", reason)
     needs = {
         name: (k.train.event, [k.train.value, k.train.moment]) for name, k in model.kernels.items()
     }
     needs |= {name: (ramp.event, ["end"]) for name, ramp in model.ramps.items()}
     for name, (kind, _) in needs.items():
         if kind not in study.event_types:
-            yield Failure(
-                "no_events", f"{name}: there is no event {kind}{nearest(kind, study.event_types)}"
-            )
+            reason = f"{name}: there is no event {kind}{nearest(kind, study.event_types)}"
+            yield Failure("no_events", reason)
     for name, (kind, columns) in needs.items():
         for where, events in study.events_of(kind).items():
             for column in filter(None, columns):
                 if np.isnan(events[column]).any():
-                    yield Failure(
-                        "missing_value", f"{name}: a {kind} event in {where} has no finite {column}"
-                    )
+                    reason = f"{name}: a {kind} event in {where} has no finite {column}"
+                    yield Failure("missing_value", reason)
     yield from _disorder(model, study)
 
 
@@ -52,19 +48,18 @@ def _missing_columns(model: Model, study: Study) -> Iterator[Failure]:
             yield Failure("missing_column", absent(name, "samples"))
     for name, kernel in model.kernels.items():
         if kernel.train.value and kernel.train.value not in study.values:
-            yield Failure(
-                "missing_column",
-                f"{name}: {absent(str(model.declared.kernels[name].value), 'events')}",
-            )
+            spelt = str(model.declared.kernels[name].value)
+            yield Failure("missing_column", f"{name}: {absent(spelt, 'events')}")
 
 
 def _disorder(model: Model, study: Study) -> Iterator[Failure]:
     for name, kernel in model.kernels.items():
+        if not kernel.train.back:
+            continue
         for where, events in study.events_of(kernel.train.event).items():
-            if kernel.train.back and len(tied := events["time"][1:][np.diff(events["time"]) == 0]):
-                yield Failure(
-                    "tied_events", f"{name}: two events in {where} have the time {tied[0]:.10g}"
-                )
+            if len(tied := events["time"][1:][np.diff(events["time"]) == 0]):
+                reason = f"{name}: two events in {where} have the time {tied[0]:.10g}"
+                yield Failure("tied_events", reason)
     for name, ramp in model.ramps.items():
         for where, events in study.events_of(ramp.event).items():
             if len(early := events["time"][1:][events["time"][1:] < events["end"][:-1]]):

@@ -12,6 +12,7 @@ from heldout.engine.gram import Moments
 from heldout.engine.kernels.curves import Curves, final_fit
 from heldout.engine.kernels.grams import group_grams
 from heldout.engine.kernels.layout import Layout
+from heldout.engine.kernels.limits import MOST_GRAM_ENTRIES
 from heldout.engine.kernels.masks import Mask
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.regression import Regression
@@ -19,16 +20,7 @@ from heldout.engine.kernels.residuals import Residuals, held_out_residuals
 from heldout.engine.kernels.scores import Scores, cross_validate, has_inner_step
 from heldout.engine.kernels.study import Study
 from heldout.engine.workers import Workers
-from heldout.schemas.kernels.model import Validation
 from heldout.schemas.kernels.spec import Uncertainty
-from heldout.schemas.refusal import check_limit
-
-MOST_COLUMNS = 5000
-MOST_GRAM_ENTRIES = 400_000_000
-MOST_BASIS_ENTRIES = 20_000_000
-MOST_LAGGED_EVENTS = 200_000_000
-MOST_DENSE_ENTRIES = 200_000_000
-MOST_FITS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -40,30 +32,6 @@ class Fitted:
     response_scatter: float  # about the grand mean
     varies: Flags  # the response, in each group
     singular: bool
-
-
-def check_size(model: Model, study: Study, validation: Validation, key: str) -> None:
-    fewer = "use `basis: raised_cosine`, shorter windows (in seconds) or a lower sampling rate"
-    check_limit(model.width, MOST_COLUMNS, "columns", fewer, key=key)
-    entries = len(study.groups) * model.width**2
-    check_limit(entries, MOST_GRAM_ENTRIES, "groups times squared columns", fewer, key=key)
-    kernels, shorter = model.kernels.values(), "use shorter windows or a lower sampling rate"
-    entries = sum(each.lags * (each.functions + len(study.groups)) for each in kernels)
-    check_limit(entries, MOST_BASIS_ENTRIES, "lags times functions and groups", shorter, key=key)
-    for recording in study.recordings:
-        counts = {kind: len(events["time"]) for kind, events in recording.events.items()}
-        entries = sum(each.lags * counts.get(each.train.event, 0) for each in kernels)
-        check_limit(
-            entries, MOST_LAGGED_EVENTS, "events times lags in a recording", shorter, key=key
-        )
-    dense = len(model.covariates) + sum(ramp.width for ramp in model.ramps.values())
-    entries = dense * max(len(each.clock) for each in study.recordings)
-    what = "slots times covariates and progress functions in a recording"
-    check_limit(entries, MOST_DENSE_ENTRIES, what, "use fewer, or a lower sampling rate", key=key)
-    sets = (
-        study.folds * (study.folds + 1) // 2 if has_inner_step(model, validation) else study.folds
-    )
-    check_limit(sets * len(model.alphas), MOST_FITS, "fits", "use fewer folds or alphas", key=key)
 
 
 def fit_models(
@@ -98,7 +66,7 @@ def _fit_together(
     outcomes: dict[str, Fitted | Failure] = {}
     fitted, weights = {}, np.zeros((study.folds, layout.width, len(models)))
     for index, model in enumerate(models):
-        workers.progress.advance("fitting", index, len(models))
+        workers.progress.advance("Fitting", index, len(models))
         columns = layout.columns_of(model)
         regression = Regression(model, columns, grams, fold_of)
         nested = has_inner_step(model, mask.validation)

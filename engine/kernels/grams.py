@@ -51,7 +51,7 @@ def group_grams(layout: Layout, mask: Mask, workers: Workers) -> Grams:
     lowest = np.full((groups, len(layout.centres)), np.inf)
     highest = -lowest
     tasks, response = list(zip(study.recordings, mask.retained)), []
-    for sums, group in zip(workers.map("summing", _sums, layout, tasks), study.group_of):
+    for sums, group in zip(workers.map("Summing", _sums, layout, tasks), study.group_of):
         products[group, :dense, :dense] += sums.dense
         products[group, sums.left_out.row, sums.left_out.col] -= sums.left_out.data
         lagged[group] += sums.lagged
@@ -109,9 +109,8 @@ def _add_event_blocks(gram: Floats, lagged: Floats, layout: Layout) -> None:
     gram[dense:, :dense], gram[:dense, dense:] = with_dense, with_dense.T
     for a, b in combinations_with_replacement(layout.parts, 2):
         column, row = lagged[spans[a.span], dense + b.span], lagged[spans[b.span], dense + a.span]
-        block = sliding_window_view(np.append(row[:0:-1], column), len(row))[:, ::-1][
-            a.lags, b.lags
-        ]
+        toeplitz = sliding_window_view(np.append(row[:0:-1], column), len(row))[:, ::-1]
+        block = toeplitz[a.lags, b.lags]
         if b.basis is not None and block.size < FFT_FROM:
             block = np.ascontiguousarray(block) @ b.basis
         elif b.basis is not None:

@@ -7,7 +7,8 @@ from itertools import chain
 
 from heldout.engine.failure import Failure
 from heldout.engine.kernels import failures
-from heldout.engine.kernels.fitting import Fitted, check_size, fit_models
+from heldout.engine.kernels.fitting import Fitted, fit_models
+from heldout.engine.kernels.limits import check_size
 from heldout.engine.kernels.masks import Mask
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.study import Study

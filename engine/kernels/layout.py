@@ -49,9 +49,8 @@ class Layout:
         for kernel, columns in self._kernels.items():
             index, span = next(pair for pair in enumerate(self.spans) if pair[1].holds(kernel))
             lags = slice(kernel.first - span.first, kernel.first - span.first + kernel.lags)
-            parts.append(
-                Part(kernel, index, lags, columns, kernel.basis() if kernel.functions else None)
-            )
+            basis = kernel.basis() if kernel.functions else None
+            parts.append(Part(kernel, index, lags, columns, basis))
         return parts
 
     @cached_property

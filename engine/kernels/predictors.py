@@ -133,9 +133,8 @@ class Model:
     def widths(self) -> dict[str, int]:
         """How many columns each predictor has, in the order of the model's columns."""
         curves: dict[str, Lagged | Ramp] = {**self.kernels, **self.ramps}
-        return {name: each.width for name, each in curves.items()} | dict.fromkeys(
-            self.covariates, 1
-        )
+        widths = {name: each.width for name, each in curves.items()}
+        return widths | dict.fromkeys(self.covariates, 1)
 
     @property
     def width(self) -> int:

@@ -88,10 +88,8 @@ def add_events(recordings: list[Recording], events: pl.DataFrame, interval: floa
 
 
 def _wrong_clock(recording: Recording) -> Refusal:
-    times, own = (
-        np.hstack([each["time"] for each in recording.events.values()]),
-        recording.clock.times,
-    )
+    times = np.hstack([each["time"] for each in recording.events.values()])
+    own = recording.clock.times
     return Refusal(
         f"the events of recording {recording.name} all lie outside it: they run from "
         f"{times.min():.10g} to {times.max():.10g}, and its samples from {own[0]:.10g} to "

@@ -85,9 +85,8 @@ class Regression:
             for out in left_out:
                 if self._is_constant(column, out):
                     without = " and ".join(str(fold + 1) for fold in out)
-                    yield Failure(
-                        "constant_covariate", f"{name} is constant without fold {without}"
-                    )
+                    reason = f"{name} is constant without fold {without}"
+                    yield Failure("constant_covariate", reason)
         for fold in folds:
             if not self.varies[self.fold_of == fold].any():
                 group = groups[np.flatnonzero(self.fold_of == fold)[0]]

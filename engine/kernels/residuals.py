@@ -1,6 +1,6 @@
 """Figures of the held-out residuals, the only step that needs the samples again."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,22 +28,23 @@ class Residuals:
 
     def figures(self, recordings: Flags | slice) -> dict[str, float]:
         """Over these recordings together."""
-        own = Residuals(*(getattr(self, field.name)[recordings] for field in fields(self)))
-        count, total, absolute, within, later, earlier, lagged = map(np.sum, vars(own).values())
-        mean = total / count
-        scatter = within + own.count @ (own.total / own.count - mean) ** 2
+        counts, totals = self.count[recordings], self.total[recordings]
+        count = counts.sum()
+        mean = totals.sum() / count
+        scatter = self.scatter[recordings].sum() + counts @ (totals / counts - mean) ** 2
         squares = scatter + count * mean**2
+        later, earlier = self.later[recordings].sum(), self.earlier[recordings].sum()
+        lagged = self.lagged[recordings].sum()
         lag1 = lagged / np.sqrt(later) / np.sqrt(earlier) if min(later, earlier) > 0 else np.nan
-        steps = max(later + earlier - 2 * lagged, 0.0) / squares if squares else np.nan
-        values = (
-            np.sqrt(squares / count),
-            absolute / count,
-            mean,
-            np.sqrt(scatter / count),
-            lag1,
-            steps,
-        )
-        return dict(zip(FIGURES, map(float, values)))
+        steps = max(later + earlier - 2 * lagged, 0.0)
+        return {
+            "rmse": float(np.sqrt(squares / count)),
+            "mae": float(self.absolute[recordings].sum() / count),
+            "residual_mean": float(mean),
+            "residual_sd": float(np.sqrt(scatter / count)),
+            "lag1": float(lag1),
+            "durbin_watson": float(steps / squares) if squares else np.nan,
+        }
 
 
 def held_out_residuals(
@@ -52,7 +53,7 @@ def held_out_residuals(
     """For each model. `weights` is (folds, layout's columns, models), as in `Ridge.residual`."""
     study = mask.study
     tasks = list(zip(study.recordings, mask.retained, fold_of[study.group_of].tolist()))
-    sums = np.array(list(workers.map("residuals", _sums, (layout, weights), tasks)))
+    sums = np.array(list(workers.map("Finding residuals", _sums, (layout, weights), tasks)))
     return [Residuals(*model) for model in sums.T]
 
 

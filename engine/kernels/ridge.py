@@ -51,10 +51,9 @@ def _by_cholesky(scatter: Floats, moment: Floats, alpha: float) -> Floats:
     penalised = scatter.copy()
     penalised.flat[:: len(moment) + 1] += alpha
     _, weights, failed = lapack.dposv(penalised.T, moment, lower=True, overwrite_a=True)
-    solution: Floats = (
-        _by_eigenvalues(scatter, moment, np.array([alpha]))[0][0] if failed else weights
-    )
-    return solution
+    if failed:
+        (weights,), _ = _by_eigenvalues(scatter, moment, np.array([alpha]))
+    return np.asarray(weights)
 
 
 def _by_eigenvalues(scatter: Floats, moment: Floats, alphas: Floats) -> tuple[Floats, bool]:

@@ -6,35 +6,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from heldout.engine.columns import Schema, floats, texts
 from heldout.engine.failure import Failure
 from heldout.engine.kernels.fitting import Fitted
 from heldout.engine.kernels.lanes import Entry
 from heldout.engine.kernels.residuals import FIGURES
 from heldout.engine.kernels.study import Study
 
-Schema = dict[str, type]
-
-
-def _floats(*names: str) -> Schema:
-    return dict.fromkeys(names, float)
-
-
 LEADING: Schema = {"lane": str, "alternative": str}
 RECORDING: Schema = {"subject": str, "session": str}
 SCHEMAS: dict[str, Schema] = {
-    "alternatives": dict.fromkeys(("id", "rationale", "status", "failure", "reason"), str)
+    "alternatives": texts("id", "rationale", "status", "failure", "reason")
     | {"columns": int, "samples": int}
-    | _floats("r2", "r2_same_folds", "alpha", "intercept", "band_critical", "band_widened")
-    | _floats("pooled_r2", *FIGURES)
+    | floats("r2", "r2_same_folds", "alpha", "intercept", "band_critical", "band_widened")
+    | floats("pooled_r2", *FIGURES)
     | {"evidence": str},
     "group_scores": {"group": str, "fold": int, "sessions": int, "samples": int}
-    | _floats("alpha", "r2", *FIGURES),
+    | floats("alpha", "r2", *FIGURES),
     "alpha_scores": {"alpha": float, "fold": int, "r2": float},
     "kernels": {"kernel": str, "kind": str, "point": int}
-    | _floats(
+    | floats(
         "position", "estimate", "jackknife", "se", "lower", "upper", "band_lower", "band_upper"
     ),
-    "coefficients": {"predictor": str, "component": int} | _floats("weight", "mean", "sd"),
+    "coefficients": {"predictor": str, "component": int} | floats("weight", "mean", "sd"),
     "evidence": RECORDING
     | {"slots": int, "retained": int, "coverage": float, "runs": int, "fingerprint": str},
 }

@@ -1,5 +1,7 @@
 """What a reader of the results should know."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -31,9 +33,8 @@ def notices(
             fix = "`common_mask` gives one in lane common"
         message = f"no difference is given for {listed(names)}, as other samples were scored; {fix}"
         warnings.add("descriptive_only", message)
-    if spec.validation.alpha_selection == "same_folds" and any(
-        len(m.alphas) > 1 for m in spec.alternatives
-    ):
+    chooses = any(len(model.alphas) > 1 for model in spec.alternatives)
+    if chooses and spec.validation.alpha_selection == "same_folds":
         message = "under same_folds the scored groups chose the penalty, so R² is optimistic"
         warnings.add("optimistic_score", message)
     _of_recordings(study, tables["recordings"], warnings)
@@ -69,20 +70,12 @@ def _of_recordings(study: Study, table: pl.DataFrame, warnings: Warnings) -> Non
         sum(int(np.sum(np.diff(events["time"]) == 0)) for events in each.events.values())
         for each in study.recordings
     ]
-    for code, counts, noun, what in (
-        ("dropped_frames", table["dropped"], "dropped frame", "left masked"),
-        (
-            "events_outside",
-            table["events_outside"],
-            "event",
-            "outside the recording, and still counted",
-        ),
-        (
-            "duplicate_events",
-            repeats,
-            "event",
-            "at the time of another of its type, and added to it",
-        ),
-    ):
+
+    def add(code: str, counts: Sequence[int] | pl.Series, noun: str, what: str) -> None:
         if where := [each.name for each, count in zip(study.recordings, counts) if count]:
             warnings.add(code, f"{counted(sum(counts), noun)} {what}, in {listed(where)}")
+
+    add("dropped_frames", table["dropped"], "dropped frame", "left masked")
+    outside = table["events_outside"]
+    add("events_outside", outside, "event", "outside the recording, and still counted")
+    add("duplicate_events", repeats, "event", "at the time of another of its type, and added to it")

@@ -14,7 +14,7 @@ from heldout.schemas.link.control import Control
 def fitting(control: Control, workers: Workers) -> Iterator[None]:
     if control.mcmc:
         require_sampler()
-    workers.progress.advance("fitting", 0, 1)
+    workers.progress.advance("Fitting", 0, 1)
     with np.errstate(all="ignore"):  # whatever overflows ends as a failure
         yield
-    workers.progress.advance("fitting", 1, 1)
+    workers.progress.advance("Fitting", 1, 1)

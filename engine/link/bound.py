@@ -6,9 +6,9 @@ import numpy as np
 
 from heldout.engine.arrays import Flags, Floats
 from heldout.engine.link.covariance import Covariance, invert
-from heldout.engine.link.newton import Limits, minimise
+from heldout.engine.link.newton import minimise
 from heldout.engine.link.posterior import SPREAD_PRIOR_SD, Model, Point
-from heldout.engine.link.priors import Exchangeable
+from heldout.schemas.link.control import Limits
 
 
 @dataclass(frozen=True)
@@ -21,29 +21,26 @@ class Guess:
     estimated: Flags  # which sets' spreads are; empty if none can be
 
     @property
-    def spreads(self) -> Exchangeable:
-        assert isinstance(self.model.prior, Exchangeable)
-        return self.model.prior
-
-    @property
     def log_spreads(self) -> Floats:
         """The estimated ρ."""
-        return self.spreads.log_spreads[self.estimated] if self.estimated.any() else np.zeros(0)
+        return (
+            self.model.spreads.log_spreads[self.estimated] if self.estimated.any() else np.zeros(0)
+        )
 
     def with_log_spreads(self, estimated: Floats) -> "Guess":
         """The items stay where they are, so w changes."""
         if not self.estimated.any():
             return self
-        every = self.spreads.log_spreads.copy()
+        every = self.model.spreads.log_spreads.copy()
         every[self.estimated] = estimated
-        prior, x = replace(self.spreads, log_spreads=every), self.x.copy()
-        self.model.w(x)[:] *= self.spreads.sd / prior.sd
+        prior, x = replace(self.model.spreads, log_spreads=every), self.x.copy()
+        self.model.w(x)[:] *= self.model.spreads.sd / prior.sd
         return replace(self, model=replace(self.model, prior=prior), x=x)
 
     def per_estimated_set(self, per_position: Floats) -> Floats:
         if not self.estimated.any():
             return np.zeros(0)
-        return self.spreads.per_set(per_position)[self.estimated]
+        return self.model.spreads.per_set(per_position)[self.estimated]
 
     @property
     def set_sizes(self) -> Floats:
@@ -53,7 +50,7 @@ class Guess:
         """γ: how many of a set's coordinates the evidence has settled, from their variances."""
         if not self.estimated.any():
             return np.zeros(0)
-        return self.set_sizes - 1 - self.per_estimated_set(variance / self.spreads.variance)
+        return self.set_sizes - 1 - self.per_estimated_set(variance / self.model.spreads.variance)
 
     def spread_slope(self, resolved: Floats) -> Floats:
         """G, the bound's slope in each estimated ρ."""
@@ -65,10 +62,9 @@ class Guess:
         return 2 * resolved**2 / self.set_sizes + SPREAD_PRIOR_SD**-2
 
 
-def mismatch(point: Point, weight: Floats) -> float:
+def mismatch(point: Point, variance: Floats, weight: Floats) -> float:
     """Σ|E[h] − k|v / (1 + Σ|k|v), which is zero where k is best."""
-    assert point.variance is not None
-    v = point.model.contests.count * point.variance
+    v = point.model.contests.count * variance
     return float(np.abs(point.terms.curvature - weight) @ v / (1 + np.abs(weight) @ v))
 
 
@@ -79,6 +75,7 @@ class Approximation:
     guess: Guess
     point: Point
     covariance: Covariance
+    margin_variance: Floats  # v
     bound: float  # with the log priors of whatever is estimated
     mismatch: float
     resolved: Floats
@@ -105,6 +102,12 @@ def approximate(guess: Guess, limits: Limits, dtype: type = float) -> Approximat
         return None
     bound = -point.value + covariance.log_det / 2 + (model.contests.count * weight) @ v / 2
     bound -= np.sum(guess.log_spreads**2) / (2 * SPREAD_PRIOR_SD**2)
-    resolved = guess.resolved(covariance.variance)
-    solved = replace(guess, x=point.x)
-    return Approximation(solved, point, covariance, float(bound), mismatch(point, weight), resolved)
+    return Approximation(
+        guess=replace(guess, x=point.x),
+        point=point,
+        covariance=covariance,
+        margin_variance=v,
+        bound=float(bound),
+        mismatch=mismatch(point, v, weight),
+        resolved=guess.resolved(covariance.variance),
+    )

@@ -7,12 +7,10 @@ mean that one SD of it causes. The mean itself stays that of the judge's estimat
 from copy import copy
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from heldout.engine.arrays import Floats
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation
-from heldout.engine.link.newton import Limits
+from heldout.schemas.link.control import Limits
 
 # A move matters only squared and beside the variance, so its refits may stop early.
 ROUGH_TOLERANCE = 1e-3
@@ -31,9 +29,8 @@ def judge_moves(fit: Approximation, doubt: Doubt, limits: Limits) -> dict[str, F
     """Of the position vector, for each term in doubt."""
     moves = {"beta": _bias_slope(fit) * doubt.beta_sd} if doubt.beta_sd else {}
     if doubt.epsilon_sd:
-        moves["epsilon"] = (
-            _lapse_slope(fit, doubt.epsilon_sd, doubt.stretch, limits) * doubt.epsilon_sd
-        )
+        slope = _lapse_slope(fit, doubt.epsilon_sd, doubt.stretch, limits)
+        moves["epsilon"] = slope * doubt.epsilon_sd
     return moves
 
 

@@ -5,22 +5,21 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags
 from heldout.engine.failure import Failure
 from heldout.engine.link import judgments
 from heldout.engine.link.attempt import fitting
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.fixed_shapes import fit_offset
 from heldout.engine.link.likelihood import Contests
-from heldout.engine.link.mcmc import sample
 from heldout.engine.link.posterior import Model
 from heldout.engine.link.prepare import Prepared, control_warnings, prepare
 from heldout.engine.link.priors import Exchangeable, Prior
 from heldout.engine.link.quadrature import OffsetDensity
+from heldout.engine.link.sampled import fit_sampled
 from heldout.engine.warnings import Warnings
 from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
-from heldout.schemas.link.control import E1, E2, Control
+from heldout.schemas.link.control import E1, E2
 from heldout.schemas.link.spec import ROLES, FitSpec, PrepareSpec
 from heldout.schemas.result import Result, one_row
 
@@ -29,8 +28,7 @@ COPIED = ("observations", "sources", "fingerprints")
 
 def compute(spec: FitSpec | PrepareSpec, inputs: Inputs, workers: Workers) -> Result:
     if isinstance(spec, FitSpec):
-        assert spec.control
-        prepared = Prepared.stored(inputs.parents["prepared"], spec.control)
+        prepared = Prepared.stored(inputs.parents["prepared"])
     else:
         prepared = prepare(spec, inputs)[0]
     warnings, items = control_warnings(prepared.control), prepared.tables["items"]
@@ -75,7 +73,8 @@ def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings)
         prior = Exchangeable([summary["n_hub"], summary["n_spoke"]], spreads, *delta_prior)
     model = Model(contests, prior, epsilon)
     if control.mcmc:
-        return _sampled(model, moved, control, _identification(prepared) == "cross_set")
+        identified = _identification(prepared) == "cross_set"
+        return fit_sampled(model, moved, control.shape_sd == "estimate", control.mcmc, identified)
     from heldout.engine.link.doubt import Doubt
     from heldout.engine.link.normal import fit_normal
 
@@ -99,28 +98,6 @@ def _bridge(prepared: Prepared, figures: dict[str, float], warnings: Warnings) -
                 "so uncertainty is understated: supply more draws than items",
             )
     return Bridge(shapes, prepared.summary["prior_mean"], prepared.summary["prior_sd"])
-
-
-def _sampled(model: Model, moved: Flags, control: Control, identified: bool) -> Estimate:
-    from heldout.engine.link.gates import audit
-
-    assert control.mcmc
-    chains = sample(model, control.shape_sd == "estimate", control.mcmc)
-    theta, delta = chains.positions, chains.positions[..., -1:]
-    if not identified and delta.size > 1:
-        # δ is then independent of the rest, and its law is known.
-        standard = (delta - delta.mean()) / delta.std(ddof=1)
-        delta[:] = model.prior.mean[-1] + np.sqrt(model.prior.variance[-1]) * standard
-    theta[..., :-1] += moved[:-1] * delta
-    gates, failure = audit(chains, np.dstack([theta, chains.spreads]))
-    chain, draw, position = np.indices(theta[..., :-1].shape, np.int32).reshape(3, -1) + 1
-    draws = {"chain": chain, "draw": draw, "position": position, "theta": theta[..., :-1].ravel()}
-    return Estimate(
-        Marginals.of_draws(np.vstack(list(theta))),
-        dict(zip(("hub_shape_sd", "spoke_shape_sd"), chains.spreads.mean(axis=(0, 1)))),
-        {"draws": pl.DataFrame(draws), "gates": gates},
-        failure,
-    )
 
 
 def _identification(prepared: Prepared) -> str:

@@ -12,14 +12,11 @@ from heldout.schemas.link.control import Control
 
 def fit_offset(density: OffsetDensity, moved: Flags, control: Control) -> Estimate:
     """`moved` marks the positions that the offset is added to."""
-    assert control.rel_tol
-    assert control.abs_tol
-    assert control.quantile_tol
-    tolerance, most = max(control.rel_tol, control.abs_tol), control.subdivisions
-    rule = Rule(density, *density.cells()).refined(tolerance, most)
+    wanted, most = control.tolerances, control.subdivisions
+    rule = Rule(density, *density.cells()).refined(max(wanted.rel_tol, wanted.abs_tol), most)
     if density.cross.count.any() and density.epsilon < 1:
         mean, sd = rule.moments()
-        ends = [rule.quantile(level, control.quantile_tol, most) for level in TAILS]
+        ends = [rule.quantile(level, wanted.quantile_tol, most) for level in TAILS]
         lower, upper = (density.shapes + moved * end for end in ends)
         marginals = Marginals(density.shapes + moved * mean, np.where(moved, sd, 0.0), lower, upper)
     else:

@@ -37,7 +37,7 @@ def audit(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | N
         rows, {"gate": str, "value": float, "limit": float, "passed": bool}, orient="row"
     )
     failed = [
-        f"{name} is {'undefined' if np.isnan(value) else f'{value:.4g}'} (limit {limit})"
+        f"{name} is {_shown(value)} (limit {limit})"
         for name, value, limit, passed in rows
         if not passed
     ]
@@ -46,6 +46,10 @@ def audit(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | N
         "and `adapt_delta` if there are divergences"
     )
     return table, Failure("mcmc_audit_gate_failed", reason) if failed else None
+
+
+def _shown(value: float) -> str:
+    return "undefined" if np.isnan(value) else f"{value:.4g}"
 
 
 def _diagnostics(quantities: Floats) -> Floats:

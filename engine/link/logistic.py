@@ -32,12 +32,11 @@ def averages(mean: Floats, variance: Floats | None, accuracy: float = ACCURACY) 
     group = np.searchsorted(CEILINGS, sd)
     result = np.empty((3, len(mean)))
     for index in np.flatnonzero(np.bincount(group)).tolist():
-        narrow = index < len(CEILINGS)
-        rule = _normal_rule(CEILINGS[index], digits) if narrow else _logistic_rule(digits)
-        average, members = (
-            _over_normal if narrow else _over_logistic,
-            np.flatnonzero(group == index),
-        )
+        if index < len(CEILINGS):
+            average, rule = _over_normal, _normal_rule(CEILINGS[index], digits)
+        else:
+            average, rule = _over_logistic, _logistic_rule(digits)
+        members = np.flatnonzero(group == index)
         for batch in batches(len(members), CELLS_IN_CACHE // len(rule[0])):
             rows = members[batch]
             result[:, rows] = average(mean[rows], sd[rows], *rule)

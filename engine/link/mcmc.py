@@ -10,7 +10,6 @@ import numpy as np
 from heldout.engine.arrays import Floats
 from heldout.engine.failure import Failure
 from heldout.engine.link.posterior import SPREAD_PRIOR_SD, Model, lapse_rate
-from heldout.engine.link.priors import Exchangeable
 from heldout.schemas.link.control import Mcmc
 from heldout.schemas.refusal import Refusal
 
@@ -32,18 +31,17 @@ class Target:
     """The sampler's unknowns are the model's, and then the estimated ρ."""
 
     model: Model
-    prior: Exchangeable
     spreads: int  # how many are estimated
 
     @property
     def size(self) -> int:
-        return (self.model.epsilon is None) + self.prior.whitened_size + self.spreads
+        return (self.model.epsilon is None) + self.model.prior.whitened_size + self.spreads
 
     def _split(self, unknowns: Floats) -> tuple[Model, Floats, Floats]:
         x, rho = unknowns[: self.size - self.spreads], unknowns[self.size - self.spreads :]
         if not self.spreads:
             return self.model, x, rho
-        return replace(self.model, prior=replace(self.prior, log_spreads=rho)), x, rho
+        return replace(self.model, prior=replace(self.model.spreads, log_spreads=rho)), x, rho
 
     def log_density(self, unknowns: Floats) -> tuple[float, Floats]:
         """With its gradient."""
@@ -51,7 +49,7 @@ class Target:
         with np.errstate(all="ignore"):  # the sampler takes an overflow for a divergence
             point, w = model.at(x), model.w(x)
             # ρ scales its set's w, so the likelihood's slope in ρ is w times its slope in w.
-            slope = self.prior.per_set(w * (w - model.w(point.gradient)))[: self.spreads]
+            slope = model.spreads.per_set(w * (w - model.w(point.gradient)))[: self.spreads]
             prior_slope = -rho / SPREAD_PRIOR_SD**2
             log_density = float(rho @ prior_slope / 2 - point.value)
             return log_density, np.concatenate([-point.gradient, slope + prior_slope])
@@ -79,8 +77,7 @@ def require_sampler() -> None:
 
 
 def sample(model: Model, estimate_spreads: bool, settings: Mcmc) -> Chains:
-    assert isinstance(model.prior, Exchangeable)
-    target = Target(model, model.prior, len(model.prior.sizes) * estimate_spreads)
+    target = Target(model, len(model.spreads.sizes) if estimate_spreads else 0)
     with warnings.catch_warnings(action="ignore"):  # ArviZ warns of short chains; so do the gates
         try:
             trace = _run(target, settings)

@@ -6,9 +6,10 @@ import numpy as np
 
 from heldout.engine.arrays import Floats
 from heldout.engine.failure import Failure
-from heldout.engine.link.newton import Limits, minimise, solve
+from heldout.engine.link.newton import minimise, solve
 from heldout.engine.link.posterior import Hessian, Model, Point
 from heldout.engine.link.quadrature import NEGLIGIBLE, OffsetDensity, Rule
+from heldout.schemas.link.control import Limits
 
 COMPETING = 10.0  # log units from the best
 SAME_MODE = 0.05  # logits, in every position
@@ -24,8 +25,12 @@ def find_modes(model: Model, limits: Limits, starts: list[Floats]) -> list[Point
 
     for start in starts:
         point = minimise(model.at(start), limits, abandon=known)
-        if point.gradient_norm <= limits.gradient_tol and not known(point):
-            (modes if len(starts) == 1 or _curves_upward(point) else saddles).append(point)
+        if not point.gradient_norm <= limits.gradient_tol or known(point):
+            continue
+        if len(starts) == 1 or _curves_upward(point):
+            modes.append(point)
+        else:
+            saddles.append(point)
     if not (modes or saddles):
         raise Failure("optimizer_failure", "no start converged; raise `control.maxit`")
     return sorted(modes or saddles[:1], key=lambda point: point.value)
@@ -36,11 +41,10 @@ def offset_starts(model: Model, limits: Limits) -> list[Floats]:
     w, across = np.zeros(model.prior.whitened_size), model.contests.extra != 0
     if model.epsilon in (0, 1) or not across.any():
         return [w]
-    assert model.epsilon is not None
     within = minimise(replace(model, contests=model.contests.only(~across)).at(w), limits)
     mean, sd = model.prior.mean[-1], np.sqrt(model.prior.variance[-1])
     shapes = np.append(within.positions[:-1], 0.0)
-    density = OffsetDensity(model.contests.only(across), shapes, model.epsilon, mean, sd)
+    density = OffsetDensity(model.contests.only(across), shapes, within.epsilon, mean, sd)
     peaks = (Rule(density, *density.cells()).peaks(NEGLIGIBLE) - mean) / sd
     return [np.append(within.x[:-1], start) for start in (*peaks, 0, 1, -1, 2, -2)]
 

@@ -1,34 +1,14 @@
 """Newton's method by conjugate gradients, which needs no dense matrix."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from heldout.engine.arrays import Floats
 from heldout.engine.link.posterior import Hessian, Point
-from heldout.schemas.link.control import Control
+from heldout.schemas.link.control import Limits
 
 HALVINGS = 40
-
-
-@dataclass(frozen=True)
-class Limits:
-    maxit: int
-    gradient_tol: float
-    rel_tol: float
-
-    @classmethod
-    def of(cls, control: Control) -> Self:
-        assert control.maxit
-        assert control.gradient_tol
-        assert control.rel_tol
-        return cls(control.maxit, control.gradient_tol, control.rel_tol)
-
-    def level(self, value: float) -> float:
-        """The change in an objective that is too small to count."""
-        return self.rel_tol * max(abs(value), 1.0)
 
 
 def halved() -> Iterator[float]:

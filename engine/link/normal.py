@@ -11,7 +11,6 @@ from heldout.engine.link.doubt import Doubt, judge_moves
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.likelihood import terms
 from heldout.engine.link.modes import COMPETING, find_modes, offset_starts
-from heldout.engine.link.newton import Limits
 from heldout.engine.link.posterior import Model, Point
 from heldout.engine.link.priors import Exchangeable
 from heldout.engine.warnings import Warnings
@@ -22,7 +21,7 @@ def fit_normal(
     model: Model, moved: Flags, doubt: Doubt, control: Control, warnings: Warnings
 ) -> Estimate:
     """`moved` marks the positions that the offset is added to."""
-    limits = Limits.of(control)
+    limits = control.limits
     modes = find_modes(model, limits, offset_starts(model, limits))
     moves: dict[str, Floats] = {}
     if control.engine == "map_laplace":
@@ -62,13 +61,11 @@ def _laplace(mode: Point, warnings: Warnings) -> Covariance:
     if covariance is None:
         reason = "the curvature at the mode is not positive definite; try the variational engine"
         raise Failure("hessian_not_pd", reason)
-    averaged = terms(
-        contests.margins(mode.positions), mode.epsilon, covariance.of_margins(contests)
-    )
+    v = covariance.of_margins(contests)
+    averaged = terms(contests.margins(mode.positions), mode.epsilon, v)
     # At the mode w̄ = TᵀXᵀg, so this is δ's share of the step S(TᵀXᵀE[g] − w̄).
-    move = covariance.with_extra @ contests.pull(
-        contests.count * (averaged.slope - mode.terms.slope)
-    )
+    gradient = contests.pull(contests.count * (averaged.slope - mode.terms.slope))
+    move = covariance.with_extra @ gradient
     if abs(move) > np.sqrt(covariance.variance[-1]) / 2:
         warnings.add(
             "mode_is_shrunk",

@@ -1,6 +1,6 @@
 """What one set brings to a link: its items, and its points, draws or judgments."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -24,26 +24,47 @@ RESCALE = "run `heldout link scale` again"
 
 
 @dataclass(frozen=True)
-class Payload:
+class _Set:
     key: str  # the spec key that supplied it
     items: pl.DataFrame
     source: dict[str, Any]
-    observations: pl.DataFrame | None = None
-    values: Floats | None = None  # (draws, items), or the points as one row; not yet centred
-    draw_numbers: pl.Series | None = None
-    stretch: Floats | None = None  # of a scale's draws: each item's slope in ε
 
     @property
     def set_id(self) -> str:
         return str(self.items["set_id"][0])
 
+
+@dataclass(frozen=True)
+class Judged(_Set):
+    """E3's payload."""
+
+    observations: pl.DataFrame
+
+    def fingerprint(self) -> str:
+        return judgments.evidence(self.observations)
+
+
+@dataclass(frozen=True)
+class Placed(_Set):
+    """E1's payload, or E2's."""
+
+    values: Floats  # (draws, items), or the points as one row; not yet centred
+    draw_numbers: pl.Series | None = None
+    stretch: Floats | None = None  # of a scale's draws: each item's slope in ε
+
+    @property
+    def means(self) -> Floats:
+        """(draws, 1)."""
+        means: Floats = self.values.mean(axis=1, keepdims=True)
+        return means
+
     def fingerprint(self) -> str:
         """The same in any order of rows, draws or columns."""
-        if self.observations is not None:
-            return judgments.evidence(self.observations)
-        assert self.values is not None
         rows = sorted(sha256((row + 0.0).astype("<f8").tobytes()) for row in self.values)
         return json_digest([self.set_id, self.items["item_id"].to_list(), rows])
+
+
+Payload = Judged | Placed
 
 
 def read_payload(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: str) -> Payload:
@@ -52,7 +73,7 @@ def read_payload(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: s
         payload = _from_scale(role, side, kind, inputs, variant)
     else:
         payload = _from_table(role, side, kind, inputs)
-    if payload.observations is not None:
+    if isinstance(payload, Judged):
         claimed, rows = payload.source["n_observations"], payload.observations.height
         if claimed not in (None, rows):
             problem = f"this says {claimed}, but the set has {rows} judgments"
@@ -69,7 +90,7 @@ def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:
         rows = judgments.within_set(table, side.set_id, key)
         items = item_table(side.set_id, judged_items(rows), given, items_key)
         judgments.check_known(rows, items, key)
-        return Payload(key, items, source, observations=rows)
+        return Judged(key, items, source, rows)
     numbers = None
     if kind == "points":
         ids, values = point_values(table, key)
@@ -79,7 +100,7 @@ def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:
     check_covers(ids, items, key)
     if kind == "draws" and given is None:
         check_no_counter(ids, values, key)
-    return Payload(key, items, source, values=values, draw_numbers=numbers)
+    return Placed(key, items, source, values, numbers)
 
 
 def valid_summary(scale: Parent, key: str) -> dict[str, Any]:
@@ -93,11 +114,8 @@ def valid_summary(scale: Parent, key: str) -> dict[str, Any]:
 def _from_scale(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: str) -> Payload:
     key = f"{role}.artifact"
     scale = inputs.parents[key]
-    summary, points, rows = (
-        valid_summary(scale, key),
-        scale.table("points"),
-        scale.table("observations"),
-    )
+    summary = valid_summary(scale, key)
+    points, rows = scale.table("points"), scale.table("observations")
     for name, wanted, asker, fix in (
         ("set_id", side.set_id, "the spec", "correct `set_id`, or name the other scale"),
         ("model_variant", variant, "the judge", "scale the set under the judge's variant"),
@@ -108,21 +126,21 @@ def _from_scale(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: st
             problem = f"the scale's {name} is {quoted(summary[name])}, against {quoted(wanted)} for"
             raise Refusal(f"{problem} {asker}", fix, key=key)
     if judgments.evidence(rows) != scale.manifest.evidence:
-        raise Refusal(
-            "the scale's judgments do not match its evidence fingerprint", RESCALE, key=key
-        )
+        problem = "the scale's judgments do not match its evidence fingerprint"
+        raise Refusal(problem, RESCALE, key=key)
     items = item_table(side.set_id, points["item_id"], points, key)
     if (given := inputs.tables.get(f"{role}.items")) is not None:
         items = _reconciled(items, given, f"{role}.items")
-    payload = Payload(key, items, _source(role, side, scale))
+    source = _source(role, side, scale)
     if kind == "observations":
-        return replace(payload, observations=rows)
+        return Judged(key, items, source, rows)
     if kind == "points":
-        return replace(payload, values=points["theta"].to_numpy()[None])
+        return Placed(key, items, source, points["theta"].to_numpy()[None])
+    stretch = None
     if "stretch" in scale.manifest.tables:
-        payload = replace(payload, stretch=scale.table("stretch")["theta_per_epsilon"].to_numpy())
+        stretch = scale.table("stretch")["theta_per_epsilon"].to_numpy()
     draws = scale.table("draws", ["theta"]).to_series().to_numpy().reshape(-1, points.height)
-    return replace(payload, values=draws, draw_numbers=pl.int_range(1, len(draws) + 1, eager=True))
+    return Placed(key, items, source, draws, pl.int_range(1, len(draws) + 1, eager=True), stretch)
 
 
 def _reconciled(scaled: pl.DataFrame, given: pl.DataFrame, key: str) -> pl.DataFrame:

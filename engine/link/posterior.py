@@ -7,7 +7,7 @@ import numpy as np
 
 from heldout.engine.arrays import Floats
 from heldout.engine.link.likelihood import Contests, Terms, terms
-from heldout.engine.link.priors import Prior
+from heldout.engine.link.priors import Exchangeable, Prior
 
 LAPSE_PRIOR = (2.0, 20.0)  # ε is Beta
 SPREAD_PRIOR_SD = 0.7  # of ρ, the log of a set's spread
@@ -30,15 +30,21 @@ class Model:
     prior: Prior
     epsilon: float | None  # None: estimated
 
+    @property
+    def spreads(self) -> Exchangeable:
+        """The prior, for the steps that only E3 and a scale take."""
+        assert isinstance(self.prior, Exchangeable)
+        return self.prior
+
     def w(self, x: Floats) -> Floats:
         return x[len(x) - self.prior.whitened_size :]
 
     def at(self, x: Floats, variance: Floats | None = None) -> "Point":
         """With a variance for each margin, log p is averaged over it."""
         w, contests = self.w(x), self.contests
-        epsilon = lapse_rate(x[0]) if self.epsilon is None else self.epsilon
-        if self.epsilon is None:
-            epsilon = max(epsilon, np.finfo(float).tiny)
+        epsilon = self.epsilon
+        if epsilon is None:
+            epsilon = max(lapse_rate(x[0]), np.finfo(float).tiny)
         positions = self.prior.positions(w)
         found = terms(contests.margins(positions), epsilon, variance)
         value = w @ w / 2 - contests.count @ found.log_p

@@ -9,13 +9,21 @@ import polars as pl
 from heldout.engine.arrays import Floats
 from heldout.engine.link import judgments
 from heldout.engine.link.items import check_dense, check_drawn, long_draws
-from heldout.engine.link.payloads import Payload, read_payload, valid_summary
+from heldout.engine.link.payloads import Judged, Payload, Placed, read_payload, valid_summary
 from heldout.engine.warnings import Warnings
 from heldout.engine.workers import Workers
 from heldout.schemas.fingerprint import fingerprint, json_digest
 from heldout.schemas.inputs import Inputs, Parent
-from heldout.schemas.link.control import E1, E2, Control
-from heldout.schemas.link.spec import COUNTS, PAYLOADS, ROLES, Judge, PrepareSpec, Source
+from heldout.schemas.link.control import E1, E2, Control, DeltaPrior
+from heldout.schemas.link.spec import (
+    COUNTS,
+    PAYLOADS,
+    ROLES,
+    Judge,
+    PrepareSpec,
+    Source,
+    recorded_control,
+)
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.result import Result, one_row
 
@@ -31,7 +39,7 @@ class Prepared:
     control: Control
 
     @classmethod
-    def stored(cls, parent: Parent, control: Control) -> "Prepared":
+    def stored(cls, parent: Parent) -> "Prepared":
         summary, draws = parent.summary, []
         if summary["estimator"] == E2:
             values = parent.table("draws", ["theta"]).to_series().to_numpy()
@@ -39,7 +47,7 @@ class Prepared:
             parts = np.split(values, [int(hub_draws) * summary["n_hub"]])
             draws = [part.reshape(-1, summary[f"n_{role}"]) for part, role in zip(parts, ROLES)]
         names = [*KEPT, "stretch"] if "stretch" in parent.manifest.tables else KEPT
-        return cls({name: parent.table(name) for name in names}, draws, control)
+        return cls({name: parent.table(name) for name in names}, draws, recorded_control(parent))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -52,12 +60,12 @@ class Prepared:
 
 
 def compute(spec: PrepareSpec, inputs: Inputs, workers: Workers) -> Result:
-    prepared, payloads = prepare(spec, inputs)
+    prepared, placed = prepare(spec, inputs)
     tables = dict(prepared.tables)
-    if spec.estimator in (E1, E2):
-        tables["centering"] = pl.concat(map(_centering, payloads))
+    if placed:
+        tables["centering"] = pl.concat(map(_centering, placed))
     if spec.estimator == E2:
-        tables["draws"] = _draws(payloads, prepared.draws)
+        tables["draws"] = _draws(placed, prepared.draws)
     return Result(tables, prepared.evidence, control_warnings(spec.control).notices())
 
 
@@ -69,14 +77,16 @@ def control_warnings(control: Control) -> Warnings:
     return warnings
 
 
-def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Payload]]:
+def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Placed]]:
+    """With the points or draws as they were given; E3 has none."""
     judge, kind = _judge(spec.judge, inputs), PAYLOADS[spec.estimator]
     payloads = [
         read_payload(role, side, kind, inputs, judge["model_variant"])
         for role, side in spec.sides.items()
     ]
     _check_traits(*payloads)
-    centred = [each.values - _means(each.values) for each in payloads if each.values is not None]
+    placed = [each for each in payloads if isinstance(each, Placed)]
+    centred = [each.values - each.means for each in placed]
     items = _items(payloads, np.hstack(centred)[0] if spec.estimator == E1 else None)
     _check_limits(spec, items.height)
     cross = judgments.across_sets(inputs.tables["cross"], items, "cross")
@@ -94,10 +104,10 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Payload]]
             {"name": [*fingerprints], "fingerprint": fingerprints.values()}
         ),
     }
-    if any(each.stretch is not None for each in payloads):
-        slopes = [np.zeros(p.items.height) if p.stretch is None else p.stretch for p in payloads]
+    if any(each.stretch is not None for each in placed):
+        slopes = [np.zeros(p.items.height) if p.stretch is None else p.stretch for p in placed]
         tables["stretch"] = items.select("position", theta_per_epsilon=np.hstack(slopes))
-    return Prepared(tables, centred if spec.estimator == E2 else [], spec.control), payloads
+    return Prepared(tables, centred if spec.estimator == E2 else [], spec.control), placed
 
 
 def _judge(judge: Judge, inputs: Inputs) -> dict[str, Any]:
@@ -125,11 +135,6 @@ def _check_limits(spec: PrepareSpec, items: int) -> None:
         check_dense(items, "estimator")
 
 
-def _means(values: Floats) -> Floats:
-    means: Floats = values.mean(axis=1, keepdims=True)
-    return means
-
-
 def _items(payloads: list[Payload], points: Floats | None) -> pl.DataFrame:
     items = pl.concat(
         each.items.select(pl.lit(role).alias("role"), pl.all())
@@ -144,20 +149,26 @@ def _items(payloads: list[Payload], points: Floats | None) -> pl.DataFrame:
 
 
 def _observations(payloads: list[Payload], cross: pl.DataFrame) -> pl.DataFrame:
-    own = [(role, each.key, each.observations) for role, each in zip(ROLES, payloads)]
+    own = [
+        (role, each.key, each.observations)
+        for role, each in zip(ROLES, payloads)
+        if isinstance(each, Judged)
+    ]
     blocks, used = [], dict[str, pl.Series]()
     for block, key, rows in [*own, ("cross", "cross", cross)]:
-        if rows is not None:
-            judgments.check_unused(rows, key, used, "give each judgment its own id over all tables")
-            used[f"the {block}'s judgments"] = rows["observation_id"]
-            blocks.append(rows.select(pl.lit(block).alias("block"), pl.all()))
+        judgments.check_unused(rows, key, used, "give each judgment its own id over all tables")
+        used[f"the {block}'s judgments"] = rows["observation_id"]
+        blocks.append(rows.select(pl.lit(block).alias("block"), pl.all()))
     return pl.concat(blocks)
 
 
 def _counts(payloads: list[Payload], cross: pl.DataFrame) -> dict[str, int | None]:
-    own = [None if each.observations is None else each.observations.height for each in payloads]
-    behind = [p.source["n_observations"] if n is None else n for n, p in zip(own, payloads)]
-    return dict(zip(COUNTS, [*(rows or 0 for rows in own), cross.height, *behind]))
+    used = [each.observations.height if isinstance(each, Judged) else 0 for each in payloads]
+    behind = [
+        each.observations.height if isinstance(each, Judged) else each.source["n_observations"]
+        for each in payloads
+    ]
+    return dict(zip(COUNTS, [*used, cross.height, *behind]))
 
 
 def _fingerprints(
@@ -189,7 +200,7 @@ def _reconcile(block: str, expected: dict[str, Any], found: dict[str, Any]) -> N
 def _summary(
     spec: PrepareSpec, payloads: list[Payload], counts: dict[str, int | None], judge: dict[str, Any]
 ) -> pl.DataFrame:
-    assert spec.control.delta_prior
+    prior = spec.control.delta_prior or DeltaPrior()
     return one_row(
         estimator=(str, spec.estimator),
         **{f"{role}_set_id": (str, each.set_id) for role, each in zip(ROLES, payloads)},
@@ -199,8 +210,8 @@ def _summary(
         beta=(float, judge["beta"]),
         epsilon=(float, judge["epsilon"]),
         judge_source=(str, judge["source"]),
-        prior_mean=(float, spec.control.delta_prior.mean),
-        prior_sd=(float, spec.control.delta_prior.sd),
+        prior_mean=(float, prior.mean),
+        prior_sd=(float, prior.sd),
         source_commit=(str, spec.provenance and spec.provenance.source_commit),
         beta_sd=(float, judge.get("beta_sd")),
         epsilon_sd=(float, judge.get("epsilon_sd")),
@@ -212,16 +223,15 @@ def _sources(payloads: list[Payload]) -> pl.DataFrame:
     return pl.DataFrame([{"set_id": each.set_id} | each.source for each in payloads], schema)
 
 
-def _centering(payload: Payload) -> pl.DataFrame:
-    assert payload.values is not None
-    draw = (
-        pl.Series([None], dtype=pl.Int64) if payload.draw_numbers is None else payload.draw_numbers
-    )
-    means = _means(payload.values)[:, 0]
+def _centering(payload: Placed) -> pl.DataFrame:
+    draw = payload.draw_numbers
+    if draw is None:
+        draw = pl.Series([None], dtype=pl.Int64)
+    means = payload.means[:, 0]
     return pl.DataFrame({"set_id": payload.set_id, "draw": draw, "removed_mean": means})
 
 
-def _draws(payloads: list[Payload], centred: list[Floats]) -> pl.DataFrame:
+def _draws(payloads: list[Placed], centred: list[Floats]) -> pl.DataFrame:
     sets = pl.Enum([each.set_id for each in payloads])
     ids = pl.Enum(pl.concat(each.items["item_id"] for each in payloads).unique().sort())
     return pl.concat(

@@ -62,10 +62,8 @@ class OffsetDensity:
             left, ends, width = left[split], ends[:, split], width / 2
             middle = self.log_and_slope(left + width)[0]
             best = middle.max(initial=best)
-            left, ends = (
-                np.append(left, left + width),
-                np.hstack([[ends[0], middle], [middle, ends[1]]]),
-            )
+            left = np.append(left, left + width)
+            ends = np.hstack([[ends[0], middle], [middle, ends[1]]])
         found = np.hstack(done)
         found = found[:, found[2] >= best - depth]
         left, widths, _ = found[:, np.argsort(found[0])]
@@ -127,9 +125,8 @@ class Rule:
     def refined(self, tolerance: float, most_splits: int) -> "Rule":
         """This rule if halving its cells changes too little to matter, or else a finer one."""
         half = np.repeat(self.width / 2, 2)
-        finer = Rule(
-            self.density, np.repeat(self.left, 2) + half * (np.arange(len(half)) % 2), half
-        )
+        left = np.repeat(self.left, 2) + half * (np.arange(len(half)) % 2)
+        finer = Rule(self.density, left, half)
         (mean, sd), (finer_mean, finer_sd) = self.moments(), finer.moments()
         errors = [self.log_mass - finer.log_mass, (mean - finer_mean) / sd, finer_sd / sd - 1]
         # A sum of many logs, or a narrow peak far from zero, carries this much rounding.

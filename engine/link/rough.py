@@ -24,8 +24,7 @@ def leap(guess: Guess, exact: Approximation | None) -> Guess:
     ratio, error, target = np.ones(1), np.zeros(1), FIRST_TARGET
     if exact is not None:
         v, resolved = _rough(exact.guess)
-        assert exact.point.variance is not None
-        ratio = np.divide(exact.point.variance, v, out=np.zeros(len(v)), where=v > 0)
+        ratio = np.divide(exact.margin_variance, v, out=np.zeros(len(v)), where=v > 0)
         error, target = exact.resolved - resolved, exact.residual / 100
     results, moves, best, least = [], [], guess, np.inf
     for _ in range(MOST_SWEEPS):
@@ -63,11 +62,14 @@ def _sweep(guess: Guess, v: Floats, resolved: Floats) -> tuple[Guess, Floats, fl
     step /= max(1.0, np.abs(step).max() / LONGEST_STEP)
     moved = replace(guess, x=guess.x + step, weight=point.terms.curvature)
     slope = moved.spread_slope(resolved)
-    climb = (slope / guess.spread_curvature(resolved)).clip(
-        -LONGEST_SPREAD_STEP, LONGEST_SPREAD_STEP
-    )
+    climb = slope / guess.spread_curvature(resolved)
+    climb = climb.clip(-LONGEST_SPREAD_STEP, LONGEST_SPREAD_STEP)
     move = np.hstack([step, (moved.weight - guess.weight) * v, climb * np.sqrt(guess.set_sizes)])
-    sizes = [mismatch(point, guess.weight), np.abs(step).mean(), *np.abs(slope / guess.set_sizes)]
+    sizes = [
+        mismatch(point, v, guess.weight),
+        np.abs(step).mean(),
+        *np.abs(slope / guess.set_sizes),
+    ]
     return moved.with_log_spreads(guess.log_spreads + climb), move, float(np.max(sizes))
 
 

@@ -35,7 +35,8 @@ def compute(spec: ScaleSpec, inputs: Inputs, workers: Workers) -> Result:
     model, warnings = _model(spec, rows, items), control_warnings(spec.control)
     try:
         with fitting(spec.control, workers):
-            scaled = (sampled if spec.control.mcmc else approximated)(model, spec)
+            mcmc = spec.control.mcmc
+            scaled = sampled(model, spec, mcmc) if mcmc else approximated(model, spec)
     except Failure as failure:
         unknown = Estimate(Marginals.unknown(items.height + 1), failure=failure)
         scaled = Scaled(unknown, np.zeros((0, items.height)))
@@ -59,12 +60,11 @@ def compute(spec: ScaleSpec, inputs: Inputs, workers: Workers) -> Result:
 def _check_sizes(spec: ScaleSpec, items: int) -> None:
     if mcmc := spec.control.mcmc:
         return check_drawn(mcmc.chains * mcmc.iter_sampling, items, "control.mcmc")
-    assert spec.n_draws
     check_dense(items, "observations")
-    if spec.n_draws <= items:
-        problem = f"{spec.n_draws} draws cannot hold the covariance of {items} items"
+    if (draws := spec.draws_for(items)) <= items:
+        problem = f"{draws} draws cannot hold the covariance of {items} items"
         raise Refusal(problem, f"ask for more than {items}, or remove it", key="n_draws")
-    check_drawn(spec.n_draws, items, "n_draws")
+    check_drawn(draws, items, "n_draws")
 
 
 def _model(spec: ScaleSpec, rows: pl.DataFrame, items: pl.DataFrame) -> Model:
@@ -96,12 +96,9 @@ def _warn(points: pl.DataFrame, warnings: Warnings) -> None:
         message = f"the judgments form {components} components, which only the prior relates"
         warnings.add("disconnected", message)
     judged, wins = points["n_comparisons"], points["n_wins"]
+    one_sided = (judged > 0) & ((wins == 0) | (wins == judged))
     for code, which, what in (
-        (
-            "one_sided_items",
-            (judged > 0) & ((wins == 0) | (wins == judged)),
-            "never won or never lost",
-        ),
+        ("one_sided_items", one_sided, "never won or never lost"),
         ("unjudged_items", judged == 0, "had no judgments"),
     ):
         if len(ids := points["item_id"].filter(which)):

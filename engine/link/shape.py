@@ -10,10 +10,11 @@ from heldout.engine.failure import Failure
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation, Guess
 from heldout.engine.link.estimates import Estimate, Marginals
+from heldout.engine.link.gates import audit
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.modes import find_modes
-from heldout.engine.link.newton import Limits
 from heldout.engine.link.posterior import LAPSE_PRIOR, Model, Point, lapse_rate, log_lapse_prior
+from heldout.schemas.link.control import Limits, Mcmc
 from heldout.schemas.link.spec import ScaleSpec, has_bias
 
 LAPSE_STEP = 0.05  # in λ, for the curvature that gives ε's SD
@@ -27,20 +28,19 @@ class Scaled:
 
 
 def approximated(model: Model, spec: ScaleSpec) -> Scaled:
-    limits, lapses = Limits.of(spec.control), model.epsilon is None
+    limits, lapses = spec.control.limits, model.epsilon is None
     logit = np.log([LAPSE_PRIOR[0] / LAPSE_PRIOR[1]] if lapses else [])
     fixed = replace(model, epsilon=lapse_rate(logit[0])) if lapses else model
     (mode,) = find_modes(fixed, limits, [np.zeros(model.prior.whitened_size)])
     start = model.at(np.append(logit, mode.x))
     fit = variational.from_mode(start, spec.control.shape_sd == "estimate", limits)
-    figures = {"shape_sd": np.exp(fit.guess.spreads.log_spreads[0])}
+    figures = {"shape_sd": np.exp(fit.guess.model.spreads.log_spreads[0])}
     stretch = None
     if lapses:
         sd, stretch = _lapse_sd_and_stretch(fit, limits)
         figures |= {"epsilon": fit.point.epsilon, "epsilon_sd": sd}
     marginals = Marginals.normal(fit.point.positions, np.sqrt(fit.covariance.variance))
-    assert spec.n_draws
-    draws = _matched_draws(fit, spec.n_draws, spec.seed)
+    draws = _matched_draws(fit, spec.draws_for(model.contests.size - 1), spec.seed)
     return Scaled(Estimate(marginals, figures), draws, stretch)
 
 
@@ -74,11 +74,8 @@ def _matched_draws(fit: Approximation, count: int, seed: int) -> Floats:
     return draws
 
 
-def sampled(model: Model, spec: ScaleSpec) -> Scaled:
-    from heldout.engine.link.gates import audit
-
-    assert spec.control.mcmc
-    chains = sample(model, spec.control.shape_sd == "estimate", spec.control.mcmc)
+def sampled(model: Model, spec: ScaleSpec, settings: Mcmc) -> Scaled:
+    chains = sample(model, spec.control.shape_sd == "estimate", settings)
     used = chains.positions if has_bias(spec.model_variant) else chains.positions[..., :-1]
     gates, failure = audit(chains, np.dstack([used, chains.spreads, chains.epsilon]))
     figures = {"shape_sd": chains.spreads.mean()} if chains.spreads.size else {}
@@ -86,6 +83,5 @@ def sampled(model: Model, spec: ScaleSpec) -> Scaled:
         epsilon = Marginals.of_draws(chains.epsilon.reshape(-1, 1))
         figures |= {"epsilon": epsilon.mean[0], "epsilon_sd": epsilon.sd[0]}
     draws = np.vstack(list(chains.positions))
-    return Scaled(
-        Estimate(Marginals.of_draws(draws), figures, {"gates": gates}, failure), draws[:, :-1]
-    )
+    estimate = Estimate(Marginals.of_draws(draws), figures, {"gates": gates}, failure)
+    return Scaled(estimate, draws[:, :-1])

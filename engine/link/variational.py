@@ -9,10 +9,10 @@ import numpy as np
 from heldout.engine.arrays import Flags, Floats
 from heldout.engine.failure import Failure
 from heldout.engine.link.bound import Approximation, Guess, approximate
-from heldout.engine.link.newton import Limits, halved
+from heldout.engine.link.newton import halved
 from heldout.engine.link.posterior import Model, Point
-from heldout.engine.link.priors import Exchangeable
 from heldout.engine.link.rough import LONGEST_SPREAD_STEP, leap
+from heldout.schemas.link.control import Limits
 
 # With fewer positions an inverse costs less than the rough sweeps that would spare it.
 LEAP_FROM = 100
@@ -41,9 +41,8 @@ def maximise(guess: Guess, limits: Limits, near: Approximation | None = None) ->
 
 def _informed_sets(model: Model) -> Flags:
     """The others keep the spread 1."""
-    assert isinstance(model.prior, Exchangeable)
-    judged = model.prior.per_set(model.contests.diagonal(np.ones(1))) > 0
-    informed: Flags = judged & (np.array(model.prior.sizes) > 1) & (model.epsilon != 1)
+    judged = model.spreads.per_set(model.contests.diagonal(np.ones(1))) > 0
+    informed: Flags = judged & (np.array(model.spreads.sizes) > 1) & (model.epsilon != 1)
     return informed
 
 

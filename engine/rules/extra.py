@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.arrays import Floats, Ints
+from heldout.engine.columns import floats
 from heldout.engine.rules.design import Design
 from heldout.engine.rules.fits import Fits
 from heldout.engine.rules.grid import MAIN
@@ -65,8 +66,7 @@ def nested_selection(
             (k + 1, chooser.grid.name(rule), tested.sum(), chosen, default, null[tested].sum())
         )
     schema = {"fold": int, "rule": str, "n_wsg": int}
-    deviances = dict.fromkeys(["dev_rec", "dev_default", "dev_null"], float)
-    return pl.DataFrame(rows, schema | deviances, orient="row")
+    return pl.DataFrame(rows, schema | floats("dev_rec", "dev_default", "dev_null"), orient="row")
 
 
 def more_seeds(

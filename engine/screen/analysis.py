@@ -6,9 +6,9 @@ import polars as pl
 from heldout.engine.screen.contrasts import contrasts
 from heldout.engine.screen.rates import by_family, by_target
 from heldout.engine.screen.trials import UNAVAILABLE, as_flags, evidence, line_up
+from heldout.engine.warnings import Warnings
 from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
-from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import counted
 from heldout.schemas.result import Result, one_row
 from heldout.schemas.screen import KEY, ScreenSpec
@@ -17,7 +17,12 @@ from heldout.schemas.screen import KEY, ScreenSpec
 def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:
     roster, results = inputs.tables["roster"], inputs.tables["results"]
     trials = line_up(roster, results)
-    differences, warnings = contrasts(trials, spec)
+    unavailable = int(np.count_nonzero(trials.row_outcome == UNAVAILABLE))
+    warnings = Warnings()
+    if unavailable:
+        omitted = roster.height - results.height
+        warnings.add("unavailable_outcomes", _unavailable(roster.height, unavailable, omitted))
+    differences = contrasts(trials, spec, warnings)
     family_rates, family_outcomes = by_family(trials, spec)
     reported, flags = trials.result_row >= 0, as_flags(trials.row_outcome)
     outcomes = roster.select(*KEY, "affected", flags, reported=pl.Series(reported))
@@ -25,15 +30,6 @@ def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:
     # Gathered as a frame: a Series would take its own name, if like ^a.*$, for a pattern.
     further = results.drop(*KEY, "flag")
     further = further[rows] if further.width else further
-    unavailable = int(np.count_nonzero(trials.row_outcome == UNAVAILABLE))
-    if unavailable:
-        omitted = roster.height - results.height
-        message = (
-            f"{unavailable:,} of {counted(roster.height, 'planned trial')} have no outcome "
-            f"({counted(omitted, 'omitted row')}, {counted(unavailable - omitted, 'missing flag')})"
-            "; they count as unknown, never as negative"
-        )
-        warnings.insert(0, Notice(code="unavailable_outcomes", message=message))
     summary = one_row(
         rule=(str, spec.rule),
         level=(float, spec.level),
@@ -55,4 +51,12 @@ def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:
         "results": outcomes.filter("reported").select(*KEY, "flag").hstack(further.get_columns()),
         "contrasts": differences,
     }
-    return Result(tables, evidence(trials), warnings)
+    return Result(tables, evidence(trials), warnings.notices())
+
+
+def _unavailable(planned: int, unavailable: int, omitted: int) -> str:
+    causes = f"{counted(omitted, 'omitted row')}, {counted(unavailable - omitted, 'missing flag')}"
+    return (
+        f"{unavailable:,} of {counted(planned, 'planned trial')} have no outcome ({causes}); "
+        "they count as unknown, never as negative"
+    )

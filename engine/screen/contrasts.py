@@ -5,17 +5,18 @@ import polars as pl
 from scipy.special import betainc, ndtri
 
 from heldout.engine.arrays import Floats, Ints
+from heldout.engine.columns import texts
 from heldout.engine.screen.layout import Members
 from heldout.engine.screen.rates import events
 from heldout.engine.screen.trials import NEGATIVE, POSITIVE, UNAVAILABLE, Outcomes, Trials
-from heldout.schemas.manifest import Notice
+from heldout.engine.warnings import Warnings
 from heldout.schemas.refusal import Refusal, listed, nearest, quoted
 from heldout.schemas.screen import FAMILY_METRICS, TARGET_METRICS, Contrast, ScreenSpec
 
-LABELS = ("condition", "baseline", "metric", "target")
+LABELS = texts("condition", "baseline", "metric", "target")
 
 
-def contrasts(trials: Trials, spec: ScreenSpec) -> tuple[pl.DataFrame, list[Notice]]:
+def contrasts(trials: Trials, spec: ScreenSpec, warnings: Warnings) -> pl.DataFrame:
     replicates, targets = trials.layout.replicates, trials.layout.targets
     known = {name: index for index, name in enumerate(trials.layout.conditions)}
     labels: list[tuple[str, str, str, str | None]] = []
@@ -45,10 +46,11 @@ def contrasts(trials: Trials, spec: ScreenSpec) -> tuple[pl.DataFrame, list[Noti
         labels += [
             (*names, TARGET_METRICS[int(t)], name) for t, name in zip(truths[0][alike], shown)
         ]
-    table = pl.DataFrame(labels, dict.fromkeys(LABELS, pl.String), orient="row")
-    message = f"only the replicates planned in both conditions are compared: {listed(partial)}"
-    warnings = [Notice(code="contrast_partial", message=message)] if partial else []
-    return table.hstack(_differences(np.concatenate(tables), spec.level)), warnings
+    if partial:
+        message = f"only the replicates planned in both conditions are compared: {listed(partial)}"
+        warnings.add("contrast_partial", message)
+    table = pl.DataFrame(labels, LABELS, orient="row")
+    return table.hstack(_differences(np.concatenate(tables), spec.level))
 
 
 def _sides(contrast: Contrast, known: dict[str, int], key: str) -> list[int]:

@@ -30,9 +30,9 @@ def rates(counts: Ints, spec: ScreenSpec) -> pl.DataFrame:
     planned, unavailable, k = counts
     n, tail = planned - unavailable, (1 - spec.level) / 2
     rate = k / n
-    # Clopper and Pearson (1934). Adding 0 × rate leaves NaN where nothing is available.
-    lower = np.where(k == 0, 0.0, betaincinv(k, n - k + 1, tail)) + 0 * rate
-    upper = np.where(k == n, 1.0, betainccinv(k + 1, n - k, tail)) + 0 * rate
+    # Clopper and Pearson (1934).
+    lower = np.select([n == 0, k == 0], [np.nan, 0.0], betaincinv(k, n - k + 1, tail))
+    upper = np.select([n == 0, k == n], [np.nan, 1.0], betainccinv(k + 1, n - k, tail))
     worst = np.clip(0.5, lower, upper)
     needed = np.ceil((1 - 1e-12) * worst * (1 - worst) / spec.wanted_mcse**2 * planned / n)
     return pl.DataFrame(

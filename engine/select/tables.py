@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import polars as pl
 
+from heldout.engine.columns import floats, integers, texts
 from heldout.engine.select.distances import nearest_distance
 from heldout.engine.select.honest import Holdout, Tested
 from heldout.engine.select.sample import Sample
@@ -93,12 +94,9 @@ class Tables:
             scores = holdout.tested.scores(self.spec.metric)
             rows.append((number, len(fold.train), len(fold.test), *inner, *scores, holdout.failure))
             chosen += [(number, t.step, t.variable) for t in (sweep.path[1:] if sweep else [])]
-        schema = {
-            **dict.fromkeys(("outer_fold", "n_train", "n_test", "n_selected"), pl.Int64),
-            **dict.fromkeys(("inner_score", "score", "null_score"), pl.Float64),
-            "failure": pl.String,
-        }
-        steps = {"outer_fold": pl.Int64, "step": pl.Int64, "variable": pl.String}
+        schema = integers("outer_fold", "n_train", "n_test", "n_selected")
+        schema |= floats("inner_score", "score", "null_score") | texts("failure")
+        steps = integers("outer_fold", "step") | texts("variable")
         counts = np.array([sum(v == name for _, _, v in chosen) for name in self.spec.candidates])
         frequency = {
             "variable": self.spec.candidates,

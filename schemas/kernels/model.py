@@ -1,5 +1,7 @@
 """One declared model, and the validation policy that all models share."""
 
+from collections import Counter
+from collections.abc import Hashable, Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -93,6 +95,10 @@ class ProgressKernel(Section):
     points: int = Field(101, ge=2, le=10_001, description="Where the curve is reported.")
 
 
+def _first_repeated(values: Iterable[Hashable]) -> Hashable | None:
+    return next((value for value, count in Counter(values).items() if count > 1), None)
+
+
 class Alternative(Section):
     name: Name = Field(description="Unique among the alternatives.")
     rationale: Name = Field(description="Why this model is worth trying. It is not inherited.")
@@ -118,11 +124,13 @@ class Alternative(Section):
     @model_validator(mode="before")
     @classmethod
     def _refuse_own_validation(cls, given: object) -> object:
-        for key, value in given.items() if isinstance(given, dict) else ():
+        if not isinstance(given, dict):
+            return given
+        for key, value in given.items():
             if key == "validation" or key in Validation.model_fields:
                 inner = f" ({listed(value)})" if isinstance(value, dict) else ""
                 raise invalid(
-                    f"alternative {given.get('name')} may not set {key}{inner} for itself",  # type: ignore[attr-defined]
+                    f"alternative {given.get('name')} may not set {key}{inner} for itself",
                     "put it in the shared `validation` block, which defines what all predict",
                     key,
                 )
@@ -130,12 +138,8 @@ class Alternative(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for key, values in (
-            ("alphas", self.alphas),
-            ("covariates", [*map(folded, self.covariates)]),
-        ):
-            if len(set(values)) < len(values):
-                repeated = next(value for value in values if values.count(value) > 1)  # type: ignore[arg-type]
+        for key, values in ("alphas", self.alphas), ("covariates", map(folded, self.covariates)):
+            if (repeated := _first_repeated(values)) is not None:
                 raise invalid(f"{repeated} is repeated", "list it once", key)
         return self
 
@@ -182,8 +186,7 @@ class Alternative(Section):
             raise invalid(f"{self.name} has no predictor", fix, key)
         spelled = [*self.kernels, *self.progress, *self.covariates]
         for listing in (spelled, names):
-            if len(set(listing)) < len(listing):
-                repeated = next(name for name in listing if listing.count(name) > 1)
+            if (repeated := _first_repeated(listing)) is not None:
                 problem = f"{self.name} has two predictors named {repeated}"
                 raise invalid(problem, "rename a kernel, and name its type with `event`", key)
         return self

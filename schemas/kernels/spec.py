@@ -152,7 +152,8 @@ def _look_up(name: str, models: dict[str, Alternative], key: str, which: str = "
 def _check_removal(full: Alternative, reduced: Alternative, key: str) -> None:
     whole = full.predictors
     changed = [name for name, given in reduced.predictors.items() if whole.get(name) != given]
-    changed += ["alphas"] * (sorted(full.alphas) != sorted(reduced.alphas))
+    if sorted(full.alphas) != sorted(reduced.alphas):
+        changed.append("alphas")
     if changed or full is reduced:
         found = f"it adds or changes {listed(changed)}" if changed else "it is the same alternative"
         problem = f"{reduced.name} must be {full.name} with predictors removed, but {found}"

@@ -1,5 +1,6 @@
 """The `control` block: which keys each estimator and engine takes, and their defaults."""
 
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
@@ -12,8 +13,31 @@ SCALE = "link scale"
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 # Past these, variances and precisions no longer share sixteen digits.
 Deviation = Annotated[Positive, Field(ge=1e-12, le=1e12)]
-_NEWTON = {"maxit": 2000, "gradient_tol": 1e-6, "rel_tol": 1e-10}
-_QUADRATURE = {"rel_tol": 1e-9, "abs_tol": 1e-11, "quantile_tol": 1e-8}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Of Newton's method, and of the sweeps."""
+
+    maxit: int = 2000
+    gradient_tol: float = 1e-6
+    rel_tol: float = 1e-10
+
+    def level(self, value: float) -> float:
+        """The change in an objective that is too small to count."""
+        return self.rel_tol * max(abs(value), 1.0)
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """Of E1's integrals."""
+
+    rel_tol: float = 1e-9
+    abs_tol: float = 1e-11
+    quantile_tol: float = 1e-8
+
+
+_NEWTON, _QUADRATURE = asdict(Limits()), asdict(Tolerances())
 _PREDICTION = {"prediction_rel_tol": 1e-9, "prediction_abs_tol": 1e-11}
 _USUAL = _NEWTON | _QUADRATURE | _PREDICTION
 
@@ -90,6 +114,14 @@ class Control(Section):
         None, description="Names and numbers, recorded and never used."
     )
 
+    @property
+    def limits(self) -> Limits:
+        return Limits(**self.model_dump(include=set(_NEWTON), exclude_none=True))
+
+    @property
+    def tolerances(self) -> Tolerances:
+        return Tolerances(**self.model_dump(include=set(_QUADRATURE), exclude_none=True))
+
     def filled(self, method: str) -> Self:
         """This block with the defaults of an estimator, or of `SCALE`."""
         engine = self.engine or "variational"
@@ -101,7 +133,7 @@ class Control(Section):
             if value is not None and key not in (*defaults, "subdivisions", "initial"):
                 sampled = key == "mcmc" and "mcmc" in _ENGINES.get(method, ())
                 owner = f"the {engine} engine" if sampled else method
-                fix = "remove it" + ", or set `control.engine: mcmc`" * sampled
+                fix = "remove it, or set `control.engine: mcmc`" if sampled else "remove it"
                 raise invalid(f"this is not a control of {owner}", fix, f"control.{key}")
         if self.shape_sd == "estimate" and engine == "map_laplace":
             fix = "give a number, or use the variational engine"

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
+from heldout.schemas.inputs import ArtifactInput, Input, Inputs, Parent, TableInput
 from heldout.schemas.link import tables
 from heldout.schemas.link.control import E1, E2, E3, SCALE, Control, Mcmc
 from heldout.schemas.refusal import Refusal, nearest
@@ -73,7 +73,10 @@ class ScaleSpec(Spec):
         judged = inputs.tables["observations"]
         items = {*judged["a_item"].unique(), *judged["b_item"].unique()}
         count = inputs.tables["items"].height if self.items else len(items)
-        return self.model_copy(update={"n_draws": max(1000, 2 * count)})
+        return self.model_copy(update={"n_draws": self.draws_for(count)})
+
+    def draws_for(self, items: int) -> int:
+        return self.n_draws or max(1000, 2 * items)
 
 
 class Source(Section):
@@ -128,7 +131,8 @@ class Judge(Section):
             if not has_term and getattr(self, key):
                 fix = "remove it, or choose a model_variant that has it"
                 raise invalid(f"{variant} has no {key}, so it must be 0", fix, key)
-            absent |= {} if has_term else {key: 0.0}
+            if not has_term:
+                absent[key] = 0.0
         return self.model_copy(update=absent)
 
 
@@ -219,15 +223,19 @@ class FitSpec(Spec):
         return {"prepared": ArtifactInput(self.prepared, "link.prepare")}
 
     def settled(self, inputs: Inputs) -> Self:
-        try:
-            control = Control.model_validate(inputs.parents["prepared"].manifest.spec["control"])
-        except (KeyError, ValueError):
-            problem = "the artifact is damaged: its manifest has no valid controls"
-            raise Refusal(problem, "run `link prepare` again", key="prepared") from None
+        control = recorded_control(inputs.parents["prepared"])
         if self.control not in (None, control):
             fix = "set it in the spec of `link prepare`, or give that spec to `link fit`"
             raise Refusal("controls were fixed when the evidence was prepared", fix, key="control")
         return self.model_copy(update={"control": control})
+
+
+def recorded_control(prepared: Parent) -> Control:
+    try:
+        return Control.model_validate(prepared.manifest.spec["control"])
+    except (KeyError, ValueError):
+        problem = "the artifact is damaged: its manifest has no valid controls"
+        raise Refusal(problem, "run `link prepare` again", key="prepared") from None
 
 
 class PredictSpec(Spec):

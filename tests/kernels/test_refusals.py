@@ -5,7 +5,7 @@ import pytest
 from kernels.studies import CUE, changed, model, plain, spec_of
 from support import assert_refused
 
-from heldout.engine.kernels import fitting
+from heldout.engine.kernels import limits
 
 SAMPLES, EVENTS = plain()
 IN_A, TIME = pl.col("subject") == "a", pl.col("time")
@@ -143,7 +143,7 @@ def test_two_recordings_with_one_label_are_refused():
     ],
 )
 def test_work_past_a_limit_is_refused(limit, size, what, monkeypatch):
-    monkeypatch.setattr(fitting, limit, size - 1)
+    monkeypatch.setattr(limits, limit, size - 1)
     spec = spec_of(model(kernels=CUE, covariates=["speed"]))
     refused([f"{size} {what}", f"limit of {size - 1}", "alternatives.1"], spec=spec)
 

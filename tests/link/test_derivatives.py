@@ -13,10 +13,10 @@ from heldout.engine.link.bridge import Bridge, Shape
 from heldout.engine.link.likelihood import Contests, terms
 from heldout.engine.link.logistic import log_average
 from heldout.engine.link.mcmc import Target
-from heldout.engine.link.newton import Limits
 from heldout.engine.link.posterior import Hessian, Model
 from heldout.engine.link.priors import Exchangeable
 from heldout.engine.link.quadrature import OffsetDensity
+from heldout.schemas.link.control import Limits
 
 from .oracle import normal_average, probability
 
@@ -86,7 +86,7 @@ def test_the_clipped_hessian_is_positive_definite_where_the_true_one_is_not(epsi
 @pytest.mark.parametrize("epsilon", [0, 0.15, None])
 def test_the_samplers_gradient_matches_differences(epsilon, spreads):
     model, x = model_of(epsilon)
-    target, at = Target(model, model.prior, spreads), np.append(x, [0.4, -0.6][:spreads])
+    target, at = Target(model, spreads), np.append(x, [0.4, -0.6][:spreads])
     slopes = differences(lambda at: target.log_density(at)[0], at)
     assert_allclose(target.log_density(at)[1], slopes, **CLOSE)
 
