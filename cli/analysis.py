@@ -24,7 +24,7 @@ class Headline:
     score: float | Scores | None  # several are subtracted one by one, and get no interval
     note: str  # how to read a difference; with several scores, why there is no interval
     unit: str = ""  # what one score is paired over
-    by_unit: Callable[[], pl.DataFrame] | None = None  # columns that name a unit, and `score`
+    by_unit: Callable[[], pl.DataFrame] = pl.DataFrame  # columns that name a unit, and `score`
 
     @property
     def scores(self) -> Scores:

@@ -53,6 +53,10 @@ class Artifact:
     def name(self) -> str:
         return shown(self.path)
 
+    @property
+    def command(self) -> registry.Command:
+        return registry.COMMANDS[self.manifest.kind]
+
     def foreign(self) -> list[str]:
         return [entry for entry in self.entries if entry not in {FILE, *self.manifest.files}]
 
@@ -94,6 +98,11 @@ class Artifact:
     @property
     def summary(self) -> dict[str, Any]:
         return self.table("summary").row(0, named=True)
+
+
+def read_table(path: Path, table: str) -> pl.DataFrame:
+    name = table.removesuffix(".parquet")
+    return Artifact.open(path, only=[f"{name}.parquet"]).table(name)
 
 
 def _is_as_recorded(content: bytes, record: TableRecord) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from heldout.cli import registry
 from heldout.cli.artifact import Artifact, holds_manifest
 from heldout.cli.reading.files import read_bytes, shown
 from heldout.cli.reading.inputs import LoadedInputs
@@ -14,7 +13,7 @@ from heldout.cli.reading.spec import SpecSource
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import InputRecord
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.spec import Spec, with_value
+from heldout.schemas.spec import with_value
 
 State = Literal["current", "resaved", "changed", "rebuilt", "damaged", "missing"]
 
@@ -49,10 +48,6 @@ def recorded_source(artifact: Artifact, paths: Mapping[str, Path]) -> SpecSource
     for name, path in paths.items():
         data = with_value(data, name, str(path))
     return SpecSource(artifact.name, None, data, [])
-
-
-def recorded_spec(artifact: Artifact, source: SpecSource) -> Spec:
-    return registry.COMMANDS[artifact.manifest.kind].load().parse(source.data)
 
 
 def check_inputs(artifact: Artifact, moved: Mapping[str, Path]) -> list[Link]:
@@ -100,7 +95,8 @@ def _check_table(artifact: Artifact, name: str, path: Path) -> Link:
     if path.is_file() and sha256(read_bytes(path)) == record.sha256:
         return Link(name, path, "current", False)
     source = recorded_source(artifact, {name: path})
-    spec, inputs = recorded_spec(artifact, source), LoadedInputs(source, artifact.path)
+    spec = artifact.command.load().parse(source.data)
+    inputs = LoadedInputs(source, artifact.path)
     inputs.read_one(name, spec.inputs()[name], spec.read)
     now = inputs.records[name]
     if now.sha256 == record.sha256:

@@ -1,5 +1,6 @@
 """How two specs, two lists of inputs or two sets of tables differ."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -27,6 +28,11 @@ class Change:
     name: str
     change: Literal["added", "removed", "changed", "resaved"]
     detail: str
+
+
+def as_written(value: object) -> str:
+    """A spec's value as a user would write it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def spec_changes(reference: Manifest, other: Manifest) -> list[KeyChange]:

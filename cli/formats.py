@@ -42,7 +42,9 @@ def as_grid(table: pl.DataFrame) -> Grid:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
 
 
 def _flat(table: pl.DataFrame) -> pl.DataFrame:

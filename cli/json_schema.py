@@ -10,7 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from heldout.cli.registry import Command
-from heldout.schemas.spec import infinity_from_text
+from heldout.schemas.values import infinity_from_text
 
 
 class _AsWritten(GenerateJsonSchema):

@@ -78,15 +78,9 @@ KERNELS = Analysis(
     spec=KernelsSpec,
     engine="heldout.engine.kernels.analysis:compute",
     tables=(
-        *(
-            "summary",
-            "alternatives",
-            "comparisons",
-            "contributions",
-            "group_deltas",
-            "group_scores",
-        ),
-        *("alpha_scores", "kernels", "coefficients", "evidence", "recordings", "masks"),
+        *("summary", "alternatives", "comparisons", "contributions", "group_deltas"),
+        *("group_scores", "alpha_scores", "kernels", "coefficients", "evidence", "recordings"),
+        "masks",
     ),
     warnings=(
         *("reference_failed", "alternative_failed", "descriptive_only", "dropped_frames"),

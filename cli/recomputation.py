@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from heldout.cli import provenance, registry
+from heldout.cli import provenance
 from heldout.cli.artifact import Artifact
-from heldout.cli.currency import recorded_source, recorded_spec
+from heldout.cli.currency import recorded_source
 from heldout.cli.differences import table_changes
 from heldout.cli.parquet import to_parquet
 from heldout.cli.reading.inputs import LoadedInputs
@@ -18,14 +18,13 @@ def not_reproduced(
     artifact: Artifact, paths: Mapping[str, Path], code: Mapping[str, str], workers: Workers
 ) -> list[str]:
     """What comes out otherwise, given each input's absolute path and the code that was named."""
-    source = recorded_source(artifact, paths)
+    analysis, source = artifact.command.load(), recorded_source(artifact, paths)
     inputs = LoadedInputs(source, artifact.path)
     with inputs.placing_refusals():
-        spec = recorded_spec(artifact, source)
+        spec = analysis.parse(source.data)
         # Other artifacts on the same command line may need options that this one does not.
         wanted = {option: name for option, name in code.items() if option in spec.code_options()}
         inputs.read(spec, wanted)
-        analysis = registry.COMMANDS[artifact.manifest.kind].load()
         result = analysis.compute(spec.settled(inputs.values), inputs.values, workers)
     again = {name: to_parquet(table) for name, table in result.tables.items()}
     faults = [

@@ -45,11 +45,9 @@ def rehearse(job: runner.Job) -> Forecast:
             return Forecast(digest, [], inputs.warnings)
         with suppress(_FittingBegan):
             job.command.load().compute(spec, inputs.values, Workers(1, _Tripwire()))
-    reasons = [
-        *["--force was given"] * job.force,
-        *(f"a run with --{option} is never skipped" for option in job.code),
-        *(_changes(previous, job, spec, inputs, digest) if previous else [_absence(job)]),
-    ]
+    reasons = ["--force was given"] if job.force else []
+    reasons += [f"a run with --{option} is never skipped" for option in job.code]
+    reasons += _changes(previous, job, spec, inputs, digest) if previous else [_absence(job)]
     return Forecast(digest, reasons, inputs.warnings)
 
 

@@ -5,8 +5,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from heldout.schemas.inputs import Input, TableInput
-from heldout.schemas.spec import Name, Section, Spec, invalid
+from heldout.schemas.spec import Section, Spec
 from heldout.schemas.table import Column, TableSchema, carried
+from heldout.schemas.values import Name, invalid
 
 KEY = ("condition", "replicate", "target")
 # By whether a target is affected.

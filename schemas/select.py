@@ -6,8 +6,9 @@ from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema, model_va
 
 from heldout.schemas.inputs import Input, TableInput
 from heldout.schemas.refusal import quoted
-from heldout.schemas.spec import Name, NonNegative, Positive, Section, Seed, Spec, invalid
+from heldout.schemas.spec import Section, Spec
 from heldout.schemas.table import GEOMETRY, Column, TableSchema, folded
+from heldout.schemas.values import Integer, Name, NonNegative, Positive, Seed, invalid
 
 NULL_MODEL = "<none>"
 Metric = Literal["rmse", "mae", "r2"]
@@ -57,13 +58,13 @@ class Gwr(Section):
 
 class Forest(Section):
     kind: Literal["forest"] = Field(description="A random forest.")
-    trees: int = Field(500, ge=1, le=100_000, description="Trees in each fit.")
-    mtry: int | None = Field(
+    trees: Integer = Field(500, ge=1, le=100_000, description="Trees in each fit.")
+    mtry: Integer | None = Field(
         None,
         ge=1,
         description="Variables tried at a node; by default the root of their number, rounded down.",
     )
-    min_node_size: int = Field(5, ge=1, lt=2**31, description="A node of more draws is split.")
+    min_node_size: Integer = Field(5, ge=1, lt=2**31, description="A node of more draws is split.")
 
 
 class External(Section):
@@ -72,6 +73,8 @@ class External(Section):
 
 
 def _known_kind(given: Any) -> Any:
+    if isinstance(given, Linear):  # the default
+        return given
     if not isinstance(given, dict):
         fix = "write, say, `learner: {kind: gwr}`; your own needs `kind: external` and --learner"
         raise invalid("must be a block of keys", fix)
@@ -99,7 +102,7 @@ class SuppliedFolds(OneOf):
 
 
 class Outer(OneOf):
-    k: int | None = Field(None, ge=2, le=100_000, description="Outer folds, made of blocks.")
+    k: Integer | None = Field(None, ge=2, le=100_000, description="Outer folds, made of blocks.")
     column: Name | None = Field(None, description="The column of `points` with outer fold labels.")
 
 
@@ -126,7 +129,7 @@ class SelectSpec(Spec):
         default_factory=Linear,
         description="The model that scores each set of variables; by default `{kind: linear}`.",
     )
-    k: int = Field(5, ge=2, le=100_000, description="Inner folds.")
+    k: Integer = Field(5, ge=2, le=100_000, description="Inner folds.")
     method: Literal["block_kfold", "random_kfold"] = Field(
         "block_kfold", description="Folds made of blocks of space, or of random rows."
     )
@@ -155,8 +158,8 @@ class SelectSpec(Spec):
     se_mult: NonNegative | None = Field(
         None, description="The mean gain per fold must also exceed this many standard errors."
     )
-    max_vars: int | None = Field(None, ge=1, description="The most variables to select.")
-    max_fits: int = Field(
+    max_vars: Integer | None = Field(None, ge=1, description="The most variables to select.")
+    max_fits: Integer = Field(
         5000,
         ge=1,
         description="The most fits that a run may need: inner folds × sets × (1 + outer folds).",

@@ -1,4 +1,4 @@
-"""What an input table must hold, and the step that makes a frame hold exactly that."""
+"""What an input table must hold, and the refusals of cells that do not."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,6 @@ from typing import Literal
 
 import polars as pl
 
-from heldout.schemas import cells
-from heldout.schemas.labels import as_labels, distinct, is_text
 from heldout.schemas.refusal import SHOWN, Refusal, listed, nearest, quoted
 
 Kind = Literal["label", "logical", "number", "whole", "inferred", "carried"]
@@ -95,101 +93,6 @@ def carried(name: str) -> Column:
 
 def inferred(name: str) -> Column:
     return Column(name, "inferred", optional=True, nullable=True)
-
-
-def check_stored_type(dtype: pl.DataType, column: Column) -> None:
-    accepted = (
-        column.kind == "carried"
-        or is_text(dtype)
-        or dtype.is_numeric()
-        or dtype == pl.Null
-        or (dtype == pl.Boolean and not column.strict)
-        or (
-            dtype in (pl.Date, pl.Datetime, pl.Time)
-            and column.kind in ("label", "inferred")
-            and not column.strict
-        )
-    )
-    if not accepted:
-        raise Refusal(
-            f"column {column.name} must be {_WANTED[column.kind]}, but is stored as {dtype}",
-            "convert the column to text or numbers before saving the table",
-        )
-
-
-_WANTED = {
-    "label": "text or a number",
-    "logical": "true or false (or 1 or 0)",
-    "number": "a number",
-    "whole": "a whole number",
-    "inferred": "text, a number or a logical",
-}
-
-
-def conformed(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.Series:
-    """The column as its kind: labels are Enums and numbers are Float64."""
-    if column.kind == "carried" and not is_text(stored.dtype):
-        return stored.alias(column.name)
-    stored = stored.alias("")  # Polars takes a name such as ^a.*$ for a pattern
-    if column.kind == "number" and (plain := cells.plain_numbers(stored, missing)) is not None:
-        return plain.alias(column.name)
-    if stored.dtype == pl.Null:
-        stored = stored.cast(pl.String)
-    by_value = column.kind == "label" or isinstance(stored.dtype, pl.Categorical | pl.Enum)
-    values, index = distinct(stored) if by_value else (stored, None)
-
-    def by_row(per_value: pl.Series) -> pl.Series:
-        return (per_value if index is None else per_value.gather(index)).alias(column.name)
-
-    given = cells.without_missing(values, missing)
-    if given.dtype == pl.String and column.kind not in ("label", "carried"):
-        given = cells.without_sentinels(given, missing)
-    converted = _convert(given, column.kind)
-    wrong = converted.is_null() & given.is_not_null()
-    if column.kind == "inferred":
-        return by_row(converted)
-    if column.kind == "number":
-        converted = converted.fill_nan(None)
-    if not column.nullable:
-        wrong = converted.is_null()
-        if column.kind == "number":
-            wrong |= ~converted.is_finite()
-    if wrong.any() or (stored.has_nulls() and not column.nullable):
-        wanted = _WANTED[column.kind]
-        if column.kind == "number" and not column.nullable:
-            wanted = "a finite number"
-        raise bad_cells(
-            stored,
-            by_row(wrong).fill_null(not column.nullable),
-            f"column {column.name} must be {wanted}",
-            column.fix or _usual_fix(column),
-        )
-    return by_row(converted)
-
-
-def _convert(given: pl.Series, kind: Kind) -> pl.Series:
-    if kind == "logical":
-        return cells.to_logical(given)
-    if kind == "number":
-        return cells.to_measure(given)
-    if kind == "whole":
-        numbers = cells.to_measure(given)
-        whole = (numbers == numbers.floor()) & (numbers.abs() < 2.0**53)
-        return pl.select(pl.when(whole).then(numbers).cast(pl.Int64)).to_series()
-    if kind == "inferred":
-        given = cells.infer(given)
-        return as_labels(given) if given.dtype == pl.String else given
-    if given.dtype.is_float():
-        given = pl.select(pl.when(given.is_finite()).then(given)).to_series()
-    return as_labels(cells.to_text(given))
-
-
-def _usual_fix(column: Column) -> str:
-    if column.nullable:
-        return "correct those cells or leave them empty; list words for missing in `read.missing`"
-    if column.kind == "label":
-        return 'fill in those cells; if NA is a real label, set `read: {missing: [""]}`'
-    return "correct those cells, or remove the rows; none is dropped for you"
 
 
 def bad_cells(

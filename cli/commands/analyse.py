@@ -1,24 +1,19 @@
 """`heldout ANALYSIS SPEC -o OUT`."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from heldout.cli import process, runner, terminal
-from heldout.cli.commands.show import emit_summary, tell_warnings
 from heldout.cli.reading.inputs import READING_WARNINGS
 from heldout.cli.reading.spec import read_spec
 from heldout.cli.registry import Command
+from heldout.cli.summary import emit_summary, tell_warnings
 from heldout.cli.swap import Slot
-from heldout.engine.workers import Progress, Workers
+from heldout.cli.workers import local_workers, on_cluster
 from heldout.schemas.refusal import Refusal, nearest
 
 if TYPE_CHECKING:
-    from heldout.cli.cluster import DaskCluster
     from heldout.cli.depfile import Depfile
     from heldout.cli.rehearsal import Forecast
 
@@ -48,7 +43,7 @@ def analyse(
     target, working_folder, depfile = Slot.at(out).path, Path.cwd(), _depfile(options.depfile, out)
     with (
         local_workers(options.workers, options.quiet) as pool,
-        _on_cluster(pool, options.scheduler, code) as cluster,
+        on_cluster(pool, options.scheduler, code) as cluster,
     ):
         started = process.STARTED_NS
         job = runner.Job(command, source, code, target, pool, options.force, started, depfile)
@@ -61,33 +56,6 @@ def analyse(
     if fatal := [each for each in done.artifact.manifest.warnings if each.code in options.fail_on]:
         terminal.tell(*(f"error: {out}: --fail-on {each.code}: {each.message}" for each in fatal))
         raise SystemExit(1)
-
-
-@contextmanager
-def local_workers(count: int | None, quiet: bool) -> Iterator[Workers]:
-    # Whatever the user's code prints is no result.
-    with closing(terminal.StderrProgress()) as progress, redirect_stdout(sys.stderr):
-        yield Workers(count or _usable_cores(), Progress() if quiet else progress)
-
-
-@contextmanager
-def _on_cluster(
-    pool: Workers, address: str | None, code: dict[str, str]
-) -> Iterator["DaskCluster | None"]:
-    if address is None:
-        yield None
-        return
-    from heldout.cli.cluster import DaskCluster
-
-    with closing(DaskCluster(address, pool.progress, list(code.values()))) as cluster:
-        pool.cluster = cluster
-        yield cluster
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _check_codes(command: Command, codes: list[str]) -> None:

@@ -1,6 +1,5 @@
 """`heldout compare`."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from heldout.cli.analysis import Headline
 from heldout.cli.artifact import Artifact
 from heldout.cli.blocks import ABSENT, Block, Grid, figure, interval
 from heldout.cli.comparison import LEVEL, Comparison, compare, headline
-from heldout.cli.differences import Change
+from heldout.cli.differences import Change, as_written
 from heldout.schemas.refusal import LONGEST_QUOTE, counted
 
 
@@ -60,12 +59,16 @@ def _as_blocks(reference: str, other: str, own: Headline | None, found: Comparis
         *(["table", c.name, _change(c)] for c in found.tables),
     ]
     parts = {"spec": found.spec, "inputs": found.inputs, "tables": found.tables}
-    parts_alike = [part for part, changes in parts.items() if not changes]
-    alike = ", ".join([*parts_alike, *["evidence"] * found.same_evidence])
+    alike = [part for part, changes in parts.items() if not changes]
+    if found.same_evidence:
+        alike.append("evidence")
+    opening = f"{other} against {reference}."
+    if alike:
+        opening += f" The same: {', '.join(alike)}."
+    if not found.same_source:
+        opening += " They were computed by different builds of heldout."
     return [
-        f"{other} against {reference}."
-        + (f" The same: {alike}." if alike else "")
-        + ("" if found.same_source else " They were computed by different builds of heldout."),
+        opening,
         *([Grid(["", "", ""], rows, labels=3)] if rows else []),
         *_scores(reference, other, own, found),
         _conclusion(f"{other} less {reference}", found),
@@ -73,7 +76,7 @@ def _as_blocks(reference: str, other: str, own: Headline | None, found: Comparis
 
 
 def _value(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = as_written(value)
     return text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "..."
 
 
@@ -103,10 +106,8 @@ def _conclusion(order: str, found: Comparison) -> str:
     verdict, theirs = found.verdict, found.headline
     if verdict.status == "descriptive_only":
         return f"descriptive_only: {verdict.reason}. The scores are not subtracted."
-    if isinstance(verdict.delta, dict):
+    if not (theirs and verdict.pairs):
         return f"direct: each difference is {order}; {verdict.reason}."
-    assert theirs
-    assert verdict.pairs
     bounds = interval(verdict.lower, verdict.upper, ".4g")
     spread = verdict.reason if bounds == ABSENT else f"{LEVEL:.0%} interval {bounds}"
     return (

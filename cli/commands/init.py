@@ -20,4 +20,5 @@ def init(name: str, folder: Path) -> None:
 
 
 def entering_command(folder: Path) -> str:
-    return f"cd {'./' * str(folder).startswith('-')}{shlex.quote(str(folder))}"
+    prefix = "./" if str(folder).startswith("-") else ""  # or it would be an option
+    return f"cd {prefix}{shlex.quote(str(folder))}"

@@ -67,11 +67,11 @@ def _branches(node: Node, indent: str) -> Iterator[str]:
     for each in node["inputs"]:
         fork, stem = ("└── ", "    ") if each is node["inputs"][-1] else ("├── ", "│   ")
         parent = each["parent"]
-        facts = [
-            *([] if each["rows"] is None else [counted(each["rows"], "row")]),
-            *["piped"] * each["kept"],
-            *([_about(parent)] if parent else []),
-        ]
+        facts = [] if each["rows"] is None else [counted(each["rows"], "row")]
+        if each["kept"]:
+            facts.append("piped")
+        if parent:
+            facts.append(_about(parent))
         about = f" ({', '.join(facts)})" if facts else ""
         yield f"{indent}{fork}{each['name']}: {each['path']}{about}{_mark(each)}"
         if parent:
@@ -83,4 +83,5 @@ def _mark(link: Node) -> str:
         return " [stale: through its inputs]" if link["stale"] else ""
     if link["state"] == "missing":
         return " [missing]"
-    return f" [{'stale, ' * link['stale']}{link['state']}: {link['detail']}]"
+    stale = "stale, " if link["stale"] else ""
+    return f" [{stale}{link['state']}: {link['detail']}]"

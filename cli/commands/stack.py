@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from heldout.cli.commands.show import read_table
+from heldout.cli.artifact import read_table
 from heldout.cli.formats import as_text, emit_table
 from heldout.cli.options import Format
 

@@ -40,12 +40,14 @@ class Finding:
         # A refusal, which comes last, has gone to stderr.
         said = self.faults[:-1] if self.refused else self.faults
         if not quiet:
-            links = self.links or []
-            notes = [f"note: {link}" for link in links if link.detail and not link.stale]
-            passed = ", reproduced" * bool(self.reproduced)
-            passed = f" (intact, current{passed})" if self.links is not None else ""
-            said = [*notes, *(said if self.faults else [f"ok{passed}"])]
+            notes = [f"note: {link}" for link in self.links or [] if link.detail and not link.stale]
+            said = notes + (said if self.faults else [self._passed()])
         return [f"{self.artifact}: {line}" for line in said]
+
+    def _passed(self) -> str:
+        if self.links is None:
+            return "ok"
+        return "ok (intact, current, reproduced)" if self.reproduced else "ok (intact, current)"
 
 
 def verify(paths: list[Path], checks: Checks, as_json: bool) -> None:
@@ -82,10 +84,13 @@ def moved_inputs(assignments: list[str]) -> dict[str, Path]:
 
 
 def _check_usage(paths: list[Path], checks: Checks) -> None:
-    for option in () if checks.recompute else checks.code:
+    if checks.code and not checks.recompute:
+        option = next(iter(checks.code))
         raise Refusal(f"--{option} serves only --recompute", "add --recompute, or remove it")
+    if not checks.moved:
+        return
     names: dict[str, object] = {}
-    for path in paths if checks.moved else ():
+    for path in paths:
         try:
             names |= Artifact.open(path, only=[]).manifest.inputs
         except (Refusal, OSError):  # reported in its turn; the name could be one of its inputs
@@ -111,11 +116,11 @@ def _examine(path: Path, checks: Checks, finding: Finding) -> None:
     if not checks.recompute:
         return
     if any(link.stale for link in links) or set(damage_found.values()) - {"foreign"}:
-        hint = "; --input NAME=PATH finds a moved input"
         is_lost = any(link.state == "missing" for link in links)
-        return finding.faults.append(f"not recomputed, for the above{hint * is_lost}")
-    from heldout.cli.commands.analyse import local_workers
+        hint = "; --input NAME=PATH finds a moved input" if is_lost else ""
+        return finding.faults.append(f"not recomputed, for the above{hint}")
     from heldout.cli.recomputation import not_reproduced
+    from heldout.cli.workers import local_workers
 
     with local_workers(checks.workers, checks.quiet) as workers:
         places = {link.name: link.path for link in links}

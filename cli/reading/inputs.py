@@ -11,8 +11,10 @@ import polars as pl
 from heldout.cli.artifact import Artifact, holds_manifest
 from heldout.cli.reading.code import Code, import_code
 from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
+from heldout.cli.reading.folder import list_shards, read_folder
+from heldout.cli.reading.origin import Origin
 from heldout.cli.reading.spec import SpecSource
-from heldout.cli.reading.table import Origin, Table, list_shards, read_file, read_folder
+from heldout.cli.reading.table import Table, read_file
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
 from heldout.schemas.labels import look_alikes
@@ -46,7 +48,8 @@ class LoadedInputs:
         self._import(spec.code_options(), code)
         wanted = spec.inputs()
         piped = [key for key, item in wanted.items() if item.path == STDIN]
-        piped += ["the spec"] * self.source.from_stdin
+        if self.source.from_stdin:
+            piped.append("the spec")
         if len(piped) > 1:
             problem = f"stdin can be read once, but {' and '.join(piped)} ask for it"
             raise Refusal(problem, "give all but one of them a path")
@@ -141,7 +144,9 @@ class LoadedInputs:
         self.values.tables[key], self.values.headers[key] = table.frame, table.header
         self.origins[key] = table.origin
         self.warnings += _similar_labels(table)
-        self.identities[key] = [table.fingerprint, *[table.sha256] * table.carries]
+        self.identities[key] = [table.fingerprint]
+        if table.carries:
+            self.identities[key].append(table.sha256)
         self.records[key] = InputRecord(
             path=path,
             sha256=table.sha256,

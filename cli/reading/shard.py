@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from heldout.cli.reading.geoparquet import geometry_columns
+from heldout.schemas.conforming import check_stored_type
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
-from heldout.schemas.table import GEOMETRY, Column, TableSchema, check_stored_type
+from heldout.schemas.table import GEOMETRY, Column, TableSchema
 
 OTHER_FORMATS = {
     b"PK\x03\x04": "an Excel workbook or a zip archive",

@@ -23,8 +23,9 @@ class SpecSource:
     from_stdin: bool = False
 
     def path_at(self, key: str, written: str) -> Path:
-        from_spec = self.file is not None and not self._is_overridden(key)
-        return (self.file.parent if self.file and from_spec else Path.cwd()) / written
+        if self.file is None or self._is_overridden(key):
+            return Path.cwd() / written
+        return self.file.parent / written
 
     def place(self, refusal: Refusal) -> None:
         refusal.where = "--set" if self._is_overridden(refusal.key or "") else self.name

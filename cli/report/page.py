@@ -50,11 +50,10 @@ def render(artifacts: Sequence[Artifact], gallery: Gallery) -> str:
 
 
 def _reporter(command: registry.Command) -> Reporter:
-    name = command.load().report
-    reporter: Reporter = (
-        pkgutil.resolve_name(name) if name else Reporter(lambda _: "", _every_table)
-    )
-    return reporter
+    if name := command.load().report:
+        reporter: Reporter = pkgutil.resolve_name(name)
+        return reporter
+    return Reporter(methods=lambda _: "", tables=_every_table)
 
 
 def _every_table(artifact: Artifact) -> list[Table]:
@@ -62,7 +61,7 @@ def _every_table(artifact: Artifact) -> list[Table]:
 
 
 def _account(artifact: Artifact, among: Sequence[Artifact], gallery: Gallery) -> Account:
-    command = registry.COMMANDS[artifact.manifest.kind]
+    command = artifact.command
     reporter, summary = _reporter(command), command.load().summarise(artifact)
     opening = next((block for block in summary if isinstance(block, str)), "")
     finding = reporter.finding(artifact) if reporter.finding else opening

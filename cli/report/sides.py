@@ -1,19 +1,20 @@
 """Artifacts of one kind side by side. Scores are subtracted only where `compare` does so."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from heldout.cli.analysis import Headline
 from heldout.cli.artifact import Artifact
 from heldout.cli.blocks import ABSENT, Block, Grid, figure, interval
-from heldout.cli.comparison import LEVEL, Comparison, compare, headline
+from heldout.cli.comparison import LEVEL, Comparison, Verdict, compare, headline
+from heldout.cli.differences import as_written
 from heldout.cli.report.parts import Plot
 from heldout.cli.report.rows import ZERO, Row, RowChart
 from heldout.cli.report.tables import MOST_ROWS, cell, cells
 from heldout.schemas.refusal import counted, listed
 
 Compared = dict[str, Comparison]  # by the other artifact's name
+Scored = list[tuple[str, Headline, Verdict]]  # each other artifact's name, score and verdict
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,16 @@ def side_by_side(artifacts: Sequence[Artifact]) -> Sides:
     opening, changes = f"Each is set against {reference.name}.", _changes(reference.name, found)
     if own is None:
         return Sides([f"{opening} They have no held-out score to subtract."], [], changes)
+    scored = [(name, each.headline, each.verdict) for name, each in found.items() if each.headline]
     scores = _several_scores if isinstance(own.score, dict) else _one_score
-    blocks = [" ".join([opening, *_verdicts(found)]), *scores(reference.name, own, found)]
-    return Sides(blocks, [_differences(reference.name, own, found)], changes)
+    blocks = [" ".join([opening, *_verdicts(scored)]), *scores(reference.name, own, scored)]
+    return Sides(blocks, [_differences(reference.name, own, scored)], changes)
 
 
-def _one_score(reference: str, own: Headline, found: Compared) -> list[Block]:
+def _one_score(reference: str, own: Headline, scored: Scored) -> list[Block]:
     rows = [[reference, own.label, *map(_score, own.scores.values()), "reference", ""]]
-    for name, each in found.items():
-        verdict, theirs = each.verdict, each.headline
-        assert theirs
-        assert not isinstance(verdict.delta, dict)
-        delta = "not subtracted" if verdict.delta is None else f"{verdict.delta:+.4g}"
+    for name, theirs, verdict in scored:
+        delta = f"{verdict.delta:+.4g}" if isinstance(verdict.delta, float) else "not subtracted"
         bounds = interval(verdict.lower, verdict.upper, ".4g")
         rows.append([name, theirs.label, *map(_score, theirs.scores.values()), delta, bounds])
     header = ["artifact", "headline", "score", f"difference per {own.unit}"]
@@ -52,38 +51,34 @@ def _score(score: float | None) -> str:
     return figure(score, ".6g")
 
 
-def _several_scores(reference: str, own: Headline, found: Compared) -> list[Block]:
+def _several_scores(reference: str, own: Headline, scored: Scored) -> list[Block]:
     columns = [(reference, own.scores)]
-    for name, each in found.items():
-        assert each.headline
-        columns.append((name, each.headline.scores))
-        if isinstance(each.verdict.delta, dict):
-            columns.append((f"{name} less {reference}", each.verdict.delta))
+    for name, theirs, verdict in scored:
+        columns.append((name, theirs.scores))
+        if isinstance(verdict.delta, dict):
+            columns.append((f"{name} less {reference}", verdict.delta))
     names = dict.fromkeys(name for _, scores in columns for name in scores)
     figures = (cells([scores.get(name) for name in names]) for _, scores in columns)
     rows = [list(row) for row in zip(names, *figures)]
     return _cut([own.label, *(title for title, _ in columns)], rows, labels=1)
 
 
-def _verdicts(found: Compared) -> Iterator[str]:
-    for name, each in found.items():
-        verdict = each.verdict
+def _verdicts(scored: Scored) -> Iterator[str]:
+    for name, theirs, verdict in scored:
         if verdict.status == "descriptive_only":
             yield f"{name} is descriptive only: {verdict.reason}. The scores are not subtracted."
-        elif verdict.reason:
+        elif verdict.reason or not verdict.pairs:
             yield f"{name} was scored on the same evidence; {verdict.reason}."
         else:
-            assert each.headline
-            assert verdict.pairs
-            pairs = counted(verdict.pairs, each.headline.unit)
+            pairs = counted(verdict.pairs, theirs.unit)
             yield f"{name} was scored on the same evidence, and is paired over {pairs}."
 
 
-def _differences(reference: str, own: Headline, found: Compared) -> Plot:
+def _differences(reference: str, own: Headline, scored: Scored) -> Plot:
     rows = [
-        Row(name, each.verdict.delta, (each.verdict.lower, each.verdict.upper))
-        for name, each in found.items()
-        if isinstance(each.verdict.delta, float)
+        Row(name, verdict.delta, (verdict.lower, verdict.upper))
+        for name, _, verdict in scored
+        if isinstance(verdict.delta, float)
     ]
     chart = RowChart(f"difference per {own.unit} in {own.label}", "artifact", [ZERO])
     caption = (
@@ -95,8 +90,7 @@ def _differences(reference: str, own: Headline, found: Compared) -> Plot:
 
 def _changes(reference: str, found: Compared) -> list[Block]:
     def shown(value: object) -> str:
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return ABSENT if value is None else cell(text)
+        return ABSENT if value is None else cell(as_written(value))
 
     changes = [(name, change) for name, each in found.items() for change in each.spec]
     # Keys that only one side has mostly follow from another change, so they come last.

@@ -1,5 +1,6 @@
 """The one look of every plot. Lengths are in points."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -81,6 +82,6 @@ def scatter(axes: Axes, x: Any, y: Any, look: dict[str, Any], among: int) -> Art
 
 def in_groups(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
     """As few groups as hold at most `size` each, and of like size."""
-    count = -(-len(items) // size)
-    ends = [-(-len(items) * number // count) for number in range(1, count + 1)]
+    count = math.ceil(len(items) / size)
+    ends = [math.ceil(len(items) * number / count) for number in range(1, count + 1)]
     return [items[start:end] for start, end in pairwise([0, *ends])]

@@ -1,6 +1,7 @@
 """A panel as SVG: the same bytes for the same panel."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -81,4 +82,4 @@ def _add_legend(figure: Figure, legend: Legend) -> float:
     labels = [fitted(label, WIDTH - SWATCH - 12) for _, label in legend]
     columns = max(1, min(len(labels), int((WIDTH - 6) / (max(map(width, labels)) + SWATCH))))
     figure.legend([artist for artist, _ in legend], labels, loc="outside lower left", ncols=columns)
-    return LINE * -(-len(labels) // columns) + 10
+    return LINE * math.ceil(len(labels) / columns) + 10

@@ -8,11 +8,12 @@ from pydantic import AfterValidator, Field, model_validator
 
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.refusal import listed, nearest
-from heldout.schemas.spec import Finite, Name, Section, invalid
+from heldout.schemas.spec import Section
 from heldout.schemas.table import folded
+from heldout.schemas.values import Finite, Integer, Name, invalid
 
 Number = Annotated[Finite, AfterValidator(lambda value: value + 0.0)]  # −0 is 0 in an id
-Functions = Annotated[int, Field(ge=1, le=5000)]
+Functions = Annotated[Integer, Field(ge=1, le=5000)]
 LARGEST_VALUE = 1e100  # its square must be a number
 ALPHAS = [0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 
@@ -21,7 +22,7 @@ class Validation(Section):
     group_by: Literal["subject", "session"] = Field(
         "subject", description="What is held out whole."
     )
-    folds: int = Field(
+    folds: Integer = Field(
         5, ge=2, le=100_000, description="With fewer groups than this, each group is a fold."
     )
     alpha_selection: Literal["nested", "same_folds"] = Field(
@@ -48,7 +49,9 @@ class Validation(Section):
         le=1,
         description="The least share of slots that a model must retain in each recording.",
     )
-    min_samples: int = Field(3, ge=1, description="The fewest slots that it must retain in each.")
+    min_samples: Integer = Field(
+        3, ge=1, description="The fewest slots that it must retain in each."
+    )
 
 
 class Kernel(Section):
@@ -65,7 +68,7 @@ class Kernel(Section):
         None,
         description="A column of `events` that weights each event, neither centred nor scaled.",
     )
-    back: int = Field(
+    back: Integer = Field(
         0,
         ge=0,
         lt=2**31,
@@ -92,7 +95,7 @@ class Kernel(Section):
 class ProgressKernel(Section):
     event: Name | None = Field(None, description="The event type; by default the kernel's name.")
     functions: Functions = Field(5, description="Linear pieces from the event's start to its end.")
-    points: int = Field(101, ge=2, le=10_001, description="Where the curve is reported.")
+    points: Integer = Field(101, ge=2, le=10_001, description="Where the curve is reported.")
 
 
 def _first_repeated(values: Iterable[Hashable]) -> Hashable | None:

@@ -7,8 +7,9 @@ from pydantic import Field, field_validator, model_validator
 from heldout.schemas.inputs import Input, TableInput
 from heldout.schemas.kernels.model import Alternative, Validation
 from heldout.schemas.refusal import listed, nearest
-from heldout.schemas.spec import Name, Section, Seed, Spec, invalid
+from heldout.schemas.spec import Section, Spec
 from heldout.schemas.table import Column, TableSchema, folded
+from heldout.schemas.values import Integer, Name, Seed, invalid
 
 RECORDING = (Column("subject", "label"), Column("session", "label"))
 TIME = Column("time", "number")
@@ -17,7 +18,7 @@ TIME = Column("time", "number")
 class Uncertainty(Section):
     level: float = Field(0.95, gt=0, lt=1, description="The coverage of every interval.")
     simultaneous: bool = Field(False, description="Add a band for all of a model's curves at once.")
-    draws: int = Field(2000, ge=100, le=1_000_000, description="Random draws for that band.")
+    draws: Integer = Field(2000, ge=100, le=1_000_000, description="Random draws for that band.")
     seed: Seed = Field(0, description="Governs those draws.")
 
 

@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from heldout.schemas.refusal import quoted
-from heldout.schemas.spec import Finite, Name, Positive, Section, Seed, invalid
+from heldout.schemas.spec import Section
+from heldout.schemas.values import Finite, Integer, Name, Positive, Seed, invalid
 
 E1, E2, E3 = "fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset"
 SCALE = "link scale"
-Count = Annotated[int, Field(ge=1, lt=2**31)]
+Count = Annotated[Integer, Field(ge=1, lt=2**31)]
 # Past these, variances and precisions no longer share sixteen digits.
 Deviation = Annotated[Positive, Field(ge=1e-12, le=1e12)]
 
@@ -52,11 +53,13 @@ class DeltaPrior(Section):
 
 
 class Mcmc(Section):
-    chains: int = Field(4, ge=1, le=1000, description="Independent chains.")
-    iter_warmup: int = Field(1000, ge=1, le=10**7, description="Tuning steps in each chain.")
-    iter_sampling: int = Field(1000, ge=1, le=10**7, description="Draws kept from each chain.")
+    chains: Integer = Field(4, ge=1, le=1000, description="Independent chains.")
+    iter_warmup: Integer = Field(1000, ge=1, le=10**7, description="Tuning steps in each chain.")
+    iter_sampling: Integer = Field(1000, ge=1, le=10**7, description="Draws kept from each chain.")
     adapt_delta: float = Field(0.9, gt=0, lt=1, description="The acceptance rate to tune for.")
-    max_treedepth: int = Field(12, ge=1, le=20, description="The most doublings of a trajectory.")
+    max_treedepth: Integer = Field(
+        12, ge=1, le=20, description="The most doublings of a trajectory."
+    )
     seed: Seed = Field(1, description="Governs the sampler and its starting points.")
 
 

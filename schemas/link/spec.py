@@ -8,11 +8,12 @@ from heldout.schemas.inputs import ArtifactInput, Input, Inputs, Parent, TableIn
 from heldout.schemas.link import tables
 from heldout.schemas.link.control import E1, E2, E3, SCALE, Control, Mcmc
 from heldout.schemas.refusal import Refusal, nearest
-from heldout.schemas.spec import Finite, Name, Section, Seed, Spec, invalid
+from heldout.schemas.spec import Section, Spec
+from heldout.schemas.values import Finite, Integer, Name, Seed, invalid
 
 Variant = Literal["btl", "btl_b", "btl_e", "btl_e_b"]
 Estimator = Literal["fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset"]
-Whole = Annotated[int, Field(ge=0, lt=2**63)]
+Whole = Annotated[Integer, Field(ge=0, lt=2**63)]
 ROLES = ("hub", "spoke")
 PAYLOADS = {E1: "points", E2: "draws", E3: "observations"}
 SCHEMAS = {
@@ -41,7 +42,7 @@ class ScaleSpec(Spec):
     items: Name | None = Field(None, description=ITEMS_HELP)
     model_variant: Variant = Field(description=VARIANT_HELP)
     trait: Name | None = Field(None, description="What was judged; linked sets must agree.")
-    n_draws: int | None = Field(
+    n_draws: Integer | None = Field(
         None,
         ge=2,
         description="More than the items. Not with `mcmc`, whose draws are the sampler's. "

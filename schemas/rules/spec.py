@@ -7,17 +7,17 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema,
 
 from heldout.schemas.inputs import Input, Inputs, TableInput
 from heldout.schemas.refusal import nearest
-from heldout.schemas.spec import (
+from heldout.schemas.spec import Section, Spec
+from heldout.schemas.table import Column, TableSchema, folded, inferred
+from heldout.schemas.values import (
     Finite,
+    Integer,
     Name,
     NonNegative,
-    Section,
     Seed,
-    Spec,
     infinity_from_text,
     invalid,
 )
-from heldout.schemas.table import Column, TableSchema, folded, inferred
 
 USUAL_FLOOR_COLUMN = "exc_d"
 START_PREFIX = "departures_"
@@ -60,7 +60,7 @@ Grid = Annotated[
 ]
 Folds = Annotated[
     Annotated[Name, WithJsonSchema({"type": "string"}), Tag("<path>")]
-    | Annotated[int, Field(ge=2), Tag("<count>")],
+    | Annotated[Integer, Field(ge=2), Tag("<count>")],
     Discriminator(lambda given: "<path>" if isinstance(given, str) else "<count>"),
 ]
 
@@ -104,7 +104,7 @@ class RulesSpec(Spec):
         200, description="A recommended rule has null, or at least this, in `floor_column`."
     )
     extra: bool = Field(False, description="Add the bootstrap, nested selection and more seeds.")
-    n_boot: int = Field(200, ge=1, le=100_000, description="Bootstrap resamples.")
+    n_boot: Integer = Field(200, ge=1, le=100_000, description="Bootstrap resamples.")
     seed_boot: Seed = Field(541, description="Draws the resamples.")
     seeds_more: list[Seed] = Field(
         [], max_length=1000, description="Seeds for further deals of the folds."

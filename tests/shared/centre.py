@@ -14,8 +14,9 @@ from heldout.engine.warnings import Warnings
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.inputs import TableInput
 from heldout.schemas.result import Result, one_row
-from heldout.schemas.spec import Name, Spec
+from heldout.schemas.spec import Spec
 from heldout.schemas.table import Column, TableSchema, check_unique
+from heldout.schemas.values import Name
 
 # schemas/
 

@@ -14,7 +14,7 @@ from support import HELDOUT, Run, read_artifact, run, run_process
 
 from heldout.cli import registry
 from heldout.cli.analysis import Analysis
-from heldout.cli.terminal import StderrProgress
+from heldout.cli.progress import StderrProgress
 from heldout.engine.workers import Workers
 
 RULES = ["rules", "spec.yaml", "-o", "out"]

@@ -1,10 +1,15 @@
+import json
 import math
+import os
 
 import pytest
 from support import read_artifact
 
 from heldout.cli.reading import yaml_data
 from heldout.cli.reading.spec import read_spec
+from heldout.schemas.spec import with_value
+
+from .small_jobs import JOBS
 
 
 @pytest.mark.parametrize(
@@ -41,6 +46,8 @@ BAD_SPECS = {
     "unknown inner key": ("read: {encodng: utf-8}", ["read.encodng", "did you mean encoding"]),
     "repeated key": ("visits: other.csv", ["visits is repeated", "lines 1 and 5"]),
     "wrong type": ("seed: many", ["seed", "whole number", '"many"']),
+    "fraction for a count": ("n_boot: 2.5", ["n_boot", "whole number", "not 2.5"]),
+    "logical for a count": ("n_boot: true", ["n_boot", "whole number", "not true"]),
     "logical for a name": ("response: true", ["response", "quote it"]),
     "unknown encoding": ("read: {encoding: klingon}", ["read.encoding", "klingon"]),
     "tab": ("read:\n\tdecimal: ','", ["line 6", "tab"]),
@@ -73,6 +80,22 @@ def test_a_bad_override_is_blamed_and_not_the_spec(rules, override):
 def test_the_last_override_wins_and_is_recorded(job, rules):
     rules("--set", "prior_sd=1", "--set", "prior_sd=.inf").ok()
     assert read_artifact(job / "out").manifest["spec"]["prior_sd"] == "inf"
+
+
+@pytest.mark.parametrize("case", JOBS.values(), ids=JOBS)
+def test_writing_out_every_default_is_the_same_run(case, tmp_path):
+    manifest = case.result(case.copy(tmp_path)).manifest
+    resolved = manifest["spec"]
+    for key, record in manifest["inputs"].items():
+        resolved = with_value(resolved, key, os.path.normpath(f"out/{record['path']}"))
+    (tmp_path / "spec.yaml").write_text(json.dumps(resolved))
+    assert "skipped" in case.run(tmp_path).ok().stderr
+
+
+def test_a_number_is_the_same_with_or_without_its_point(rules):
+    rules("--set", "folds=3").ok()
+    again = ["folds=3.0", "n_boot=2e2", "seed=54.0", "se_multiple=1", "d_floor=200.0"]
+    assert "skipped" in rules(*(f"--set={each}" for each in again)).ok().stderr
 
 
 def test_paths_follow_the_spec_unless_overridden_or_piped(job, rules):
