@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import blas, lapack, solve_triangular
+from scipy.linalg import blas, block_diag, lapack, solve_triangular
 
 from heldout.engine.arrays import Floats, Ints
 from heldout.engine.link.priors import Prior
@@ -14,6 +14,9 @@ RANK_PIVOT = 1e-10  # of the largest variance
 # Smaller pivots stay whitened in z, since their precision would swamp the others' digits.
 FIRM_PIVOT = 1e-5
 ROUNDING = 1e-13  # draws that differ by less than this share of their size are the same
+THIN = (
+    0.7  # draws that span a smaller share of the directions are cheaper to invert within the span
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Shape:
     @property
     def rank(self) -> int:
         return len(self.top)
+
+    def factor(self) -> Floats:
+        """L, with its rows in item order."""
+        return np.vstack([np.tril(self.top), self.rest])[np.argsort(self.pivots)]
 
     def forward(self, w: Floats) -> Floats:
         y = np.zeros(len(self.mean))
@@ -84,6 +91,9 @@ class Bridge(Prior):
         self.whitened_size = self.spans[-1].stop + 1
         self.mean = np.hstack([*(shape.mean for shape in shapes), delta_mean])
         self.variance = np.hstack([*(shape.variance for shape in shapes), delta_sd**2])
+        if self.whitened_size < THIN * len(self.mean):
+            self.factor = block_diag(*(shape.factor() for shape in shapes), delta_sd)
+            return
         self.precisions, log_dets, dependents, rows = zip(*(s.sparse_form() for s in shapes))
         self.log_det = float(sum(log_dets) - 2 * np.log(delta_sd))
         self.dependent = np.hstack([own + at.start for own, at in zip(dependents, self.sets)])

@@ -53,6 +53,8 @@ def invert(
     contests: Contests, prior: Prior, weight: Floats, dtype: type = float
 ) -> Covariance | None:
     """None if S is not positive definite. One matrix is allocated, and all is done within it."""
+    if prior.factor is not None:
+        return _invert_whitened(contests, prior.factor, weight)
     matrix: Floats = np.zeros((contests.size, contests.size), dtype)
     potrf, potri = lapack.get_lapack_funcs(("potrf", "potri"), [matrix])
     symm = blas.get_blas_funcs("symm", [matrix])
@@ -68,6 +70,20 @@ def invert(
     rows[:, prior.dependent] = rows @ prior.dependence.T
     matrix[prior.dependent], matrix[:, prior.dependent] = rows, rows.T
     return Covariance(matrix, float(log_det))
+
+
+def _invert_whitened(contests: Contests, factor: Floats, weight: Floats) -> Covariance | None:
+    """As the formula stands, which is the cheaper way when T has few columns."""
+    from scipy import sparse
+
+    row, column, value = _entries(contests, weight)
+    precision = factor.T @ (sparse.csr_array((value, (row, column))) @ factor)
+    root, failed = lapack.dpotrf(precision + np.eye(len(precision)), lower=True)
+    log_det = np.nan if failed else -2 * np.log(root.diagonal()).sum()
+    if not np.isfinite(log_det):
+        return None
+    half = blas.dtrsm(1.0, root, factor.T, lower=True)
+    return Covariance(blas.dsyrk(1.0, half, trans=True, lower=True).T, float(log_det))
 
 
 def _add_information(matrix: Floats, contests: Contests, prior: Prior, weight: Floats) -> None:

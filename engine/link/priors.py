@@ -21,6 +21,8 @@ class Prior(ABC):
     whitened_size: int
     dependent: Ints
     dependence: Floats  # D, (dependent, positions)
+    # T, (positions, whitened size). It stands in for z and D where many entries would be dependent.
+    factor: Floats | None = None
 
     @abstractmethod
     def forward(self, w: Floats) -> Floats:

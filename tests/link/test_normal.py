@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 from scipy.special import logit
 
-from heldout.engine.link import bound, variational
+from heldout.engine.link import bound, bridge, variational
 
 from . import oracle
 from .studies import E2, E3, LAPLACE, judgments, one_sided, simulate, two_camps
@@ -85,6 +85,15 @@ def test_variational_equals_a_direct_maximisation(estimator, study):
     assert_reports(fit, best.mean, best.covariance)
     spreads = [fit.summary["hub_shape_sd"], fit.summary["spoke_shape_sd"]]
     assert spreads == ([None, None] if estimator == E2 else pytest.approx(best.spreads, rel=2e-5))
+
+
+@pytest.mark.parametrize("thin", [0, 1.1], ids=["sparse", "whitened"])
+@pytest.mark.parametrize("name", [name for name in PROBLEMS if name.startswith("E2, ")])
+def test_either_way_of_inverting_e2_equals_a_dense_fit(name, thin, monkeypatch):
+    monkeypatch.setattr(bridge, "THIN", thin)
+    study = PROBLEMS[name][1]
+    mode, covariance, _ = oracle.linking(study, E2, **PRIOR).laplace()
+    assert_reports(study.fit(E2, LAPLACE | {"delta_prior": PRIOR}), mode, covariance)
 
 
 def test_variational_at_a_given_spread_equals_a_direct_maximisation():
