@@ -20,7 +20,7 @@ from heldout.schemas.select import SelectSpec
 def compute(spec: SelectSpec, inputs: Inputs, workers: Workers) -> Result:
     points, warnings = inputs.tables["points"], Warnings()
     context = Context(spec, workers, inputs.code, warnings)
-    plan = make_plan(spec, inputs, warnings)
+    plan = make_plan(context, inputs)
     main = sweep(context, plan.rows, plan.folding, 0)
     output = Tables(spec, points, plan.ids)
     tables = output.of_sweep(main)

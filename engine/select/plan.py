@@ -8,8 +8,8 @@ from heldout.engine.select.folds import Folder, Folding
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.sample import Sample, build_sample, labels_in
 from heldout.engine.select.supplied import identifiers, inner_labels
+from heldout.engine.select.validation import Context
 from heldout.engine.select.variogram import Variogram, estimate_variogram
-from heldout.engine.warnings import Warnings
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.select import SelectSpec
@@ -29,7 +29,8 @@ class Plan:
     variogram: Variogram
 
 
-def make_plan(spec: SelectSpec, inputs: Inputs, warnings: Warnings) -> Plan:
+def make_plan(context: Context, inputs: Inputs) -> Plan:
+    spec, warnings = context.spec, context.warnings
     points, folder = inputs.tables["points"], Folder(spec, warnings)
     sample = build_sample(spec, points, warnings)
     ids = identifiers(spec, points, sample)
@@ -38,10 +39,15 @@ def make_plan(spec: SelectSpec, inputs: Inputs, warnings: Warnings) -> Plan:
     outer_labels = labels_in(points, outer_column) if outer_column else None
     halves = folder.halves(sample) if spec.select_on == "split" else None
     rows = sample[halves.train] if halves else sample
-    estimated_fits = _estimated_fits(spec, rows, labels, outer_labels)
-    variogram = estimate_variogram(rows)
-    reach = folder.reach(variogram)
+    k = spec.k if labels is None else _present(labels, rows)
+    estimated_fits = _estimated_fits(spec, rows, k, outer_labels)
+    # The variogram can be slow, so it follows every check that does not need its range.
+    context.check_size(rows, folds=1)
+    variogram = estimate_variogram(rows) if spec.auto_range else None
+    reach = folder.reach(variogram) if variogram else 0.0
     folding, outer = folder.inner(rows, labels, reach, 0), None
+    context.check_size(rows, len(folding.folds))
+    variogram = variogram or estimate_variogram(rows)
     if spec.outer and spec.outer.k:
         outer = folder.blocked(sample, spec.outer.k, reach)
     elif outer_labels is not None:
@@ -49,15 +55,13 @@ def make_plan(spec: SelectSpec, inputs: Inputs, warnings: Warnings) -> Plan:
     return Plan(sample, ids, labels, halves, outer, estimated_fits, rows, folding, variogram)
 
 
-def _estimated_fits(
-    spec: SelectSpec, sample: Sample, inner: pl.Series | None, outer: pl.Series | None
-) -> int:
-    def present(labels: pl.Series) -> int:
-        return labels.gather(sample.rows).drop_nulls().n_unique()
+def _present(labels: pl.Series, sample: Sample) -> int:
+    return labels.gather(sample.rows).drop_nulls().n_unique()
 
-    k = spec.k if inner is None else present(inner)
+
+def _estimated_fits(spec: SelectSpec, sample: Sample, k: int, outer: pl.Series | None) -> int:
     if outer is not None:
-        outer_folds = present(outer)
+        outer_folds = _present(outer, sample)
     else:
         outer_folds = spec.outer.k if spec.outer and spec.outer.k else 0
     # Each step tries every candidate that remains.

@@ -1,6 +1,7 @@
 """Scores, pooled and by fold."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Scorer:
         """Times a change in score, the gain."""
         return 1 if self.metric == "r2" else -1
 
-    @property
+    @cached_property
     def tie(self) -> float:
         if np.ptp(self.observed) == 0:  # as a half or an outer training set may be
             return np.inf  # any gain would be rounding

@@ -1,6 +1,6 @@
 """The output tables of `heldout select`, and the fingerprint of what they were scored on."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -35,7 +35,7 @@ class Tables:
         sample, folding = sweep.sample, sweep.folding
         winners = {(trial.step, trial.variable) for trial in sweep.path[1:]}
         history = pl.DataFrame(
-            [asdict(t) | {"chosen": (t.step, t.variable) in winners} for t in sweep.history],
+            [vars(t) | {"chosen": (t.step, t.variable) in winners} for t in sweep.history],
             schema_overrides={"failure": pl.String},
             infer_schema_length=None,
         ).select(pl.exclude("failure"), "failure")

@@ -9,14 +9,14 @@ import numpy as np
 from heldout.engine.arrays import Floats, Ints
 from heldout.engine.select.learners.external import external
 from heldout.engine.select.learners.forest import forest
-from heldout.engine.select.learners.gwr import gwr
+from heldout.engine.select.learners.gwr import check_moments, gwr
 from heldout.engine.select.learners.interface import Fold, Learner, Predictions, Problem
-from heldout.engine.select.learners.linear import linear
+from heldout.engine.select.learners.linear import check_grams, linear
 from heldout.engine.select.sample import Sample
 from heldout.engine.warnings import Warnings
 from heldout.engine.workers import Workers
 from heldout.schemas.refusal import quoted
-from heldout.schemas.select import External, Forest, Gwr, SelectSpec
+from heldout.schemas.select import External, Forest, Gwr, Linear, SelectSpec
 
 AUTO_BANDWIDTHS = (20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0)
 
@@ -39,6 +39,14 @@ class Context:
 
     def seed(self, outer: int, inner: int) -> int:
         return int(np.random.SeedSequence([self.spec.seed, outer, inner]).generate_state(1)[0])
+
+    def check_size(self, sample: Sample, folds: int) -> None:
+        """The learner's own limits, without building it."""
+        match self.spec.learner:
+            case Gwr():
+                check_moments(len(sample), len(self.bandwidths), sample.width)
+            case Linear():
+                check_grams(folds, sample.width)
 
     def learner(self, problem: Problem, bandwidths: list[float]) -> Learner:
         match self.spec.learner:
@@ -86,8 +94,10 @@ class Validation:
         return self._attempt(self.learner.null() if self.learner else None, [])
 
     def with_each(self, candidates: list[int]) -> list[Attempt]:
-        made = self.learner.with_each(candidates) if self.learner else [None] * len(candidates)
-        return [self._attempt(own, [*self.selected, c]) for c, own in zip(candidates, made)]
+        # With an unseen level in every fold, none of a candidate's predictions would be kept.
+        usable = [c for c in candidates if len(self.unseen[c]) < len(self.folds)]
+        made = dict(zip(usable, self.learner.with_each(usable))) if self.learner and usable else {}
+        return [self._attempt(made.get(c), [*self.selected, c]) for c in candidates]
 
     def accept(self, candidate: int) -> None:
         self.selected.append(candidate)

@@ -122,10 +122,14 @@ def test_an_outer_folds_responses_touch_neither_its_selection_nor_its_prediction
         return (
             result["outer_selected"].filter(outer_fold=fold).rows(),
             result["outer"]["inner_score"][fold - 1],
-            sorted(stage(result, "outer").filter(fold=fold).select("row", "predicted").rows()),
         )
 
     assert own(one) == own(other)
+    # Responses order the rows of one place, and BLAS may round a row by its position.
+    pair = (
+        stage(each, "outer").filter(fold=fold).select("row", "predicted") for each in (one, other)
+    )
+    assert_frame_equal(*pair, check_row_order=False, rel_tol=1e-12, abs_tol=1e-12)
     assert one.summary["score_outer"] != other.summary["score_outer"]
 
 

@@ -109,3 +109,16 @@ def test_numbers_and_text_may_mix_in_a_categorical_column():
 def test_a_folds_table_that_does_not_fit_the_points_is_refused(change, words):
     folds = change(select(POINTS)["folds"])
     refused(words, POINTS, folds={"table": "f.parquet"}, tables={"f": folds})
+
+
+@pytest.mark.parametrize(
+    ("words", "spec"),
+    [
+        ("Gram entries", {"method": "random_kfold", "k": 100}),
+        ("local moments", {"learner": {"kind": "gwr", "bandwidth": "auto"}, "auto_range": True}),
+    ],
+)
+def test_a_learners_limit_is_met_before_the_variogram_is_fitted(words, spec, monkeypatch):
+    monkeypatch.delattr("heldout.engine.select.plan.estimate_variogram")
+    points = survey(n=10_000).with_columns(zone=pl.int_range(pl.len()) % 1_900)
+    refused(words, points, candidates=["zone"], categorical=["zone"], **spec)

@@ -39,6 +39,15 @@ def test_linear_sweep_equals_refitting_every_set(spec):
     assert assert_sweep_agrees(survey(), **spec).summary["n_selected"]
 
 
+@pytest.mark.parametrize("learner", [LINEAR, GWR | {"bandwidth": 200}], ids=str)
+def test_a_category_of_many_levels_that_holds_another_equals_refitting(learner):
+    points = survey(n=400)
+    plot = points["soil"] + pl.Series(np.arange(400) % 4).cast(pl.String)
+    spec = {"candidates": ["a", "soil", "plot", "b"], "learner": learner}
+    result = assert_sweep_agrees(points.with_columns(plot=plot), **spec)
+    assert "soil" in variables(result)
+
+
 def test_linear_predictions_equal_statsmodels():
     points = survey(1)
     result = select(points)

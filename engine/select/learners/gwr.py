@@ -40,13 +40,16 @@ class Tile:
     radii: Floats  # (bandwidths,): no row farther from the tile's centre has any weight
 
 
+def check_moments(rows: int, bandwidths: int, columns: int) -> None:
+    fix = "use fewer rows or candidates, or give a bandwidth"
+    check_limit(rows, MOST_ROWS, "rows for gwr", fix, key="learner")
+    check_limit(8 * bandwidths * rows * columns, MOST_VALUES, "local moments", fix, key="learner")
+
+
 def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquares:
     design, tested = Design.of(problem.sample, problem.known), problem.tested
     z, y, width = design.columns, design.response[:, None], design.columns.shape[1]
-    fix = "use fewer rows or candidates, or give a bandwidth"
-    check_limit(len(tested), MOST_ROWS, "rows for gwr", fix, key="learner")
-    stored = 8 * len(bandwidths) * len(tested) * width
-    check_limit(stored, MOST_VALUES, "local moments", fix, key="learner")
+    check_moments(len(tested), len(bandwidths), width)
     weights, workers = Weights(problem, settings, bandwidths), problem.workers
     tiles = list(workers.map("Finding neighbours", Weights.tile, weights, weights.groups()))
 
@@ -58,14 +61,15 @@ def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquare
             means[:, tile.positions] = own
         return means.reshape(len(bandwidths) * len(tested), -1)
 
-    first = local_means(np.column_stack([z, y]))
-    mean, mean_response = first[:, :-1], first[:, -1:]
+    opening = local_means(np.hstack([z, z * z, z * y, y]))
+    mean, squares, products, mean_response = np.split(opening, width * np.arange(1, 4), axis=1)
+    mean = mean.copy()  # which frees the rest
     fit = Elimination(
         covariance_with=lambda j: local_means(z * z[:, [j]]) - mean * mean[:, [j]],
-        variance=local_means(z * z) - mean**2,
-        with_response=local_means(z * y) - mean * mean_response,
+        variance=squares - mean**2,
+        with_response=products - mean * mean_response,
         offset=np.tile(z[tested], (len(bandwidths), 1)) - mean,
-        prediction=mean_response[:, 0],
+        prediction=mean_response[:, 0].copy(),
         site=slice(None),
     )
     return LeastSquares(design, fit, mean, len(bandwidths))

@@ -12,11 +12,12 @@ import numpy as np
 from heldout.engine.arrays import Floats, Ints
 from heldout.engine.select.learners.interface import Predictions
 from heldout.engine.select.sample import Sample
-from heldout.engine.slices import side_by_side
+from heldout.engine.slices import batches, side_by_side
 from heldout.schemas.refusal import check_limit
 
 ALIASED = 1e-10
 MOST_VALUES = 1_000_000_000
+VALUES_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,6 @@ class Elimination:
         return self.offset[:, column] * slope[self.site]
 
     def accept(self, column: int) -> None:
-        stored = (len(self.factors) + 4) * self.variance.size
-        check_limit(stored, MOST_VALUES, "local moments", "set max_vars, or use fewer levels")
         scale = self._scale(column)[:, None]
         factor = self.covariance_with(column)
         for earlier in self.factors:
@@ -87,8 +86,33 @@ class Elimination:
         self.factors.append(factor)
 
     def _scale(self, column: int) -> Floats:
-        variance = self.variance[:, column]
-        return 1 / np.sqrt(np.where(variance > ALIASED, variance, np.inf))
+        return _inverse_sd(self.variance[:, column])
+
+
+def regress(covariance: Floats, with_response: Floats) -> Floats:
+    """Each site's slopes on all columns at once; 0 for a column that earlier ones explain."""
+    whitener = _whitener(covariance)
+    slopes: Floats = whitener.mT @ (whitener @ with_response[..., None])
+    return slopes[..., 0]
+
+
+def _whitener(covariance: Floats) -> Floats:
+    """The inverses of the Cholesky factors, (sites, columns, columns), half by half.
+
+    LAPACK would stop at an aliased column, or change the order. Here its row is zero.
+    """
+    if (half := covariance.shape[1] // 2) == 0:
+        return _inverse_sd(covariance)
+    whitener = np.zeros_like(covariance)
+    first = whitener[:, :half, :half] = _whitener(covariance[:, :half, :half])
+    factor = first @ covariance[:, :half, half:]
+    rest = whitener[:, half:, half:] = _whitener(covariance[:, half:, half:] - factor.mT @ factor)
+    whitener[:, half:, :half] = -rest @ (factor.mT @ first)
+    return whitener
+
+
+def _inverse_sd(variance: Floats) -> Floats:
+    return 1 / np.sqrt(np.where(variance > ALIASED, variance, np.inf))
 
 
 class LeastSquares:
@@ -107,27 +131,24 @@ class LeastSquares:
 
     def accept(self, candidate: int) -> None:
         columns = self.design.of_candidate[candidate]
+        stored = (len(self.fit.factors) + columns.stop - columns.start + 3) * self.fit.variance.size
+        check_limit(stored, MOST_VALUES, "local moments", "set max_vars, or use fewer levels")
         for column in range(columns.start, columns.stop):
             self.fit.accept(column)
 
     def _with(self, columns: slice) -> Floats:
         fit, width = self.fit, columns.stop - columns.start
-        if width > 1:
-            shares = self.shares[:, columns]
-            fit = Elimination(
-                # No row has two levels, so the covariance of two indicators is −p·q.
-                covariance_with=lambda column: -shares * shares[:, [column]],
-                variance=fit.variance[:, columns].copy(),
-                with_response=fit.with_response[:, columns].copy(),
-                offset=fit.offset[:, columns].copy(),
-                prediction=fit.prediction,
-                site=fit.site,
-                factors=[factor[:, columns] for factor in fit.factors],
-            )
-            for column in range(width - 1):
-                fit.accept(column)
-            return fit.prediction + fit.gain(width - 1)
-        return fit.prediction + fit.gain(columns.start) if width else fit.prediction
+        if width <= 1:
+            return fit.prediction + fit.gain(columns.start) if width else fit.prediction
+        slopes, level = np.empty((len(fit.variance), width)), np.arange(width)
+        for sites in batches(len(slopes), VALUES_AT_ONCE // (width * (width + len(fit.factors)))):
+            # No row has two levels, so two indicators' covariance is −p·q before elimination.
+            shared = np.stack([each[sites, columns] for each in (self.shares, *fit.factors)], 1)
+            covariance = -shared.mT @ shared
+            covariance[:, level, level] = fit.variance[sites, columns]
+            slopes[sites] = regress(covariance, fit.with_response[sites, columns])
+        gain: Floats = np.einsum("ij,ij->i", fit.offset[:, columns], slopes[fit.site])
+        return fit.prediction + gain
 
     def _predictions(self, centred: Floats) -> Predictions:
         return Predictions(centred.reshape(self.bandwidths, -1) + self.design.centre)

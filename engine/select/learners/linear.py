@@ -10,15 +10,19 @@ from heldout.engine.select.learners.least_squares import (
     Design,
     Elimination,
     LeastSquares,
+    regress,
 )
 from heldout.engine.select.sample import Sample
 from heldout.schemas.refusal import check_limit
 
 
+def check_grams(folds: int, columns: int) -> None:
+    check_limit(folds * columns**2, MOST_VALUES / 4, "Gram entries", "use fewer folds", key="k")
+
+
 def linear(problem: Problem) -> LeastSquares:
     design, folds = Design.of(problem.sample, problem.known), problem.folds
-    stored = len(folds) * design.columns.shape[1] ** 2
-    check_limit(stored, MOST_VALUES / 4, "Gram entries", "use fewer folds", key="k")
+    check_grams(len(folds), design.columns.shape[1])
     rows = _augmented(design)
     total = _gram(rows[problem.known])
 
@@ -36,12 +40,13 @@ def linear(problem: Problem) -> LeastSquares:
 def residuals(sample: Sample) -> Floats:
     """Of the fit on all rows and all candidates."""
     design = Design.of(sample, np.arange(len(sample)))
-    width = design.columns.shape[1]
-    # The predictions at unit vectors are the coefficients.
-    fit = _elimination([Moments.of(_gram(_augmented(design)))], np.eye(width), np.zeros(width, int))
-    for column in range(width):
-        fit.accept(column)
-    return design.response - design.columns @ fit.prediction
+    moments = Moments.of(_gram(_augmented(design)))
+    covariance = moments.scatter[None] / moments.count
+    slopes = (
+        regress(covariance[:, :-1, :-1], covariance[:, -1, :-1])[0] if design.columns.size else []
+    )
+    errors: Floats = design.response - design.columns @ slopes
+    return errors
 
 
 def _augmented(design: Design) -> Floats:
