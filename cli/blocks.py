@@ -24,3 +24,7 @@ def figure(value: float | None, form: str = ".4g") -> str:
 
 def interval(lower: float | None, upper: float | None, form: str = ".3g") -> str:
     return ABSENT if lower is None else f"{figure(lower, form)} to {figure(upper, form)}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"

@@ -6,7 +6,7 @@ import polars as pl
 
 from heldout.cli.analysis import Analysis, Headline
 from heldout.cli.artifact import Artifact
-from heldout.cli.blocks import Block, Grid, figure, interval
+from heldout.cli.blocks import Block, Grid, figure, interval, percent
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import counted
 
@@ -18,7 +18,7 @@ LANES = {
 
 def summarise(artifact: Artifact) -> list[Block]:
     summary, spec = artifact.summary, artifact.manifest.spec
-    validation, level = spec["validation"], f"{spec['uncertainty']['level'] * 100:g}% interval"
+    validation, level = spec["validation"], f"{percent(spec['uncertainty']['level'])} interval"
     blocks: list[Block] = [
         f"{counted(summary['alternatives'], 'alternative')} ({summary['intent']}), scored by R² on "
         f"{counted(summary['groups'], validation['group_by'])} held out in "

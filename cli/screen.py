@@ -7,7 +7,7 @@ import polars as pl
 
 from heldout.cli.analysis import Analysis, Headline
 from heldout.cli.artifact import Artifact
-from heldout.cli.blocks import Block, Grid, figure, interval
+from heldout.cli.blocks import Block, Grid, figure, interval, percent
 from heldout.schemas.refusal import counted
 from heldout.schemas.screen import FAMILY_METRICS, ScreenSpec
 
@@ -16,13 +16,15 @@ MOST_CONTRASTS = 4
 FAMILY_TITLES = dict(zip(FAMILY_METRICS, ("any false flag", "any detection")))
 
 
+def planned_rows(artifact: Artifact, table: str) -> pl.DataFrame:
+    return artifact.table(table).filter(pl.col("planned") > 0)
+
+
 def summarise(artifact: Artifact) -> list[Block]:
     summary = artifact.summary
-    families = artifact.table("by_family").filter(pl.col("planned") > 0)
-    contrasts = artifact.table("contrasts").filter(
-        pl.col("target").is_null(), pl.col("planned") > 0
-    )
-    level = f"{100 * summary['level']:.10g}% interval"
+    families = planned_rows(artifact, "by_family")
+    contrasts = planned_rows(artifact, "contrasts").filter(pl.col("target").is_null())
+    level = f"{percent(summary['level'])} interval"
     blocks: list[Block] = [
         f"Rule: {summary['rule']}",
         f"{summary['available']:,} of {counted(summary['planned'], 'planned trial')} have an "
@@ -98,7 +100,7 @@ def _cautions(families: pl.DataFrame, has_contrasts: bool) -> list[str]:
 
 
 def headline(artifact: Artifact) -> Headline:
-    families = artifact.table("by_family").filter(pl.col("planned") > 0)
+    families = planned_rows(artifact, "by_family")
     rates = {
         f"{condition}: {metric}": rate
         for condition, metric, rate in families.select("condition", "metric", "rate").rows()

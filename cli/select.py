@@ -88,9 +88,10 @@ def headline(artifact: Artifact) -> Headline:
         scores = scorer.by_fold(rows["predicted"].to_numpy(), rows["fold"].to_numpy() - 1)
         return pl.DataFrame({"score": scores}).fill_nan(None).with_row_index("fold", 1)
 
-    label = f"{metric} ({column}{', selection criterion' * (stage == 'inner')})"
+    label = f"{metric} ({column})"
     note = f"{'Higher' if metric == 'r2' else 'Lower'} is better."
     if stage == "inner":
+        label = f"{metric} ({column}, selection criterion)"
         note += " These scores chose the variables, so they flatter both."
     return Headline(label, artifact.summary[column], note, "fold", by_fold)
 

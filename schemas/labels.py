@@ -54,10 +54,15 @@ def coded(text: pl.Series) -> tuple[list[str], NDArray[np.intp]]:
     return levels(labels).to_list(), codes(labels.gather(index))
 
 
+def loosened(text: pl.Series) -> pl.Series:
+    """In one letter case and Unicode form, without outer spaces."""
+    return text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+
+
 def look_alikes(labels: pl.Series) -> list[str]:
     """The first levels that differ only in letter case, outer spaces or Unicode form."""
     found = levels(labels)
-    plain = found.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    plain = loosened(found)
     repeated = plain.filter(plain.is_duplicated())
     return found.filter(plain == repeated[0]).to_list() if len(repeated) else []
 

@@ -62,7 +62,3 @@ def name_ticks(axis: Axis, names: Sequence[str], length: float, turned: bool = F
     each = max(map(width, names)) + 5 if across else LINE
     step = math.ceil(len(names) * each / length)
     axis.set_ticks(range(0, len(names), step), names[::step], rotation=90 * turned)
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.10g}%"

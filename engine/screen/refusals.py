@@ -6,6 +6,7 @@ import polars as pl
 from heldout.engine.arrays import Flags
 from heldout.engine.screen.layout import Layout
 from heldout.schemas.cells import to_number
+from heldout.schemas.labels import loosened
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
 from heldout.schemas.screen import KEY
 
@@ -80,13 +81,9 @@ def _near(results: pl.DataFrame, roster: pl.DataFrame, row: int) -> str:
         label = pl.Series([results[name][row]], dtype=pl.String)
         match = known.filter(known == label)
         if match.is_empty():
-            alike = (_loose(known) == _loose(label)) | (to_number(known) == to_number(label))
+            alike = (loosened(known) == loosened(label)) | (to_number(known) == to_number(label))
             match = known.filter(alike).head(1)
             hints += "".join(f" (the roster has {name} {quoted(other)})" for other in match)
         if name == "condition" and len(match):
             own = own.filter(condition=match[0])
     return hints
-
-
-def _loose(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()

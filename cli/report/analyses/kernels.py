@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 
 from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import percent
 from heldout.cli.report import style
 from heldout.cli.report.analyses import kernels_curves
 from heldout.cli.report.analyses.kernels_curves import by_lane
 from heldout.cli.report.cells import cell_panel
 from heldout.cli.report.parts import Plot, Reporter, Table
 from heldout.cli.report.rows import ZERO, Row, RowChart
-from heldout.cli.report.text import percent
 from heldout.schemas.refusal import counted
 
 SET_APART = {"descriptive_only": "descriptive only", "failed": "failed"}

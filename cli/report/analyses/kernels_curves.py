@@ -8,10 +8,11 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import percent
 from heldout.cli.report import style
 from heldout.cli.report.parts import Legend, Panel, Plot
 from heldout.cli.report.style import GREY, WIDTH
-from heldout.cli.report.text import name_ticks, percent
+from heldout.cli.report.text import name_ticks
 
 LANES = {"own": "Lane own: each model's own samples", "common": "Lane common: the common mask"}
 POSITIONS = {"event": "time from the event (s)", "progress": "progress through the interval"}

@@ -7,23 +7,19 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import percent
 from heldout.cli.report import style
 from heldout.cli.report.cells import cell_panel
 from heldout.cli.report.parts import Legend, Panel, Plot, Reporter, Table
 from heldout.cli.report.rows import ZERO, Row, RowChart
-from heldout.cli.report.text import percent
+from heldout.cli.screen import FAMILY_TITLES, planned_rows
 from heldout.schemas.refusal import counted
 from heldout.schemas.screen import FAMILY_METRICS
 
 FALSE_FLAG, DETECTION = FAMILY_METRICS
-FAMILIES = {FALSE_FLAG: "any false flag", DETECTION: "any detection"}
 TARGETS = {"false_flag_rate": "false flags", "sensitivity": "detection"}
 FIGURES = ("mc_lower", "mc_upper", "all_trials_lower", "all_trials_upper")
 MOST_TARGETS = 200
-
-
-def _planned(artifact: Artifact, table: str) -> pl.DataFrame:
-    return artifact.table(table).filter(pl.col("planned") > 0)
 
 
 def _percent(rate: float) -> str:
@@ -31,7 +27,7 @@ def _percent(rate: float) -> str:
 
 
 def finding(artifact: Artifact) -> str:
-    families, clauses = _planned(artifact, "by_family").drop_nulls("rate"), []
+    families, clauses = planned_rows(artifact, "by_family").drop_nulls("rate"), []
     for metric, whom in ((DETECTION, "an affected"), (FALSE_FLAG, "an unaffected")):
         if rates := families.filter(metric=metric)["rate"].to_list():
             ends = dict.fromkeys(_percent(rate) for rate in (min(rates), max(rates)))
@@ -46,8 +42,8 @@ def finding(artifact: Artifact) -> str:
 
 
 def plots(artifact: Artifact) -> Iterator[Plot]:
-    families, targets = _planned(artifact, "by_family"), _planned(artifact, "by_target")
-    contrasts = _planned(artifact, "contrasts").with_columns(
+    families, targets = planned_rows(artifact, "by_family"), planned_rows(artifact, "by_target")
+    contrasts = planned_rows(artifact, "contrasts").with_columns(
         condition=pl.format("{} less {}", "condition", "baseline"), rate="difference"
     )
     level = f"{percent(artifact.summary['level'])} interval"
@@ -60,7 +56,7 @@ def plots(artifact: Artifact) -> Iterator[Plot]:
         ("", families, "rate", "condition"),
         ("contrast-", contrasts.filter(pl.col("target").is_null()), "difference", "contrast"),
     ):
-        for metric, event in FAMILIES.items():
+        for metric, event in FAMILY_TITLES.items():
             panels = RowChart(f"{x}: {event}", y, [ZERO], legend).panels(_rows(table, metric))
             title = f"{event.capitalize()}, by {y}"
             yield Plot(prefix + event.replace(" ", "-"), title, reading, panels)
@@ -120,13 +116,13 @@ def _trade_off(families: pl.DataFrame, level: str) -> Plot:
 
     caption = f"A point for each condition that has both rates, with each {level}."
     panel = Panel(draw, "rate: any false flag", "rate: any detection")
-    return Plot("trade-off", "Detection against false flags", caption, [panel] * bool(len(both)))
+    return Plot("trade-off", "Detection against false flags", caption, [panel] if len(both) else [])
 
 
 def tables(artifact: Artifact) -> Iterator[Table]:
     counts = ("available", "planned")
-    families = _planned(artifact, "by_family")
-    for metric, event in FAMILIES.items():
+    families = planned_rows(artifact, "by_family")
+    for metric, event in FAMILY_TITLES.items():
         rows = families.filter(metric=metric)
         shown = rows.select("condition", *counts, "rate", *FIGURES, "replications_needed")
         yield Table("by_family", event.capitalize(), shown)
@@ -134,8 +130,8 @@ def tables(artifact: Artifact) -> Iterator[Table]:
         "condition", "target", "metric", *counts, "rate", *FIGURES
     )
     yield Table("by_target", "Rates by target", rows)
-    contrasts = _planned(artifact, "contrasts").filter(pl.col("target").is_null())
-    family = pl.col("metric").replace_strict(FAMILIES, return_dtype=pl.String)
+    contrasts = planned_rows(artifact, "contrasts").filter(pl.col("target").is_null())
+    family = pl.col("metric").replace_strict(FAMILY_TITLES, return_dtype=pl.String)
     rows = contrasts.select(
         "condition", "baseline", family, *counts, "difference", *FIGURES, "p_value"
     )

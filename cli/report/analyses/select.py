@@ -121,7 +121,9 @@ def _predictions(artifact: Artifact) -> Plot:
         select_maps.errors(artifact, rows),
     ]
     caption = f"{STAGES[stage]} Patches of one colour on the map are what the model misses."
-    return Plot("predictions", "Held-out predictions and errors", caption, panels * bool(len(rows)))
+    return Plot(
+        "predictions", "Held-out predictions and errors", caption, panels if len(rows) else []
+    )
 
 
 def _frequency(artifact: Artifact) -> Plot:
