@@ -230,7 +230,7 @@ def test_codes_listed_as_categorical_are_levels():
 
 
 def test_any_column_name_serves_and_none_overwrites_another():
-    names = {"z": "y", "a": "x", "b": "row", "soil": "*", "noise": "[b]<none>"}
+    names = {"z": "y", "a": "x", "b": "row", "soil": "^s.*", "noise": "[b]<none>"}
     points = pl.DataFrame([each.alias(names.get(each.name, each.name)) for each in survey(n=300)])
     candidates = [names[name] for name in SPEC["candidates"]]
     result = select(points, response="y", candidates=candidates, select_on="split")
