@@ -15,12 +15,12 @@ def solve_positive(matrix: Floats, right: Floats) -> tuple[Floats, Floats]:
     Returns:
         The solutions and the pivots, both (p, ...). A pivot near zero marks a singular system.
     """
-    size = len(right)
-    for i in range(size - 1):
-        factors = matrix[i, i + 1 :] / matrix[i, i]
-        matrix[i + 1 :, i + 1 :] -= factors[:, None] * matrix[i, i + 1 :]
-        right[i + 1 :] -= factors * right[i]
+    size, pivots = len(right), np.einsum("ii...->i...", matrix)  # a view
+    for i in range(1, size):
+        factors = matrix[:i, i] / pivots[:i]
+        matrix[i, i:] -= np.einsum("k...,kj...->j...", factors, matrix[:i, i:])
+        right[i] -= np.einsum("k...,k...->...", factors, right[:i])
     for i in reversed(range(size)):
-        right[i] /= matrix[i, i]
+        right[i] /= pivots[i]
         right[:i] -= matrix[:i, i] * right[i]
-    return right, matrix[np.arange(size), np.arange(size)]
+    return right, pivots

@@ -86,8 +86,8 @@ class Fitter:
         iterate(batch, rough, base, free[..., -1:], self.train[-1:], tolerance=0.3, most_steps=5)
         finished = np.zeros_like(rule.kept)
         for sets in batches(self.sets, MOST_SETS_IN_BATCH):
-            trial = rough * free[..., sets]
-            intercept = np.repeat(base, trial.shape[2], axis=2)
+            trial = (rough + self._null_shift(self.null.coef, sets)) * free[..., sets]
+            intercept = base + self._null_shift(self.null.intercept, sets)
             movable, train = free[..., sets], self.train[sets]
             done = iterate(batch, trial, intercept, movable, train, tolerance=1e-5, most_steps=15)
             scores = batch.deviance(trial, intercept)
@@ -96,6 +96,11 @@ class Fitter:
             np.copyto(coef[..., sets], trial, where=done)
             np.copyto(deviance[..., sets], scores, where=done)
         return finished
+
+    def _null_shift(self, values: Floats, sets: slice) -> Floats:
+        """Leaving out groups moves a rule's fit much as it moves the null's: (..., 1, sets)."""
+        converged = (self.null.reason[sets] == 0) & (self.null.reason[-1] == 0)
+        return np.where(converged, values[:, sets] - values[:, -1:], 0.0)[:, None]
 
     @np.errstate(all="ignore")
     def _careful(self, inside: Floats, rule: RuleTerm, fits: Ints) -> Solved:

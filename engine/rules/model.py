@@ -175,7 +175,7 @@ class Model:
         coupling = np.concatenate([bend[1:], rule_bend[:1]])
         share = coupling / bend[0]
         coupling *= train
-        hessian -= np.einsum("igf,jgf->ijf", share, coupling)
+        hessian -= (share.transpose(2, 0, 1) @ coupling.T).transpose(1, 2, 0)
         gradient = np.einsum("igf,gf->if", np.concatenate([slope[1:], rule_slope[None]]), train)
         gradient += self.penalty[:, None] * coef - np.einsum("igf,gf->if", share, slope[0] * train)
         hessian = np.where(free & free[:, None], hessian, np.eye(terms)[:, :, None])
