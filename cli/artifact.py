@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -19,6 +19,8 @@ from heldout.schemas.refusal import Refusal, nearest
 DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
 RECOMPUTE = "run the command that made it again, or restore it from a copy"
 
+Found = TypeVar("Found")
+
 
 class Damaged(Refusal):
     """A folder whose manifest is gone or altered."""
@@ -31,11 +33,17 @@ class Artifact:
     contents: dict[str, bytes]  # of the files that were asked for and are there
     entries: list[str]  # everything in the folder
     hashes: dict[str, str] = field(default_factory=dict)  # of the contents, each taken once
+    folder: Path | None = None  # from which a file is read when first needed
 
     @classmethod
     def open(cls, path: Path, only: Collection[str] | None = None) -> "Artifact":
         """Read the manifest and every file it lists, or `only` those."""
         return Slot.at(path).read(lambda folder: cls._read(path, folder, only))
+
+    @classmethod
+    def consult(cls, path: Path, look: Callable[["Artifact"], Found]) -> Found:
+        """What `look` finds, reading only the files that it uses. After a swap it looks again."""
+        return Slot.at(path).read(lambda at: look(replace(cls._read(path, at, ()), folder=at)))
 
     @classmethod
     def _read(cls, path: Path, folder: Path, only: Collection[str] | None) -> "Artifact":
@@ -69,6 +77,8 @@ class Artifact:
     def _fault(self, file: str) -> str | None:
         if file not in self.entries:
             return "missing"
+        if self.folder and file not in self.contents and _is_plain_file(self.folder / file):
+            self.contents[file] = (self.folder / file).read_bytes()
         if file in self.contents and file not in self.hashes:
             self.hashes[file] = sha256(self.contents[file])
         return None if self.hashes.get(file) == self.manifest.files[file] else "changed"

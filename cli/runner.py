@@ -12,6 +12,7 @@ from heldout.cli.reading.inputs import READING_WARNINGS, LoadedInputs
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.registry import Command
 from heldout.cli.swap import Slot
+from heldout.cli.untouched import untouched_files
 from heldout.engine.workers import Workers
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import FILE, Manifest, TableRecord
@@ -46,6 +47,8 @@ def run(job: Job) -> Outcome:
         slot = Slot(job.out)
         with slot.locked():
             previous = destination.replaceable(job.out, job.command.kind, job.force, not job.force)
+            if previous and _skip_untouched(job, slot, spec, inputs, previous):
+                return Outcome(previous, skipped=True)
             return _skip_or_compute(job, slot, read_inputs(job, spec, inputs), inputs, previous)
 
 
@@ -85,6 +88,22 @@ def with_inputs(manifest: Manifest, spec: Spec, inputs: LoadedInputs) -> Manifes
             "warnings": inputs.warnings + from_engine,
         }
     )
+
+
+def _skip_untouched(
+    job: Job, slot: Slot, spec: Spec, inputs: LoadedInputs, previous: Artifact
+) -> bool:
+    manifest = previous.manifest
+    if job.force or job.code or spec.code_options() or manifest.schema_name != job.command.schema:
+        return False
+    if (files := untouched_files(manifest, spec, inputs)) is None or previous.faults():
+        return False
+    inputs.files += files
+    if job.depfile:
+        job.depfile.check(job.out, inputs.prerequisites)
+        job.depfile.write(inputs.prerequisites)
+    slot.replace_file(FILE, manifest.as_text().encode(), job.started_ns)
+    return True
 
 
 def _skip_or_compute(

@@ -2,6 +2,7 @@
 
 from heldout.cli import terminal
 from heldout.cli.artifact import Artifact
+from heldout.cli.blocks import Block
 from heldout.schemas.manifest import Notice
 
 
@@ -10,7 +11,7 @@ def tell_warnings(warnings: list[Notice]) -> None:
         terminal.tell(f"warning: {warning.message} [{warning.code}]")
 
 
-def emit_summary(artifact: Artifact, name: str) -> None:
+def summary_blocks(artifact: Artifact, name: str) -> list[Block]:
     blocks = artifact.command.load().summarise(artifact)
     tables = ", ".join(artifact.manifest.tables)
-    terminal.emit_blocks([*blocks, f"Tables (heldout show {name} TABLE): {tables}"])
+    return [*blocks, f"Tables (heldout show {name} TABLE): {tables}"]

@@ -8,7 +8,7 @@ from heldout.cli import process, runner, terminal
 from heldout.cli.reading.inputs import READING_WARNINGS
 from heldout.cli.reading.spec import read_spec
 from heldout.cli.registry import Command
-from heldout.cli.summary import emit_summary, tell_warnings
+from heldout.cli.summary import summary_blocks, tell_warnings
 from heldout.cli.swap import Slot
 from heldout.cli.workers import local_workers, on_cluster
 from heldout.schemas.refusal import Refusal, nearest
@@ -103,4 +103,4 @@ def _report(outcome: runner.Outcome, out: Path, is_working_folder: bool, options
     if options.as_json:
         terminal.emit(outcome.artifact.manifest.as_text())
     elif not quiet:
-        emit_summary(outcome.artifact, str(out))
+        terminal.emit_blocks(summary_blocks(outcome.artifact, str(out)))

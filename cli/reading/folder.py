@@ -76,9 +76,12 @@ def read_folder(folder: Path, files: list[Path], schema: TableSchema, reading: R
             found=[f"{refusal.where}: {refusal.problem}" for refusal in refusals],
         )
     _check_alike(shards, schema)
-    names = [file.relative_to(folder).as_posix() for file in files]
-    digest = json_digest([[name, shard.sha256] for name, shard in zip(names, shards)])
+    digest = folder_digest(folder, {file: shard.sha256 for file, shard in zip(files, shards)})
     return joined(shown(folder), shards, digest, schema, reading)
+
+
+def folder_digest(folder: Path, hashes: dict[Path, str]) -> str:
+    return json_digest([[file.relative_to(folder).as_posix(), own] for file, own in hashes.items()])
 
 
 def _check_alike(shards: list[Shard], schema: TableSchema) -> None:

@@ -93,7 +93,7 @@ class LoadedInputs:
         if item.path == STDIN:
             raise Refusal("an artifact cannot be piped in", "give its folder's path", key=key)
         path = self.source.path_at(key, item.path)
-        self.add_parent(key, item.kind, Artifact.open(path), self._from_out(path))
+        self.add_parent(key, item.kind, Artifact.open(path), self.from_out(path))
         self.files.append(path / FILE)
 
     def add_parent(self, key: str, kind: str, parent: Artifact, path: str) -> None:
@@ -135,7 +135,7 @@ class LoadedInputs:
             self.files.append(path)
             table = read_file(shown(path), lambda: read_bytes(path), item.schema, reading)
         self.add_table(
-            key, table, self._from_out(path), parent=parent.manifest.run if parent else None
+            key, table, self.from_out(path), parent=parent.manifest.run if parent else None
         )
 
     def add_table(
@@ -156,7 +156,7 @@ class LoadedInputs:
             kept=kept,
         )
 
-    def _from_out(self, path: Path) -> str:
+    def from_out(self, path: Path) -> str:
         # A link such as latest.csv stays a link, so that a later check follows it afresh.
         return os.path.relpath(path.parent.resolve() / path.name, self.out)
 

@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -10,6 +11,14 @@ def test_show_repeats_the_summary_and_warnings_of_the_run(rules):
     done, shown = rules().ok(), run("show", "out").ok()
     assert "default" in done.text
     assert shown == done
+
+
+def test_show_reads_only_the_tables_of_its_summary(out, monkeypatch):
+    read, read_bytes = set(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.add(path.name) or read_bytes(path))
+    run("show", "out").ok()
+    assert "summary.parquet" in read
+    assert "deviances.parquet" not in read
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "ndjson", "parquet"])

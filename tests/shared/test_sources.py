@@ -32,6 +32,33 @@ def test_shards_of_mixed_formats_hold_the_values_of_one_file(job, rules, out, sh
     assert visits_record(job / "other")["fingerprint"] == visits_record(out)["fingerprint"]
 
 
+def test_untouched_inputs_are_not_parsed_again_but_any_touch_is_seen(
+    job, rules, shards, monkeypatch
+):
+    options = ["--set", "visits=shards", "--set", "floor_column=null", "--depfile", "out.d"]
+    rules(*options).ok()
+    written = [job / "out.d", job / "out" / "manifest.json"]
+    before = [file.read_bytes() for file in written]
+    (job / "out.d").unlink()
+    with monkeypatch.context() as patch:
+        patch.delattr("heldout.cli.reading.shard.ShardReader.read")
+        assert "skipped" in rules(*options).ok().stderr
+    assert [file.read_bytes() for file in written] == before
+
+    touches = [
+        lambda: (shards / "b.csv").write_text((shards / "b.csv").read_text().rsplit("\n", 2)[0]),
+        lambda: (job / "grid.csv").write_text((job / "grid.csv").read_text().replace("0.5", "0.6")),
+        lambda: (job / "out" / "fits.parquet").write_bytes(b""),
+        lambda: monkeypatch.setattr("heldout.cli.provenance.source_digest", lambda: "other code"),
+        lambda: options.extend(["--set", "seed=1"]),
+    ]
+    for touch in touches:
+        touch()
+        assert "skipped" not in rules(*options).ok().stderr
+    (shards / "notes.txt").write_text("spring survey")
+    assert "files_ignored" in rules(*options).ok().stderr
+
+
 def test_a_stray_file_warns_for_as_long_as_it_is_there(job, rules, shards):
     (shards / "notes.txt").write_text("spring survey")
     assert "notes.txt" in rules("--set", "visits=shards").ok().stderr
