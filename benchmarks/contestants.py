@@ -18,6 +18,7 @@ OUT = "timed"
 
 @dataclass(frozen=True)
 class PeerRun:
+    spent: float  # CPU seconds that its script took
     peer: str  # name and version
     seconds: float
     scaled_from: str | None  # the sample, if not all of the job ran
@@ -35,7 +36,7 @@ def prepare(row: Row, size: str, seed: int, folder: Path) -> None:
 
 
 def run_ours(row: Row, folder: Path, workers: int = 1) -> Run:
-    options = ["-o", OUT, "--workers", str(workers), "--force"]
+    options = [] if row.as_given else ["-o", OUT, "--workers", str(workers), "--force"]
     return run([HELDOUT, *shlex.split(row.command), *options], folder)
 
 
@@ -58,7 +59,8 @@ def run_peer(peer: Peer, folder: Path) -> PeerRun:
     command = [program, str(HERE / "peers" / peer.script), "."]
     if peer.rescores:
         command.append(OUT)
-    return PeerRun(**json.loads(run(command, folder).stdout.splitlines()[-1]))
+    done = run(command, folder)
+    return PeerRun(done.cpu, **json.loads(done.stdout.splitlines()[-1]))
 
 
 def missing_parts(peer: Peer, folder: Path) -> list[str]:

@@ -17,6 +17,8 @@ from contestants import PeerRun, missing_parts, our_score, prepare, run_ours, ru
 from measure import Run
 from rows import ROWS, Peer, Row
 
+LONG = 20  # CPU seconds; a longer run is steady enough not to be repeated
+
 
 @dataclass(frozen=True)
 class Line:
@@ -51,9 +53,9 @@ def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
         prepare(row, size, seed, folder)
         rival = peer if peer and size in peer.sizes else None
         first = size == row.sizes[0]
-        if first:
+        if first and not row.once:
             take_turns(row, rival, folder, 1)  # discarded: it fills the bytecode and file caches
-        ours, theirs = take_turns(row, rival, folder, repeats)
+        ours, theirs = take_turns(row, rival, folder, 1 if row.once else repeats)
         cpu[size] = median(run.cpu for run in ours)
         yield Line(f"{size}: ours", f"{cpu[size]:.2f} s")
         yield from against_peer(size, cpu[size], theirs, row.min_ratio.get(size))
@@ -61,7 +63,7 @@ def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
             yield from score_gap(size, our_score(folder), theirs[0].score, row.max_score_gap)
         peak = max(run.memory_gb for run in ours)
         yield bounded(f"{size}: peak memory", peak, " GB", "at most", row.max_memory_gb.get(size))
-        if first:
+        if (first and not row.once) or size in row.min_speedup:
             yield from two_workers(row, size, folder, ours)
     if {"usual", "large"} <= cpu.keys():
         growth = cpu["large"] / cpu["usual"]
@@ -72,10 +74,12 @@ def take_turns(
     row: Row, peer: Peer | None, folder: Path, repeats: int
 ) -> tuple[list[Run], list[PeerRun]]:
     """The sides alternate, so that a change in the machine's load falls on both."""
-    ours, theirs = [], []
+    ours: list[Run] = []
+    theirs: list[PeerRun] = []
     for _ in range(repeats):
-        ours.append(run_ours(row, folder))
-        if peer:
+        if not ours or ours[0].cpu < LONG:
+            ours.append(run_ours(row, folder))
+        if peer and (not theirs or theirs[0].spent < LONG):
             theirs.append(run_peer(peer, folder))
     return ours, theirs
 
@@ -105,6 +109,8 @@ def two_workers(row: Row, size: str, folder: Path, alone: list[Run]) -> Iterator
         same &= table_hashes(folder) == expected
     yield Line(f"{size}: 1 worker", f"{median(run.wall for run in alone):.2f} s wall")
     yield Line(f"{size}: 2 workers", f"{median(walls):.2f} s wall", "identical tables", same)
+    speedup = median(run.wall for run in alone) / median(walls)
+    yield bounded(f"{size}: speed-up", speedup, "×", "at least", row.min_speedup.get(size))
 
 
 def main() -> int:
@@ -120,7 +126,7 @@ def main() -> int:
         if not any(name.startswith(start) for name in names):
             parser.error(f"no row starts with {start}; the rows are {', '.join(names)}")
 
-    print(f"CPU seconds on one thread, median of {args.repeats}; workload seed {args.seed}")
+    print(f"CPU seconds on one thread, median of up to {args.repeats}; workload seed {args.seed}")
     missed = False
     chosen = [row for row in ROWS if row.name.startswith(tuple(args.rows or [""]))]
     for _, sharing in groupby(chosen, lambda row: row.workload):

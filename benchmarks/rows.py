@@ -22,16 +22,17 @@ class Row:
 
     name: str
     workload: str  # a script in workloads/
-    command: str  # timed; the harness adds -o and --workers
+    command: str  # timed; the harness adds -o, --workers and --force
     setup: tuple[str, ...] = ()  # run before it, untimed
     peer: Peer | None = None
     sizes: tuple[str, ...] = ("usual", "large")
     min_ratio: dict[str, float] = field(default_factory=dict)  # by size: the peer's CPU over ours
     max_growth: float | None = None  # our CPU on `large` over `usual`
     max_memory_gb: dict[str, float] = field(default_factory=dict)  # by size
-    max_score_gap: float | None = (
-        None  # per cent, between the `score` of our summary and the peer's
-    )
+    max_score_gap: float | None = None  # per cent, between our summary's `score` and the peer's
+    min_speedup: dict[str, float] = field(default_factory=dict)  # by size: of two workers over one
+    once: bool = False  # a single run on one worker, which keeps the many minor rows short
+    as_given: bool = False  # the harness adds nothing to the command
 
 
 def r_peer(script: str, package: str, rescores: bool = False) -> Peer:
@@ -45,7 +46,29 @@ def r_peer(script: str, package: str, rescores: bool = False) -> Peer:
 def select_variant(name: str, arguments: str) -> Row:
     """An option that no peer has, timed where a rows-by-rows matrix would take 3.2 GB."""
     command = f"select {arguments}"
-    return Row(name, "selection.py", command, sizes=("large",), max_memory_gb={"large": 1})
+    return Row(
+        name, "selection.py", command, sizes=("large",), max_memory_gb={"large": 1}, once=True
+    )
+
+
+def shapes(command: str, *names: str) -> Iterator[Row]:
+    """A usual study, with one thing about it far from usual."""
+    folder = command.split()[0]
+    for name in names:
+        whole = f"{command} {folder}/{name}.yaml"
+        yield Row(f"shape-{folder}-{name}", "shapes.py", whole, sizes=("usual",), once=True)
+
+
+def afterwards(name: str, workload: str, command: str, *setup: str) -> Row:
+    """A command on a large result that is already there."""
+    return Row(
+        f"after-{name}", workload, command, setup, None, ("large",), once=True, as_given=True
+    )
+
+
+def skipped(name: str, workload: str, command: str) -> Row:
+    again = f"{command} -o timed --workers 1"
+    return afterwards(f"skip-{name}", workload, again, again)
 
 
 DUCKDB = Peer(
@@ -78,7 +101,9 @@ def link_e3(name: str, arguments: str, min_ratio: dict[str, float]) -> Row:
 def link_step(name: str, command: str, *setup: str) -> Row:
     """The peer has no such step, and serves as a yardstick: twice its time, or seven times."""
     limits = {"usual": 1 / 2, "large": 1 / 7}
-    return Row(f"link-step-{name}", "link.py", command, setup, LOGISTIC, min_ratio=limits)
+    return Row(
+        f"link-step-{name}", "link.py", command, setup, LOGISTIC, min_ratio=limits, once=True
+    )
 
 
 def link_steps() -> Iterator[Row]:
@@ -98,6 +123,15 @@ def link_steps() -> Iterator[Row]:
         yield link_step(f"predict-{name}", "link predict predict.yaml", f"{fit} -o runs/fit")
 
 
+def link_artifact_commands() -> Iterator[Row]:
+    """The largest artifacts are link's, with a covariance of 12.5 million rows."""
+    fit = f"link fit e3.yaml {LAPLACE}"
+    first, second = f"{fit} -o runs/fit", f"{fit} --set judge.beta=0.2 -o runs/other"
+    for name in ("show", "verify", "lineage"):
+        yield afterwards(name, "link.py", f"{name} runs/fit", first)
+    yield afterwards("compare", "link.py", "compare runs/fit runs/other", first, second)
+
+
 ROWS = [
     Row(
         name="rules",
@@ -107,6 +141,7 @@ ROWS = [
         min_ratio={"usual": 60},
         max_growth=12,
         max_memory_gb={"usual": 0.5, "large": 2},
+        min_speedup={"large": 1.6},
     ),
     Row(
         name="select-linear",
@@ -142,6 +177,7 @@ ROWS = [
         max_growth=15,
         max_memory_gb={"usual": 0.4, "large": 1},
         max_score_gap=2,
+        min_speedup={"usual": 1.6},
     ),
     select_variant("select-with-auto", "gwr.yaml --set learner.bandwidth=auto"),
     select_variant("select-with-gaussian", "gwr.yaml --set learner.kernel=gaussian"),
@@ -150,6 +186,7 @@ ROWS = [
     link_e3("link-e3", "e3.yaml", {"usual": 1.2, "large": 0.4}),
     link_e3("link-e3-laplace", f"e3.yaml {LAPLACE}", {"usual": 1.5, "large": 1}),
     *link_steps(),
+    *link_artifact_commands(),
     Row(
         name="kernels",
         workload="kernels.py",
@@ -163,6 +200,7 @@ ROWS = [
         min_ratio={"usual": 15, "large": 30},
         max_memory_gb={"usual": 0.5, "large": 2.2},
     ),
+    skipped("kernels", "kernels.py", "kernels spec.yaml"),
     Row(
         name="screen",
         workload="screen.py",
@@ -172,4 +210,10 @@ ROWS = [
         max_memory_gb={"usual": 0.35, "large": 1.6},
     ),
     Row(name="screen-csv", workload="screen_csv.py", command="screen spec.yaml", peer=DUCKDB),
+    skipped("screen-csv", "screen_csv.py", "screen spec.yaml"),
+    *shapes("rules", "extra", "covariates", "common", "levels", "grid"),
+    *shapes("select", "linear-candidates", "linear-levels", "linear-widest"),
+    *shapes("select", "gwr-candidates", "gwr-levels", "gwr-widest"),
+    *shapes("link fit", "lopsided", "long", "long-csv", "few-draws"),
+    *shapes("kernels", "khz", "alternatives", "lanes", "sessions"),
 ]
