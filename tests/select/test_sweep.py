@@ -48,6 +48,15 @@ def test_a_category_of_many_levels_that_holds_another_equals_refitting(learner):
     assert "soil" in variables(result)
 
 
+def test_selecting_more_levels_than_folds_equals_refitting():
+    plot = np.arange(400) % 12
+    points = survey(n=400).with_columns(
+        pl.col("z") + plot % 5, plot=plot.astype(str), half=(plot % 2).astype(str)
+    )
+    spec = {"candidates": ["a", "b", "soil", "plot", "half"], "categorical": ["plot", "half"]}
+    assert variables(assert_sweep_agrees(points, **spec)) == ["a", "plot", "b", "soil"]
+
+
 def test_linear_predictions_equal_statsmodels():
     points = survey(1)
     result = select(points)

@@ -85,6 +85,24 @@ class Elimination:
         self.variance -= factor**2
         self.factors.append(factor)
 
+    def accept_together(self, columns: slice) -> None:
+        """The same as one by one, but site by site: faster with more columns than sites."""
+        factors = np.stack(list(map(self.covariance_with, range(columns.start, columns.stop))), 1)
+        self.prediction = self.prediction.copy()
+        site_of = np.arange(len(factors))[self.site]
+        for site, factor in enumerate(factors):
+            earlier = np.reshape([each[site] for each in self.factors], (-1, factor.shape[1]))
+            factor -= earlier[:, columns].T @ earlier
+            whitener, tests = _whitener(factor[None, :, columns])[0], site_of == site
+            factor[:] = whitener @ factor
+            slopes = whitener @ self.with_response[site, columns]
+            offset = self.offset[tests, columns] @ whitener.T
+            self.prediction[tests] += offset @ slopes
+            self.with_response[site] -= slopes @ factor
+            self.offset[tests] -= offset @ factor
+            self.variance[site] -= (factor**2).sum(axis=0)
+        self.factors += list(factors.swapaxes(0, 1))
+
     def _scale(self, column: int) -> Floats:
         return _inverse_sd(self.variance[:, column])
 
@@ -131,8 +149,11 @@ class LeastSquares:
 
     def accept(self, candidate: int) -> None:
         columns = self.design.of_candidate[candidate]
-        stored = (len(self.fit.factors) + columns.stop - columns.start + 3) * self.fit.variance.size
+        width = columns.stop - columns.start
+        stored = (len(self.fit.factors) + width + 3) * self.fit.variance.size
         check_limit(stored, MOST_VALUES, "local moments", "set max_vars, or use fewer levels")
+        if width > len(self.fit.variance):
+            return self.fit.accept_together(columns)
         for column in range(columns.start, columns.stop):
             self.fit.accept(column)
 
