@@ -2,13 +2,17 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Protocol, TypeVar
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+
+# In seconds. Threads that pass the GIL back and forth would slow a short map of brief tasks.
+BRIEF_TASK, SHORT_MAP = 0.02, 0.1
 
 
 class Progress:
@@ -64,10 +68,15 @@ class Workers:
         if min(self.count, len(tasks)) <= 1:
             yield from (function(shared, task) for task in tasks)
             return
-        pool = ThreadPoolExecutor(self.count)
-        running: deque[Future[Outcome]] = deque()
+        pool, waiting = ThreadPoolExecutor(self.count), deque(tasks)
+        alone_until = monotonic() + SHORT_MAP
         try:
-            for task in tasks:
+            running = deque([pool.submit(function, shared, waiting.popleft())])
+            if wait(running, BRIEF_TASK).done:
+                yield running.popleft().result()
+                while waiting and monotonic() < alone_until:
+                    yield function(shared, waiting.popleft())
+            for task in waiting:
                 running.append(pool.submit(function, shared, task))
                 # Few results wait at a time, which bounds memory.
                 if len(running) > 2 * self.count:

@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from heldout.engine import workers
+
 pytest.register_assert_rewrite("support")
 
 # The same examples on every run, and no verdict that depends on the machine's load.
@@ -13,3 +15,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+# Jobs as small as the tests' would otherwise never meet a second thread.
+workers.SHORT_MAP = 0
