@@ -33,6 +33,11 @@ class Job:
     started_ns: int
     depfile: "Depfile | None" = None
 
+    @property
+    def may_skip(self) -> bool:
+        # What the user's code imports is not in the digest, so it may have changed unseen.
+        return not (self.force or self.code)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -46,7 +51,7 @@ def run(job: Job) -> Outcome:
         spec = checked_spec(job)
         slot = Slot(job.out)
         with slot.locked():
-            previous = destination.replaceable(job.out, job.command.kind, job.force, not job.force)
+            previous = destination.replaceable(job.out, job.command.kind, job.force, job.may_skip)
             if previous and _skip_untouched(job, slot, spec, inputs, previous):
                 return Outcome(previous, skipped=True)
             return _skip_or_compute(job, slot, read_inputs(job, spec, inputs), inputs, previous)
@@ -71,8 +76,7 @@ def read_inputs(job: Job, spec: Spec, inputs: LoadedInputs) -> Spec:
 
 
 def is_unchanged(job: Job, previous: Artifact | None, digest: str) -> bool:
-    # What the user's code imports is not in the digest, so it may have changed unseen.
-    if previous is None or job.force or job.code:
+    if previous is None or not job.may_skip:
         return False
     return previous.manifest.run == digest and not previous.faults()
 
@@ -94,7 +98,7 @@ def _skip_untouched(
     job: Job, slot: Slot, spec: Spec, inputs: LoadedInputs, previous: Artifact
 ) -> bool:
     manifest = previous.manifest
-    if job.force or job.code or spec.code_options() or manifest.schema_name != job.command.schema:
+    if not job.may_skip or spec.code_options() or manifest.schema_name != job.command.schema:
         return False
     if (files := untouched_files(manifest, spec, inputs)) is None or previous.faults():
         return False

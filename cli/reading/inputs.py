@@ -39,6 +39,7 @@ class LoadedInputs:
     files: list[Path] = field(default_factory=list)  # whatever a change to which could matter
     warnings: list[Notice] = field(default_factory=list)
     origins: dict[str, Origin] = field(default_factory=dict)
+    opened: dict[Path, Artifact] = field(default_factory=dict)  # two keys may name one artifact
 
     @property
     def prerequisites(self) -> list[Path]:
@@ -93,7 +94,9 @@ class LoadedInputs:
         if item.path == STDIN:
             raise Refusal("an artifact cannot be piped in", "give its folder's path", key=key)
         path = self.source.path_at(key, item.path)
-        self.add_parent(key, item.kind, Artifact.open(path), self.from_out(path))
+        if path not in self.opened:
+            self.opened[path] = Artifact.open(path)
+        self.add_parent(key, item.kind, self.opened[path], self.from_out(path))
         self.files.append(path / FILE)
 
     def add_parent(self, key: str, kind: str, parent: Artifact, path: str) -> None:

@@ -1,6 +1,7 @@
 """What one set brings to a link: its items, and its points, draws or judgments."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -52,7 +53,7 @@ class Placed(_Set):
     draw_numbers: pl.Series | None = None
     stretch: Floats | None = None  # of a scale's draws: each item's slope in ε
 
-    @property
+    @cached_property
     def means(self) -> Floats:
         """(draws, 1)."""
         means: Floats = self.values.mean(axis=1, keepdims=True)
