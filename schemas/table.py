@@ -9,6 +9,7 @@ import polars as pl
 from heldout.schemas.refusal import SHOWN, Refusal, listed, nearest, quoted
 
 Kind = Literal["label", "logical", "number", "whole", "inferred", "carried"]
+LARGEST_VALUE = 1e100  # sums of squares must not overflow
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,13 @@ def bad_cells(
         table=table,
         rows={row: quoted(values[row]) for row in rows.head(SHOWN)},
     )
+
+
+def check_magnitude(values: pl.Series, table: str) -> None:
+    if (vast := values.is_finite() & (values.abs() > LARGEST_VALUE)).any():
+        rule = f"column {values.name} must be within ±{LARGEST_VALUE:g}"
+        fix = "if that value marks missing data, list it in `read.missing`; else rescale the column"
+        raise bad_cells(values, vast, rule, fix, table)
 
 
 def check_unique(values: pl.Series, table: str, fix: str) -> None:

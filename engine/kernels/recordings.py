@@ -9,10 +9,9 @@ import polars as pl
 
 from heldout.engine.arrays import Floats, Ints
 from heldout.engine.kernels.clock import Clock
-from heldout.schemas.kernels.model import LARGEST_VALUE
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import Refusal, quoted
-from heldout.schemas.table import bad_cells, folded
+from heldout.schemas.table import LARGEST_VALUE, bad_cells, check_magnitude, folded
 
 Events = dict[str, Floats]  # of one type, in time order: each column by its folded name
 
@@ -106,10 +105,7 @@ def _numbers(column: pl.Series, table: str, valid: pl.Series | None = None) -> F
         values = np.where(valid.cast(pl.Float64).to_numpy() == 1, values, np.nan)
     if max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) > LARGEST_VALUE:
         values = np.where(np.isinf(values), np.nan, values)
-        if (wrong := np.abs(values) > LARGEST_VALUE).any():
-            rule = f"column {column.name} must be within ±{LARGEST_VALUE:g}"
-            fix = "if that value marks missing data, list it in `read.missing`"
-            raise bad_cells(column, pl.Series(wrong), rule, fix, table)
+        check_magnitude(pl.Series(column.name, values), table)
     return values
 
 

@@ -12,11 +12,10 @@ from heldout.schemas.cells import stray_words, to_number, to_text
 from heldout.schemas.labels import as_labels, coded, is_text
 from heldout.schemas.refusal import Refusal, check_limit, listed
 from heldout.schemas.select import SelectSpec
-from heldout.schemas.table import GEOMETRY, bad_cells, column_named, folded
+from heldout.schemas.table import GEOMETRY, bad_cells, check_magnitude, column_named, folded
 
 MOST_COLUMNS = 2_000
 MOST_CELLS = 200_000_000
-LARGEST = 1e100  # sums of squares must not overflow
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,8 @@ def build_sample(spec: SelectSpec, points: pl.DataFrame, warnings: Warnings) -> 
     candidates = [_candidate(spec, points, name) for name in spec.candidates]
     rows = _complete_rows([x, y, response, *candidates], warnings)
     for column in (x, y, response, *candidates):
-        _check_magnitude(column)
+        if not is_text(column.dtype):
+            check_magnitude(column, "points")
     if response.gather(rows).n_unique() == 1:
         problem = f"the response, {spec.response}, is constant"
         raise Refusal(problem, "name a column that varies", table="points")
@@ -145,13 +145,6 @@ def _complete_rows(columns: list[pl.Series], warnings: Warnings) -> Ints:
 def _lacks_value(column: pl.Series) -> Flags:
     lacking = column.is_null() if is_text(column.dtype) else ~column.is_finite()
     return lacking.fill_null(True).to_numpy()
-
-
-def _check_magnitude(column: pl.Series) -> None:
-    if not is_text(column.dtype) and (vast := column.is_finite() & (column.abs() > LARGEST)).any():
-        rule = f"column {column.name} must be within ±{LARGEST:g}"
-        fix = "if that value marks missing data, list it in `read.missing`; else rescale the column"
-        raise bad_cells(column, vast, rule, fix, "points")
 
 
 def _check_size(spec: SelectSpec, levels: list[list[str] | None], rows: int) -> None:

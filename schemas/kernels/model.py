@@ -9,12 +9,11 @@ from pydantic import AfterValidator, Field, model_validator
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.refusal import listed, nearest
 from heldout.schemas.spec import Section
-from heldout.schemas.table import folded
+from heldout.schemas.table import LARGEST_VALUE, folded
 from heldout.schemas.values import Finite, Integer, Name, invalid
 
 Number = Annotated[Finite, AfterValidator(lambda value: value + 0.0)]  # −0 is 0 in an id
 Functions = Annotated[Integer, Field(ge=1, le=5000)]
-LARGEST_VALUE = 1e100  # its square must be a number
 ALPHAS = [0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 
 
