@@ -16,6 +16,11 @@ class Peer:
     rescores: bool = False
 
 
+def scikit_learn(script: str, rescores: bool = False) -> Peer:
+    install = ".venv/bin/pip install scikit-learn"
+    return Peer(script, ("sklearn",), install, ("usual", "large"), rescores)
+
+
 @dataclass(frozen=True)
 class Row:
     """Commands are arguments of `heldout`, run in the workload's folder. Targets are optional."""
@@ -77,12 +82,7 @@ DUCKDB = Peer(
     install=".venv/bin/pip install duckdb",
     sizes=("usual", "large"),
 )
-LOGISTIC = Peer(
-    script="link.py",
-    needs=("sklearn",),
-    install=".venv/bin/pip install scikit-learn",
-    sizes=("usual", "large"),
-)
+LOGISTIC = scikit_learn("link.py")
 LAPLACE = "--set control.engine=map_laplace"
 
 
@@ -147,13 +147,7 @@ ROWS = [
         name="select-linear",
         workload="selection.py",
         command="select linear.yaml",
-        peer=Peer(
-            script="select_linear.py",
-            needs=("sklearn",),
-            install=".venv/bin/pip install scikit-learn",
-            sizes=("usual", "large"),
-            rescores=True,
-        ),
+        peer=scikit_learn("select_linear.py", rescores=True),
         min_ratio={"usual": 3, "large": 5},
         max_memory_gb={"usual": 0.3, "large": 0.5},
         max_score_gap=0.01,
@@ -191,12 +185,7 @@ ROWS = [
         name="kernels",
         workload="kernels.py",
         command="kernels spec.yaml",
-        peer=Peer(
-            script="kernels.py",
-            needs=("sklearn",),
-            install=".venv/bin/pip install scikit-learn",
-            sizes=("usual", "large"),
-        ),
+        peer=scikit_learn("kernels.py"),
         min_ratio={"usual": 15, "large": 30},
         max_memory_gb={"usual": 0.5, "large": 2.2},
     ),
