@@ -1,5 +1,6 @@
 """Two sets, about twenty comparisons an item, and two cross judgments for each item of a set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,10 +14,17 @@ from heldout.cli.notebook import Results, link
 Z = 1.959964
 SETS = ("hub", "spoke")
 ESTIMATORS = {"E2": "gaussian_posterior_bridge", "E3": "joint_offset"}
-CLAIMS = (
-    *(f"{name} {what}" for name in ESTIMATORS for what in ("offset", "item")),
-    *("E3 offset, judge held fixed", "E1 offset, true shapes", "scale item", "beta", "epsilon"),
-)
+ENGINES = ("variational", "mcmc")
+# Too few draws to pass the gates, yet enough to place an interval.
+SAMPLER = {"chains": 1, "iter_warmup": 250, "iter_sampling": 750}
+CONTROLS = ({}, {"engine": "mcmc", "shape_sd": "estimate", "mcmc": SAMPLER})
+# The ranges of each set's spread, δ, β and ε.
+KINDS = {
+    "narrow": ((0.6, 0.6), (0.8, 0.8), (0.15, 0.15), (0.05, 0.05)),
+    "varied": ((0.6, 2.5), (-2, 2), (-0.4, 0.4), (0, 0.2)),
+    "narrow, any judge": ((0.6, 0.6), (0.8, 0.8), (-0.4, 0.4), (0, 0.2)),
+    "lapsing": ((1.5, 2.5), (-2, 2), (-0.4, 0.4), (0.12, 0.2)),
+}
 
 
 @dataclass(frozen=True)
@@ -28,11 +36,10 @@ class World:
     epsilon: float
 
     @classmethod
-    def drawn(cls, random: np.random.Generator, items: int, narrow: bool) -> "World":
-        spreads = np.exp(random.uniform(np.log(0.6), np.log(2.5), 2))
-        others = random.uniform([-2, -0.4, 0], [2, 0.4, 0.2])
-        if narrow:
-            spreads, others = np.array([0.6, 0.6]), [0.8, 0.15, 0.05]
+    def drawn(cls, random: np.random.Generator, items: int, kind: str) -> "World":
+        spread, *ranges = KINDS[kind]
+        spreads = np.exp(random.uniform(*np.log(spread), 2))
+        others = random.uniform(*np.transpose(ranges))
         shapes = random.normal(size=(2, items)) * spreads[:, None]
         shapes -= shapes.mean(axis=1, keepdims=True)
         return cls(random, np.append(shapes[0], shapes[1] + others[0]), *others)
@@ -69,9 +76,9 @@ class World:
         return self.random.permuted(pairs, axis=1).T
 
 
-def chain(random: np.random.Generator, items: int, narrow: bool) -> Trial:
+def chain(random: np.random.Generator, items: int, kind: str) -> Trial:
     """The default chain: btl_e_b scales, and the hub's judge."""
-    world, trial = World.drawn(random, items, narrow), Trial()
+    world, trial = World.drawn(random, items, kind), Trial()
     scales = _scales(world)
     cross = world.judged(*world.cross_pairs(2 * items), "cross")
     _rate_fixed_shapes(world, cross, trial)
@@ -79,7 +86,7 @@ def chain(random: np.random.Generator, items: int, narrow: bool) -> Trial:
         return trial
     hub = scales[0].summary
     for name in ("beta", "epsilon"):
-        trial.flags[name] = abs(hub[name] - getattr(world, name)) <= Z * hub[f"{name}_sd"]
+        trial.flags[name] = _near(hub, name, world)
     _rate_items(world, scales[0]["points"], "scale", trial)
     spec = _from_scales(scales, cross)
     for name, estimator in ESTIMATORS.items():
@@ -91,28 +98,41 @@ def chain(random: np.random.Generator, items: int, narrow: bool) -> Trial:
     return trial
 
 
-def against_mcmc(random: np.random.Generator, items: int) -> Trial:
+def link_against_mcmc(random: np.random.Generator, items: int, kind: str) -> Trial:
     """E3 under both engines, given the true judge."""
-    world, trial = World.drawn(random, items, narrow=False), Trial()
+    world, trial = World.drawn(random, items, kind), Trial()
     spec = {name: {"set_id": name, "observations": world.within(i)} for i, name in enumerate(SETS)}
     spec |= {"estimator": ESTIMATORS["E3"], "judge": _true_judge(world)}
     spec["cross"] = world.judged(*world.cross_pairs(2 * items), "cross")
-    # Too few draws to pass the gates, yet enough to place an interval.
-    sampler = {"chains": 1, "iter_warmup": 250, "iter_sampling": 750}
-    controls = {"variational": {}, "mcmc": {"shape_sd": "estimate", "mcmc": sampler}}
-    fits = [
-        link("fit", spec | {"control": {"engine": name} | own}) for name, own in controls.items()
-    ]
+    fits = [link("fit", spec | {"control": control}) for control in CONTROLS]
     ours, reference = (fit.summary for fit in fits)
     if ours["delta_mean"] is None or reference["delta_mean"] is None:
         return trial
-    for name, fit in zip(controls, fits):
+    for name, fit in zip(ENGINES, fits):
         trial.flags[f"{name} offset"] = covers(fit.summary, world.delta, "delta_")
         _rate_items(world, fit["items"], name, trial)
     trial.measures["offset's SD over MCMC's"] = ours["delta_sd"] / reference["delta_sd"]
     gap = abs(ours["delta_mean"] - reference["delta_mean"]) / reference["delta_sd"]
     trial.measures["offset's distance from MCMC's, in SDs"] = gap
     return trial
+
+
+def scale_against_mcmc(random: np.random.Generator, items: int, kind: str) -> Trial:
+    world, trial = World.drawn(random, items, kind), Trial()
+    spec = {"set_id": SETS[0], "observations": world.within(0), "model_variant": "btl_e_b"}
+    ours, reference = (link("scale", spec | {"control": each}).summary for each in CONTROLS)
+    if ours["epsilon"] is None or reference["epsilon"] is None:
+        return trial
+    for name, summary in zip(ENGINES, (ours, reference)):
+        trial.flags[f"{name} epsilon"] = _near(summary, "epsilon", world)
+    sd = reference["epsilon_sd"]
+    trial.measures["epsilon less MCMC's, in SDs"] = (ours["epsilon"] - reference["epsilon"]) / sd
+    trial.measures["epsilon's SD over MCMC's"] = ours["epsilon_sd"] / sd
+    return trial
+
+
+def _near(scale: dict, term: str, world: World) -> bool:
+    return abs(scale[term] - getattr(world, term)) <= Z * scale[f"{term}_sd"]
 
 
 def _scales(world: World) -> list[Results]:
@@ -163,18 +183,26 @@ def _rate_items(world: World, table: pl.DataFrame, name: str, trial: Trial) -> N
     trial.measures[f"{name} items covered, %"] = 100 * covered.mean()
 
 
+def _design(analysis: str, study: Callable, items: int, kind: str, count: int) -> Design:
+    run = partial(study, items=items, kind=kind)
+    return Design(analysis, f"{items} items, {kind}", count, CLAIMS[study], run)
+
+
+CLAIMS = {
+    chain: (
+        *(f"{name} {what}" for name in ESTIMATORS for what in ("offset", "item")),
+        *("E3 offset, judge held fixed", "E1 offset, true shapes", "scale item", "beta", "epsilon"),
+    ),
+    link_against_mcmc: tuple(f"{name} {what}" for what in ("offset", "item") for name in ENGINES),
+    scale_against_mcmc: tuple(f"{name} epsilon" for name in ENGINES),
+}
 DESIGNS = [
-    Design(
-        "link",
-        f"{items} items, {kind}",
-        count,
-        CLAIMS,
-        partial(chain, items=items, narrow=kind == "narrow"),
-    )
-    for items, count in ((30, 480), (250, 240), (600, 120))
-    for kind in ("narrow", "varied")
+    *(
+        _design("link", chain, items, kind, count)
+        for items, count in ((30, 480), (250, 240), (600, 120))
+        for kind in ("narrow", "varied")
+    ),
+    *(_design("link-corners", chain, 600, kind, 120) for kind in ("narrow, any judge", "lapsing")),
+    *(_design("link-mcmc", link_against_mcmc, items, "varied", 120) for items in (30, 250)),
+    _design("scale-mcmc", scale_against_mcmc, 600, "lapsing", 30),
 ]
-ENGINES = tuple(f"{name} {what}" for what in ("offset", "item") for name in ("variational", "mcmc"))
-DESIGNS.append(
-    Design("link-mcmc", "30 items, varied", 120, ENGINES, partial(against_mcmc, items=30))
-)

@@ -28,12 +28,19 @@ class Covariance:
     def of_margins(self, contests: Contests) -> Floats:
         """The variance v of each judgment's margin."""
         a, b, extra, variance = contests.winner, contests.loser, contests.extra, self.variance
-        shared = self.upper[np.minimum(a, b), np.maximum(a, b)]
         with_extra = self.with_extra
-        v = variance[a] + variance[b] - 2 * shared
+        v = variance[a] + variance[b] - 2 * self._between(a, b)
         v += extra * (2 * (with_extra[a] - with_extra[b]) + extra * variance[-1])
         positive: Floats = np.maximum(v, 0.0)
         return positive
+
+    def with_margins(self, contests: Contests, item: Ints) -> Floats:
+        """The covariance of each judgment's margin with the item given for it."""
+        ahead = self._between(item, contests.winner) - self._between(item, contests.loser)
+        return ahead + contests.extra * self.with_extra[item]
+
+    def _between(self, a: Ints, b: Ints) -> Floats:
+        return self.upper[np.minimum(a, b), np.maximum(a, b)]
 
     def times(self, vector: Floats) -> Floats:
         product: Floats = blas.dsymv(1.0, self.upper.T, vector, lower=True)

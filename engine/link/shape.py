@@ -6,18 +6,16 @@ import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
 
 from heldout.engine.arrays import Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link import variational
-from heldout.engine.link.bound import Approximation, Guess
+from heldout.engine.link.bound import Approximation
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.gates import audit
+from heldout.engine.link.lapses import estimate_lapses
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.modes import find_modes
-from heldout.engine.link.posterior import LAPSE_PRIOR, Model, Point, lapse_rate, log_lapse_prior
-from heldout.schemas.link.control import Limits, Mcmc
+from heldout.engine.link.posterior import LAPSE_PRIOR, Model, lapse_rate
+from heldout.schemas.link.control import Mcmc
 from heldout.schemas.link.spec import ScaleSpec, has_bias
-
-LAPSE_STEP = 0.05  # in λ, for the curvature that gives ε's SD
 
 
 @dataclass(frozen=True)
@@ -34,28 +32,15 @@ def approximated(model: Model, spec: ScaleSpec) -> Scaled:
     (mode,) = find_modes(fixed, limits, [np.zeros(model.prior.whitened_size)])
     start = model.at(np.append(logit, mode.x))
     fit = variational.from_mode(start, spec.control.shape_sd == "estimate", limits)
-    figures = {"shape_sd": np.exp(fit.guess.model.spreads.log_spreads[0])}
-    stretch = None
+    figures, stretch = {}, None
     if lapses:
-        sd, stretch = _lapse_sd_and_stretch(fit, limits)
-        figures |= {"epsilon": fit.point.epsilon, "epsilon_sd": sd}
+        found = estimate_lapses(fit, limits)
+        fit, stretch = found.fit, found.stretch
+        figures = {"epsilon": fit.point.epsilon, "epsilon_sd": found.sd}
+    figures["shape_sd"] = np.exp(fit.guess.model.spreads.log_spreads[0])
     marginals = Marginals.normal(fit.point.positions, np.sqrt(fit.covariance.variance))
     draws = _matched_draws(fit, spec.draws_for(model.contests.size - 1), spec.seed)
     return Scaled(Estimate(marginals, figures), draws, stretch)
-
-
-def _lapse_sd_and_stretch(fit: Approximation, limits: Limits) -> tuple[float, Floats]:
-    def refit(logit: float) -> tuple[float, Point]:
-        model = replace(fit.guess.model, epsilon=lapse_rate(logit))
-        guess = Guess(model, model.w(fit.guess.x), fit.guess.weight, fit.guess.estimated)
-        side = variational.maximise(guess, limits, near=fit)
-        return side.bound + log_lapse_prior(logit), side.point
-
-    (below, low), (above, high) = (refit(fit.point.x[0] + s) for s in (-LAPSE_STEP, LAPSE_STEP))
-    if not (curvature := (2 * fit.bound - below - above) / LAPSE_STEP**2) > 0:
-        raise Failure("variational_failure", "the bound has no peak in the lapse rate")
-    sd = fit.point.epsilon * (1 - fit.point.epsilon) / np.sqrt(curvature)
-    return float(sd), (high.positions - low.positions)[:-1] / (high.epsilon - low.epsilon)
 
 
 def _matched_draws(fit: Approximation, count: int, seed: int) -> Floats:

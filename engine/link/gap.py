@@ -1,0 +1,48 @@
+"""How far the evidence lower bound lies below the log evidence, to second order.
+
+The gap is log E exp(R), where R is the part of the log likelihood that a Normal law cannot follow:
+each judgment's Hermite terms of degree 3 and up. To second order that is half the variance of R.
+Terms of degree l covary as the l-th power of their margins' correlation, so only judgments that
+share an item count, and they are taken to correlate through that item alone.
+"""
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss, hermevander
+
+from heldout.engine.arrays import Floats
+from heldout.engine.link.bound import Approximation
+from heldout.engine.link.likelihood import with_lapses
+from heldout.engine.link.logistic import CELLS_IN_CACHE, log_sigmoid
+from heldout.engine.slices import batches
+
+DEGREES = np.arange(3, 11)
+NODES = 32
+
+
+def gap(fit: Approximation) -> float:
+    contests, covariance = fit.guess.model.contests, fit.covariance
+    terms, item_variance = _hermite_terms(fit), covariance.variance
+    variance, by_item = np.sum(terms**2), np.zeros((len(DEGREES), contests.size))
+    for item in (contests.winner, contests.loser):
+        scale = np.sqrt(item_variance[item] * fit.margin_variance)
+        shared = covariance.with_margins(contests, item)
+        correlation = np.divide(shared, scale, out=np.zeros(len(scale)), where=scale > 0)
+        own = terms * correlation ** DEGREES[:, None]
+        by_item += [contests.per_item(item, degree) for degree in own]
+        variance -= np.sum(own**2)  # a judgment with itself is already counted in full
+    return float(variance + np.sum(by_item**2)) / 2
+
+
+def _hermite_terms(fit: Approximation) -> Floats:
+    """The coefficients of each judgment's log p in orthonormal polynomials, as (degrees, rows)."""
+    nodes, weights = hermegauss(NODES)
+    weights /= weights.sum()
+    basis = hermevander(nodes, DEGREES[-1]).T[DEGREES]
+    basis *= weights / np.sqrt(basis**2 @ weights)[:, None]
+    contests = fit.guess.model.contests
+    mean, sd = contests.margins(fit.point.positions), np.sqrt(fit.margin_variance)
+    terms = np.empty((len(DEGREES), len(mean)))
+    for rows in batches(len(mean), CELLS_IN_CACHE // NODES):
+        attentive = log_sigmoid(mean[rows] + nodes[:, None] * sd[rows])
+        terms[:, rows] = basis @ with_lapses(attentive, fit.point.epsilon)
+    return terms * contests.count
