@@ -22,9 +22,10 @@ CONTROLS = ({}, {"engine": "mcmc", "shape_sd": "estimate", "mcmc": SAMPLER})
 KINDS = {
     "narrow": ((0.6, 0.6), (0.8, 0.8), (0.15, 0.15), (0.05, 0.05)),
     "varied": ((0.6, 2.5), (-2, 2), (-0.4, 0.4), (0, 0.2)),
-    "narrow, any judge": ((0.6, 0.6), (0.8, 0.8), (-0.4, 0.4), (0, 0.2)),
     "lapsing": ((1.5, 2.5), (-2, 2), (-0.4, 0.4), (0.12, 0.2)),
 }
+FROM_PRIORS = "narrow, judge from its priors"
+KINDS[FROM_PRIORS] = KINDS["narrow"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class World:
         spread, *ranges = KINDS[kind]
         spreads = np.exp(random.uniform(*np.log(spread), 2))
         others = random.uniform(*np.transpose(ranges))
+        if kind == FROM_PRIORS:
+            others[1:] = random.normal(0, 0.3), random.beta(2, 20)
         shapes = random.normal(size=(2, items)) * spreads[:, None]
         shapes -= shapes.mean(axis=1, keepdims=True)
         return cls(random, np.append(shapes[0], shapes[1] + others[0]), *others)
@@ -202,7 +205,7 @@ DESIGNS = [
         for items, count in ((30, 480), (250, 240), (600, 120))
         for kind in ("narrow", "varied")
     ),
-    *(_design("link-corners", chain, 600, kind, 120) for kind in ("narrow, any judge", "lapsing")),
+    *(_design("link-corners", chain, 600, kind, 120) for kind in (FROM_PRIORS, "lapsing")),
     *(_design("link-mcmc", link_against_mcmc, items, "varied", 120) for items in (30, 250)),
     _design("scale-mcmc", scale_against_mcmc, 600, "lapsing", 30),
 ]

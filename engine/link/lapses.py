@@ -17,7 +17,7 @@ from heldout.engine.link.posterior import Point, lapse_rate, log_lapse_prior
 from heldout.schemas.link.control import Limits
 
 STEP = 0.05  # in λ, for central differences
-NEGLIGIBLE = 0.2  # SDs; a bias of this size costs half a point of coverage
+NEGLIGIBLE = 0.2  # SDs; an error of this size costs half a point of coverage
 LONGEST_MOVE = 1.0  # in λ
 MOST_MOVES = 20
 FLATTEST = 0.25  # of the bound's curvature at its peak; the gap can bend the other way
@@ -27,7 +27,12 @@ FLATTEST = 0.25  # of the bound's curvature at its peak; the gap can bend the ot
 class Lapses:
     fit: Approximation  # at the estimate
     sd: float
-    stretch: Floats  # each point's slope in ε
+    stretch: Floats  # the slope in ε of each point, and then of β
+
+    def bias_sd(self) -> float:
+        """β stretches with ε, and with many judgments that outweighs its SD at a given ε."""
+        held, move = np.sqrt(self.fit.covariance.variance[-1]), self.stretch[-1] * self.sd
+        return float(np.hypot(held, move) if abs(move) > NEGLIGIBLE * held else held)
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def estimate_lapses(fit: Approximation, limits: Limits) -> Lapses:
         move = (high.evidence - low.evidence) / (2 * STEP) / curvature
         if abs(move) * np.sqrt(curvature) <= NEGLIGIBLE:
             epsilon, rise = fit.point.epsilon, high.point.epsilon - low.point.epsilon
-            stretch = (high.point.positions - low.point.positions)[:-1] / rise
+            stretch = (high.point.positions - low.point.positions) / rise
             return Lapses(fit, float(epsilon * (1 - epsilon) / np.sqrt(curvature)), stretch)
         logit += np.clip(move, -LONGEST_MOVE, LONGEST_MOVE)
         fit = _refit(fit, logit, limits)

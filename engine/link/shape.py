@@ -32,13 +32,14 @@ def approximated(model: Model, spec: ScaleSpec) -> Scaled:
     (mode,) = find_modes(fixed, limits, [np.zeros(model.prior.whitened_size)])
     start = model.at(np.append(logit, mode.x))
     fit = variational.from_mode(start, spec.control.shape_sd == "estimate", limits)
-    figures, stretch = {}, None
+    figures, stretch, sd = {}, None, np.sqrt(fit.covariance.variance)
     if lapses:
         found = estimate_lapses(fit, limits)
-        fit, stretch = found.fit, found.stretch
+        fit, stretch = found.fit, found.stretch[:-1]
+        sd = np.append(np.sqrt(fit.covariance.variance[:-1]), found.bias_sd())
         figures = {"epsilon": fit.point.epsilon, "epsilon_sd": found.sd}
     figures["shape_sd"] = np.exp(fit.guess.model.spreads.log_spreads[0])
-    marginals = Marginals.normal(fit.point.positions, np.sqrt(fit.covariance.variance))
+    marginals = Marginals.normal(fit.point.positions, sd)
     draws = _matched_draws(fit, spec.draws_for(model.contests.size - 1), spec.seed)
     return Scaled(Estimate(marginals, figures), draws, stretch)
 

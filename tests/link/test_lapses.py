@@ -15,32 +15,27 @@ from . import oracle
 from .studies import E3, judgments
 
 
-def wide_set(items, rounds, seed=0, spread=2.2, epsilon=0.18):
+def wide_set(items, rounds, seed=0, spread=2.2, beta=0.0, epsilon=0.18):
     rng = np.random.default_rng(seed)
     theta = spread * rng.normal(size=items)
     a, b = np.concatenate([rng.permutation(items) for _ in range(rounds)]).reshape(-1, 2).T
-    won = rng.random(len(a)) < oracle.probability(theta[a] - theta[b], epsilon)
+    won = rng.random(len(a)) < oracle.probability(theta[a] - theta[b] + beta, epsilon)
     return judgments("h", [(f"h{i:03}", f"h{j:03}", y) for i, j, y in zip(a, b, won)])
 
 
-def scale(rows, **control):
-    spec = {"set_id": "H", "observations": rows, "model_variant": "btl_e", "control": control}
+def scale(rows, variant="btl_e_b", **control):
+    spec = {"set_id": "H", "observations": rows, "model_variant": variant, "control": control}
     return link("scale", spec)
 
 
-ROWS = wide_set(400, 14)
-
-
-@pytest.fixture(scope="module")
-def corrected():
-    return scale(ROWS)
+ROWS = wide_set(600, 12, beta=1.0)
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_gap_is_what_importance_sampling_finds(seed, monkeypatch):
     rows, fits = wide_set(24, 16, seed), []
     monkeypatch.setattr(lapses, "gap", lambda fit: fits.append(fit) or 0.0)
-    scale(rows, shape_sd=1.5)
+    scale(rows, "btl_e", shape_sd=1.5)
     fit, basis = fits[0], oracle.basis(24)
     x, sign = oracle.design(rows, sorted({*rows["a_item"]}.union(rows["b_item"])))
     upper = np.triu(fit.covariance.upper[:-1, :-1])
@@ -56,19 +51,22 @@ def test_the_gap_is_what_importance_sampling_finds(seed, monkeypatch):
     assert gap(fit) == pytest.approx(missed, rel=0.25)
 
 
-def test_the_rate_is_mcmcs_where_the_bounds_peak_is_not(corrected, monkeypatch):
+def test_the_judge_is_mcmcs_where_the_bounds_peak_is_not(monkeypatch):
     sampler = {"chains": 1, "iter_warmup": 200, "iter_sampling": 800}
     exact = scale(ROWS, engine="mcmc", mcmc=sampler).summary
+    ours = scale(ROWS).summary
     monkeypatch.setattr(lapses, "NEGLIGIBLE", np.inf)
+    peak = scale(ROWS).summary
 
-    ours, peak = corrected.summary, scale(ROWS).summary
+    # The limits leave room for the error of so short a chain.
+    assert abs(ours["epsilon"] - exact["epsilon"]) < 0.6 * exact["epsilon_sd"]
+    assert exact["epsilon"] - peak["epsilon"] > 0.6 * exact["epsilon_sd"]
+    assert ours["epsilon_sd"] == pytest.approx(exact["epsilon_sd"], rel=0.3)
+    assert peak["beta_sd"] < 0.6 * exact["beta_sd"] < ours["beta_sd"] < 1.2 * exact["beta_sd"]
 
-    assert abs(ours["epsilon"] - exact["epsilon"]) < 0.3 * exact["epsilon_sd"]
-    assert exact["epsilon"] - peak["epsilon"] > 0.5 * exact["epsilon_sd"]
-    assert ours["epsilon_sd"] == pytest.approx(exact["epsilon_sd"], rel=0.15)
 
-
-def test_the_points_and_the_spread_are_those_at_the_corrected_rate(corrected):
+def test_the_points_and_the_spread_are_those_at_the_corrected_rate():
+    corrected = scale(ROWS, "btl_e")
     judge = {"model_variant": "btl_e", "epsilon": corrected.summary["epsilon"], "source": "copied"}
     spoke = {"set_id": "S", "observations": ROWS.clear(), "items": pl.DataFrame({"item_id": ["s"]})}
     spec = {"estimator": E3, "hub": {"set_id": "H", "observations": ROWS}, "spoke": spoke}
