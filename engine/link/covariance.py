@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.link.inverse import invert_upper
 from heldout.engine.link.likelihood import Contests
 from heldout.engine.link.priors import Prior
 
@@ -59,19 +60,16 @@ class Covariance:
 def invert(
     contests: Contests, prior: Prior, weight: Floats, dtype: type = float
 ) -> Covariance | None:
-    """None if S is not positive definite. One matrix is allocated, and all is done within it."""
+    """None if S is not positive definite."""
     if prior.factor is not None:
         return _invert_whitened(contests, prior.factor, weight)
     matrix: Floats = np.zeros((contests.size, contests.size), dtype)
-    potrf, potri = lapack.get_lapack_funcs(("potrf", "potri"), [matrix])
     symm = blas.get_blas_funcs("symm", [matrix])
     prior_log_det = prior.fill_precision(matrix)
     _add_information(matrix, contests, prior, weight)
-    factor, failed = potrf(matrix.T, lower=True, overwrite_a=True, clean=False)
-    log_det = np.nan if failed else prior_log_det - 2 * np.log(factor.diagonal()).sum()
+    log_det = prior_log_det - invert_upper(matrix, split=prior.sets[0].stop)
     if not np.isfinite(log_det):
         return None
-    potri(factor, lower=True, overwrite_c=True)
     # From the covariance of z to that of the positions.
     rows = symm(1.0, matrix.T, prior.dependence.T, lower=True).T
     rows[:, prior.dependent] = rows @ prior.dependence.T

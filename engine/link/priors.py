@@ -18,6 +18,7 @@ class Prior(ABC):
 
     mean: Floats
     variance: Floats  # of each position; only a guide
+    sets: list[slice]  # each set's positions
     whitened_size: int
     dependent: Ints
     dependence: Floats  # D, (dependent, positions)
