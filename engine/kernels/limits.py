@@ -13,6 +13,7 @@ MOST_GRAM_ENTRIES = 400_000_000
 MOST_BASIS_ENTRIES = 20_000_000
 MOST_LAGGED_EVENTS = 200_000_000
 MOST_DENSE_ENTRIES = 200_000_000
+FARTHEST_LAG = 1e12  # slots
 MOST_FITS = 1_000_000
 
 
@@ -22,6 +23,8 @@ def check_size(model: Model, study: Study, validation: Validation, key: str) -> 
     entries = len(study.groups) * model.width**2
     check_limit(entries, MOST_GRAM_ENTRIES, "groups times squared columns", fewer, key=key)
     kernels, shorter = model.kernels.values(), "use shorter windows or a lower sampling rate"
+    farthest = max((abs(each.first) for each in kernels), default=0)
+    check_limit(farthest, FARTHEST_LAG, "slots from an event", "give windows in seconds", key=key)
     entries = sum(each.lags * (each.functions + len(study.groups)) for each in kernels)
     check_limit(entries, MOST_BASIS_ENTRIES, "lags times functions and groups", shorter, key=key)
     for recording in study.recordings:

@@ -151,3 +151,13 @@ def test_work_past_a_limit_is_refused(limit, size, what, monkeypatch):
 def test_a_window_in_milliseconds_is_refused_before_its_basis_is_built():
     spec = with_cue(window=[0, 4e6], basis="raised_cosine", functions=10)
     refused(["limit", "shorter windows"], spec=spec)
+
+
+def test_a_window_too_many_slots_from_its_event_is_refused():
+    samples, events = (table.with_columns(TIME * 1e-8) for table in (SAMPLES, EVENTS))
+    refused(
+        ["from an event", "limit"],
+        spec=with_cue(window=[-1e12, -1e12]),
+        samples=samples,
+        events=events,
+    )
