@@ -99,8 +99,6 @@ def summarise_fit(artifact: Artifact) -> list[Block]:
     scope = UNIDENTIFIED.get(summary["identification"], SCOPES[summary["estimator"]])
     carried = "judge_moves" in artifact.manifest.tables
     scope += " It carries the judge's too." if carried else " The judge is taken as exact."
-    if carried and summary["epsilon_sd"]:
-        scope += " With many widely spread items and frequent lapses, it can be too narrow."
     return [
         *_invalid(summary),
         f"{summary['spoke_set_id']} lies {abs(summary['delta_mean']):.3f} logits {side} "

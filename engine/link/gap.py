@@ -17,6 +17,7 @@ from heldout.engine.slices import batches
 
 DEGREES = np.arange(3, 11)
 NODES = 32
+WIDEST_MARGIN = 6.0  # an SD; past it, the bend of log p falls between the nodes
 
 
 def gap(fit: Approximation) -> float:

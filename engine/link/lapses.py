@@ -12,7 +12,7 @@ from heldout.engine.arrays import Floats
 from heldout.engine.failure import Failure
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation, Guess
-from heldout.engine.link.gap import gap
+from heldout.engine.link.gap import WIDEST_MARGIN, gap
 from heldout.engine.link.posterior import Point, lapse_rate, log_lapse_prior
 from heldout.schemas.link.control import Limits
 
@@ -58,9 +58,10 @@ def estimate_lapses(fit: Approximation, limits: Limits) -> Lapses:
     if not curvature > 0:
         raise Failure("variational_failure", "the bound has no peak in the lapse rate")
     least = FLATTEST * curvature
+    trusted = fit.margin_variance.max(initial=0.0) <= WIDEST_MARGIN**2
     for _ in range(MOST_MOVES):
         move = (high.evidence - low.evidence) / (2 * STEP) / curvature
-        if abs(move) * np.sqrt(curvature) <= NEGLIGIBLE:
+        if not trusted or abs(move) * np.sqrt(curvature) <= NEGLIGIBLE:
             epsilon, rise = fit.point.epsilon, high.point.epsilon - low.point.epsilon
             stretch = (high.point.positions - low.point.positions) / rise
             return Lapses(fit, float(epsilon * (1 - epsilon) / np.sqrt(curvature)), stretch)

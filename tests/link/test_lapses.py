@@ -84,3 +84,12 @@ def test_a_rate_that_does_not_settle_is_a_failure(monkeypatch):
     summary = scale(ROWS).summary
 
     assert (summary["failure_code"], summary["epsilon"]) == ("variational_failure", None)
+
+
+def test_the_peak_stands_where_margins_are_too_wide_to_estimate_the_gap(monkeypatch):
+    rows = wide_set(120, 4, spread=3.7, epsilon=0.1)
+    ours = scale(rows, "btl_e", shape_sd=100)
+    monkeypatch.setattr(lapses, "gap", lambda fit: 0.0)
+
+    assert ours.summary["fit_valid"]
+    assert ours.summary == scale(rows, "btl_e", shape_sd=100).summary
