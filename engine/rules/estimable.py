@@ -27,6 +27,7 @@ class Estimable:
         self.survey, self.model, self.train = survey, model, train
         self.unpenalised = np.flatnonzero(model.penalty[:-1] == 0)
         self.centred = within_groups(model.design[:, self.unpenalised], survey)
+        self.to_group = summing(survey.group, model.groups)
         self.cross = summing(survey.group, model.groups, self.centred.T)
         raw = np.column_stack([survey.covariates, survey.indicators]) / model.scale[:-1]
         squares = train @ np.add.reduceat(raw**2, survey.group_starts, axis=0)
@@ -49,11 +50,12 @@ class Estimable:
             if self.nuisance[index, term]:
                 to_basis[:, j] = weights / residual
 
-    def rule(self, inside: Floats) -> RuleTerm:
-        """`inside` is (visits, patterns)."""
+    def rule(self, taken_in: Flags) -> RuleTerm:
+        """`taken_in` is (visits, patterns)."""
         misses, detections = self.model.misses, self.model.detections
-        miss_in = misses.to_group @ inside[misses.rows]
+        inside = taken_in.astype(np.float64)
         detect_in = detections.to_group @ inside[detections.rows]
+        miss_in = self.to_group @ inside - detect_in
         miss_out = np.bincount(misses.group)[:, None] - miss_in
         detect_out = np.bincount(detections.group)[:, None] - detect_in
         train = self.train.T.astype(np.float64)

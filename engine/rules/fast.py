@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.rules.careful import LARGEST_LEVEL
-from heldout.engine.rules.model import MissSums, Model, summing
+from heldout.engine.rules.model import MissSums, Model
 
 TERMS = 16
 REACH = 1.5  # of |b − b₀|·max|z|; the first term left out is then 3e-11 of the sum at most
@@ -26,40 +27,49 @@ class Series:
         z = model.misses.design[:, :count].sum(axis=1)
         self.centre, self.widest = null[:count].sum(), np.abs(z).max()
         self.terms, self.monomials = (TERMS, 3) if count else (1, 1)
-        powers = np.vander(z, self.terms + self.monomials - 1, increasing=True).T
-        self.cells = len(model.cell_group)
-        self.inner = summing(model.miss_cell, self.cells, powers * np.exp(self.centre * z))
-        self.total = self.inner @ np.ones((len(z), 1))
+        self.powers = np.vander(z, self.terms + self.monomials - 1, increasing=True)
+        self.powers *= np.exp(self.centre * z)[:, None]
+        self.cells, self.cell = len(model.cell_group), model.miss_cell.astype(np.int32)
+        self.total = self.inner_sums(np.ones((len(z), 1), bool))[0]
 
-    def inner_sums(self, inside: Floats) -> Floats:
-        """(patterns, out and in, cells, powers), from the rule at the misses."""
-        taken_in = self.inner @ inside
-        sums = np.stack([self.total - taken_in, taken_in]).reshape(
-            2, -1, self.cells, inside.shape[1]
+    def inner_sums(self, inside: Flags) -> Floats:
+        """Over the misses that each rule takes in, (patterns, cells, powers)."""
+        misses, patterns = inside.shape
+        slots = self.cell[:, None] + self.cells * np.arange(patterns, dtype=np.int32)
+        taken = slots.reshape(-1).compress(inside.reshape(-1))
+        starts = np.zeros(misses + 1, np.int32)
+        np.cumsum(np.einsum("mp->m", inside, dtype=np.int32), out=starts[1:])
+        # By columns, so that the powers are read once for all the patterns.
+        summing = sparse.csc_array(
+            (np.ones(len(taken)), taken, starts), shape=(patterns * self.cells, misses)
         )
-        return np.ascontiguousarray(sums.transpose(3, 0, 2, 1))
+        sums: Floats = summing @ self.powers
+        return sums.reshape(patterns, self.cells, -1)
 
-    def miss_sums(self, model: Model, inner: Floats, coef: Floats, intercept: Floats) -> MissSums:
+    def miss_sums(
+        self, model: Model, inner: Floats, coef: Floats, intercept: Floats, monomials: int
+    ) -> MissSums:
         _, patterns, sets = coef.shape
         shift = coef[: model.covariates].sum(axis=0) - self.centre
         shift[np.abs(shift) * self.widest > REACH] = np.nan  # left to the careful path
-        powers = np.ones((patterns, self.terms, sets))
-        np.cumprod(shift[:, None] / np.arange(1, self.terms)[:, None], axis=1, out=powers[:, 1:])
-        weights = np.zeros((2, self.monomials, patterns, inner.shape[-1], sets))
-        for monomial in range(self.monomials):
-            weights[0, monomial, :, monomial : monomial + self.terms] = powers
-        weights[1] = weights[0] * np.exp(coef[-1])[:, None]
-        sums = np.empty((2, self.monomials, self.cells, patterns, sets))
-        np.matmul(inner.transpose(1, 0, 2, 3)[:, None], weights, out=sums.transpose(0, 1, 3, 2, 4))
-        out, inside = sums.reshape(2, self.monomials, self.cells, -1)
+        powers = np.ones((self.terms, patterns, sets))
+        np.cumprod(shift / np.arange(1, self.terms)[:, None, None], axis=0, out=powers[1:])
         cell_eta = model.cell_levels @ _flat(coef[model.covariates : -1])
         cell_eta += _flat(intercept)[model.cell_group]
-        factor = np.exp(cell_eta, out=cell_eta)
-        out += inside
-        out *= factor
-        inside = inside[: 1 + model.covariates]
-        inside *= factor
-        return MissSums(out, inside)
+        factor, lift = np.exp(cell_eta, out=cell_eta), np.exp(coef[-1]).reshape(-1)
+        everywhere, inside = np.empty((2, monomials, *factor.shape))
+        for monomial, (every, taken) in enumerate(zip(everywhere, inside)):
+            own = slice(monomial, monomial + self.terms)
+            by_pattern = taken.reshape(-1, patterns, sets).transpose(1, 0, 2)
+            np.matmul(inner[..., own], powers.transpose(1, 0, 2), out=by_pattern)
+            np.matmul(self.total[:, own], _flat(powers), out=every)
+            every -= taken
+            taken *= lift
+            every += taken
+            every *= factor
+            if monomial <= model.covariates:
+                taken *= factor
+        return MissSums(everywhere, inside[: 1 + model.covariates])
 
 
 @dataclass(frozen=True)
@@ -72,30 +82,33 @@ class Batch:
     detections: Floats  # the rule at the detections, (rows, patterns)
 
     @classmethod
-    def of(cls, model: Model, series: Series | None, inside: Floats) -> "Batch":
-        missed = inside[model.misses.rows]
-        misses = series.inner_sums(missed) if series else missed.T
-        return cls(model, series, misses, inside[model.detections.rows])
+    def of(cls, model: Model, series: Series | None, inside: Flags) -> "Batch":
+        missed, found = (inside.take(each.rows, 0) for each in (model.misses, model.detections))
+        misses = series.inner_sums(missed) if series else missed.T.astype(np.float64)
+        return cls(model, series, misses, found.astype(np.float64))
 
     def only(self, patterns: Ints | Flags) -> "Batch":
         return replace(self, misses=self.misses[patterns], detections=self.detections[:, patterns])
 
-    def evaluate(self, coef: Floats, intercept: Floats) -> tuple[MissSums, Floats, Floats]:
+    def evaluate(
+        self, coef: Floats, intercept: Floats, derivatives: bool = True
+    ) -> tuple[MissSums, Floats, Floats]:
         """The misses' sums, then η and the rule at the detections."""
         model, sets = self.model, coef.shape[2]
         found = np.repeat(self.detections, sets, axis=1)
         eta = model.detections.predictor(_flat(coef), found)
         eta += _flat(intercept)[model.detections.group]
         if self.series:
-            return self.series.miss_sums(model, self.misses, coef, intercept), eta, found
+            monomials = self.series.monomials if derivatives else 1
+            return self.series.miss_sums(model, self.misses, coef, intercept, monomials), eta, found
         missed = np.repeat(self.misses.T, sets, axis=1)
         miss_eta = model.misses.predictor(_flat(coef), missed)
         miss_eta += _flat(intercept)[model.misses.group]
         return model.miss_sums(miss_eta, missed), eta, found
 
     def deviance(self, coef: Floats, intercept: Floats) -> Floats:
-        sums, eta, _ = self.evaluate(coef, intercept)
-        deviance = self.model.deviance(self.model.by_group(sums.everywhere)[0], eta)
+        sums, eta, _ = self.evaluate(coef, intercept, derivatives=False)
+        deviance = self.model.deviance(self.model.cell_to_group @ sums.everywhere[0], eta)
         return deviance.reshape(intercept.shape)
 
 

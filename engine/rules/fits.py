@@ -39,7 +39,7 @@ class Fitter:
         shape = (1, len(self.train))  # the null model is one pattern, whose rule is dropped
         null_rule = RuleTerm(kept=np.zeros(shape, bool), fixed_at=np.zeros(shape))
         every_set = np.argwhere(np.ones(shape, bool))
-        self.null = self._careful(np.zeros((self.visits, 1)), null_rule, every_set)
+        self.null = self._careful(np.zeros((self.visits, 1), bool), null_rule, every_set)
         self.series = Series(model, self.null.coef[:, -1]) if model.covariates <= 1 else None
 
     def chunk_size(self) -> int:
@@ -49,7 +49,7 @@ class Fitter:
 
     @np.errstate(all="ignore")  # a fit that overflows is left to the careful path, or fails
     def fit(self, bits: Bits) -> Fits:
-        inside = unpacked(bits, self.visits).astype(np.float64)
+        inside = unpacked(bits, self.visits)
         rule = self.estimable.rule(inside)
         # A fit whose rule is dropped is the null model's.
         coef = np.repeat(self.null.coef[:, None], len(bits), axis=1)
@@ -78,7 +78,7 @@ class Fitter:
         nuisance = np.repeat(self.estimable.nuisance.T[:, None], len(rule.kept), axis=1)
         return np.concatenate([nuisance, [rule.kept & (rule.fixed_at == 0)]])
 
-    def _fast(self, inside: Floats, rule: RuleTerm, coef: Floats, deviance: Floats) -> Flags:
+    def _fast(self, inside: Flags, rule: RuleTerm, coef: Floats, deviance: Floats) -> Flags:
         """Fill in the fits that plain steps finish, and say which those are."""
         batch, free = Batch.of(self.model, self.series, inside), self._free(rule)
         rough = coef[..., -1:].copy()
@@ -103,7 +103,7 @@ class Fitter:
         return np.where(converged, values[:, sets] - values[:, -1:], 0.0)[:, None]
 
     @np.errstate(all="ignore")
-    def _careful(self, inside: Floats, rule: RuleTerm, fits: Ints) -> Solved:
+    def _careful(self, inside: Flags, rule: RuleTerm, fits: Ints) -> Solved:
         """`fits` is (fits, 2): each one's pattern and set."""
         free, parts = self._free(rule), []
         for some in batches(len(fits), max(4, BATCH_VALUES // self.visits)):
@@ -112,7 +112,7 @@ class Fitter:
             start[-1] = rule.fixed_at[pattern, index]
             train = self.train[index].T.astype(np.float64)
             movable = free[:, pattern, index]
-            x = inside.take(pattern, axis=1)
+            x = inside.take(pattern, axis=1).astype(np.float64)
             parts.append(fit_carefully(self.model, x, start, movable, train, self.dense))
         return Solved(
             coef=np.hstack([part.coef for part in parts]),

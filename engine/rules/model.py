@@ -72,6 +72,7 @@ class Model:
         cell = np.cumsum(opens_cell) - 1
         self.miss_cell, self.cell_group = cell[self.misses.rows], survey.group[opens_cell]
         self.cell_levels = survey.indicators[opens_cell].astype(np.float64)
+        self.cell_to_group = summing(self.cell_group, self.groups)
         self._prepare_sums(cell[self.detections.rows])
 
     def _visits(self, survey: Survey, which: Flags) -> Visits:
