@@ -77,6 +77,8 @@ def _check_working_folder() -> None:
 
 
 def _explain(error: BaseException) -> tuple[int, list[str]]:
+    from concurrent.futures import BrokenExecutor
+
     from heldout.cli.swap import Busy
     from heldout.engine.workers import ClusterLost
     from heldout.schemas.refusal import Refusal
@@ -94,8 +96,12 @@ def _explain(error: BaseException) -> tuple[int, list[str]]:
         where = f"{error.filename}: " if error.filename else ""
         code, problem = 1, f"{where}{error.strerror or error}"
         fix = "check the free space and the permissions, then run again"
-    elif isinstance(error, MemoryError):
-        code, problem = 1, "out of memory"
+    elif isinstance(error, MemoryError | BrokenExecutor):
+        killed = isinstance(error, BrokenExecutor)
+        code, problem = (
+            1,
+            "a worker was killed, perhaps for its memory" if killed else "out of memory",
+        )
         fix = "use fewer --workers, a smaller job or a larger machine"
     elif os.environ.get("HELDOUT_TRACEBACK"):
         raise error

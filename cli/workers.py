@@ -1,4 +1,4 @@
-"""Where a command's work runs: on local threads, or on a cluster."""
+"""Where a command's work runs: on this machine, or on a cluster."""
 
 import os
 import sys
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 def local_workers(count: int | None, quiet: bool) -> Iterator[Workers]:
     # Whatever the user's code prints is no result.
     with closing(StderrProgress()) as progress, redirect_stdout(sys.stderr):
-        yield Workers(count or _usable_cores(), Progress() if quiet else progress)
+        heard = Progress() if quiet else progress
+        # Elsewhere the system's own libraries may not survive a fork.
+        yield Workers(count or _usable_cores(), heard, may_fork=sys.platform == "linux")
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """The task map: the one way in which an engine spreads work and reports progress."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import Protocol, TypeVar
 
@@ -13,6 +14,7 @@ Outcome = TypeVar("Outcome")
 
 # In seconds. Threads that pass the GIL back and forth would slow a short map of brief tasks.
 BRIEF_TASK, SHORT_MAP = 0.02, 0.1
+TASKS_PER_FORK = 10  # fewer would not repay its start
 
 
 class Progress:
@@ -39,11 +41,12 @@ class ClusterLost(Exception):
 
 @dataclass
 class Workers:
-    """Threads, which cost nothing to start and share memory; the numerics release the GIL."""
+    """Threads, which cost nothing to start and share memory; most numerics release the GIL."""
 
     count: int = 1
     progress: Progress = field(default_factory=Progress)
     cluster: Cluster | None = None  # which then works in their place
+    may_fork: bool = False
 
     def map(
         self,
@@ -51,33 +54,58 @@ class Workers:
         function: Callable[[Shared, Task], Outcome],
         shared: Shared,
         tasks: Sequence[Task],
+        prefer_forks: bool = False,
     ) -> Iterator[Outcome]:
         """`function(shared, task)` for each task, in order.
 
-        Results are the same for any number of workers only if `tasks` is.
+        Results are the same for any number of workers only if `tasks` is. `prefer_forks` suits
+        tasks that make many short calls into NumPy, and none into Polars.
         """
         self.progress.advance(label, 0, len(tasks))
-        outcomes = self.cluster.outcomes if self.cluster and tasks else self._outcomes
-        for done, outcome in enumerate(outcomes(function, shared, tasks), start=1):
+        if self.cluster and tasks:
+            outcomes = self.cluster.outcomes(function, shared, tasks)
+        else:
+            local = self._in_forks if prefer_forks and self.may_fork else self._in_threads
+            outcomes = local(partial(function, shared), tasks)
+        for done, outcome in enumerate(outcomes, start=1):
             self.progress.advance(label, done, len(tasks))
             yield outcome
 
-    def _outcomes(
-        self, function: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Sequence[Task]
+    def _in_forks(
+        self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
+    ) -> Iterator[Outcome]:
+        if (count := min(self.count, len(tasks) // TASKS_PER_FORK)) > 1:
+            from heldout.engine.forks import forked, run_inherited
+
+            if pool := forked(count, work):
+                return self._in_order(pool, run_inherited, tasks, deque())
+        return self._in_threads(work, tasks)
+
+    def _in_threads(
+        self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
     ) -> Iterator[Outcome]:
         if min(self.count, len(tasks)) <= 1:
-            yield from (function(shared, task) for task in tasks)
+            yield from map(work, tasks)
             return
         pool, waiting = ThreadPoolExecutor(self.count), deque(tasks)
         alone_until = monotonic() + SHORT_MAP
+        running = deque([pool.submit(work, waiting.popleft())])
+        if wait(running, BRIEF_TASK).done:
+            yield running.popleft().result()
+            while waiting and monotonic() < alone_until:
+                yield work(waiting.popleft())
+        yield from self._in_order(pool, work, waiting, running)
+
+    def _in_order(
+        self,
+        pool: Executor,
+        work: Callable[[Task], Outcome],
+        tasks: Iterable[Task],
+        running: deque[Future[Outcome]],
+    ) -> Iterator[Outcome]:
         try:
-            running = deque([pool.submit(function, shared, waiting.popleft())])
-            if wait(running, BRIEF_TASK).done:
-                yield running.popleft().result()
-                while waiting and monotonic() < alone_until:
-                    yield function(shared, waiting.popleft())
-            for task in waiting:
-                running.append(pool.submit(function, shared, task))
+            for task in tasks:
+                running.append(pool.submit(work, task))
                 # Few results wait at a time, which bounds memory.
                 if len(running) > 2 * self.count:
                     yield running.popleft().result()

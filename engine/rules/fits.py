@@ -15,7 +15,7 @@ from heldout.engine.slices import batches
 from heldout.engine.workers import Workers
 
 # Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
-BATCH_VALUES = 100_000
+BATCH_VALUES = 200_000
 MOST_SETS_IN_BATCH = 20
 
 
@@ -124,7 +124,7 @@ class Fitter:
 
 def fit_patterns(fitter: Fitter, bits: Bits, workers: Workers) -> Fits:
     chunks = [bits[some] for some in batches(len(bits), fitter.chunk_size())]
-    parts = list(workers.map("Fitting patterns", Fitter.fit, fitter, chunks))
+    parts = list(workers.map("Fitting patterns", Fitter.fit, fitter, chunks, prefer_forks=True))
     return Fits(
         deviance=np.concatenate([part.deviance for part in parts]),
         coef=np.concatenate([part.coef for part in parts]),

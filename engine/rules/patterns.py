@@ -16,7 +16,7 @@ from heldout.schemas.table import folded
 
 Bits = NDArray[np.uint8]  # (rules or patterns, visits / 8)
 BLOCK_BYTES = 1 << 24
-CROSSED_ROWS = 1 << 18
+CROSSED_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)

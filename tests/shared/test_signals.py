@@ -27,7 +27,7 @@ def ready():
 
 {task}
 
-Analysis.compute = lambda _, spec, inputs, workers: list(workers.map("", task, None, range(9)))
+Analysis.compute = lambda *given: list(given[-1].map("", task, None, range(99), {forks}))
 main()
 """
 # As in Numba and BLAS: the GIL is released, and no signal brings the call to an end.
@@ -67,14 +67,18 @@ def started(command, **options):
                 os.killpg(child.pid, signal.SIGKILL)
 
 
-def stopped(task, number, workers):
+def program(task, workers, forks):
+    source = PROGRAM.format(task=task, forks=forks)
+    return [sys.executable, "-c", source, *RULES, "--force", "--workers", str(workers)]
+
+
+def stopped(task, number, workers, forks=False, send=os.kill):
     """The exit code and stderr. The pipes close only when no process is left that holds them."""
-    program = [sys.executable, "-c", PROGRAM.format(task=task)]
-    with started([*program, *RULES, "--force", "--workers", str(workers)]) as child:
+    with started(program(task, workers, forks)) as child:
         assert child.stdout.read(workers) == b"!" * workers
         with suppress(subprocess.TimeoutExpired):
             child.wait(0.1)  # for the task to get from `ready` into its call
-        child.send_signal(number)
+        send(child.pid, number)
         said = child.communicate(timeout=PATIENCE)[1]
     return child.returncode, said
 
@@ -92,6 +96,29 @@ def test_a_native_call_in_the_main_thread_does_not_hold_up_the_exit(job, rules, 
     assert stopped(NATIVE_CALL, number, workers=1) == (code, b"")
     rules().ok()
     assert not list(job.glob(".out*"))
+
+
+@pytest.mark.parametrize(
+    ("send", "number", "code"),
+    [
+        (os.kill, signal.SIGTERM, 143),
+        (os.killpg, signal.SIGINT, 130),  # as a terminal sends it
+        (os.kill, signal.SIGKILL, -signal.SIGKILL),
+    ],
+)
+def test_forked_workers_end_with_the_run_and_free_its_lock(job, rules, send, number, code):
+    assert stopped(NATIVE_CALL, number, workers=2, forks=True, send=send) == (code, b"")
+    rules().ok()
+
+
+def test_a_forked_worker_that_is_killed_ends_the_run_with_a_message(job, out):
+    before = (out / "manifest.json").read_bytes()
+    with started(program("def task(*_): os.kill(os.getpid(), 9)", 2, forks=True)) as child:
+        said = child.communicate(timeout=PATIENCE)[1].decode().splitlines()
+    assert child.returncode == 1
+    assert len(said) == 2
+    assert "a worker was killed" in said[0]
+    assert (out / "manifest.json").read_bytes() == before
 
 
 @pytest.mark.parametrize("task", [OWN_PROCESS, RELABELLED], ids=["own process", "relabelled"])

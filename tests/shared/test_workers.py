@@ -1,8 +1,12 @@
-"""When the task map uses its threads."""
+"""When the task map uses its threads, and when it forks."""
 
+import os
 import threading
+from unittest import mock
 
-from heldout.engine import workers
+import pytest
+
+from heldout.engine import forks, workers
 from heldout.engine.workers import Workers
 
 
@@ -27,3 +31,29 @@ def test_a_long_first_task_does_not_hold_back_the_second(monkeypatch):
     monkeypatch.setattr(workers, "SHORT_MAP", 60)
     both = threading.Barrier(2, timeout=30)
     assert sorted(Workers(2).map("", lambda _, task: both.wait(), None, [1, 2])) == [0, 1]
+
+
+def is_forked(tasks=40, may_fork=True, prefer_forks=True):
+    outcomes = Workers(2, may_fork=may_fork).map(
+        "", lambda shared, task: (shared + task, os.getpid()), 1, range(tasks), prefer_forks
+    )
+    sums, processes = zip(*outcomes)
+    assert sums == tuple(range(1, tasks + 1))
+    return os.getpid() not in processes
+
+
+def test_only_a_long_map_forks_and_only_where_that_is_asked_and_allowed():
+    assert is_forked()
+    assert not is_forked(tasks=2 * workers.TASKS_PER_FORK - 1)
+    assert not is_forked(may_fork=False)
+    assert not is_forked(prefer_forks=False)
+
+
+def test_threads_do_the_work_where_the_system_gives_no_processes(monkeypatch):
+    monkeypatch.setattr(forks, "ProcessPoolExecutor", mock.Mock(side_effect=OSError))
+    assert not is_forked()
+
+
+def test_an_error_in_a_forked_task_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        list(Workers(2, may_fork=True).map("", divmod, 1, range(-40, 1), prefer_forks=True))
