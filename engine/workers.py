@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
@@ -75,10 +76,11 @@ class Workers:
         self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
     ) -> Iterator[Outcome]:
         if (count := min(self.count, len(tasks) // TASKS_PER_FORK)) > 1:
-            from heldout.engine.forks import forked, run_inherited
+            from heldout.engine.forks import Forks, run_inherited
 
-            if pool := forked(count, work):
-                return self._in_order(pool, run_inherited, tasks, deque())
+            with suppress(OSError, RuntimeError):  # threads may still be had
+                pool = Forks(count, work)
+                return self._in_order(pool, run_inherited, tasks, deque(), pool.result)
         return self._in_threads(work, tasks)
 
     def _in_threads(
@@ -102,14 +104,15 @@ class Workers:
         work: Callable[[Task], Outcome],
         tasks: Iterable[Task],
         running: deque[Future[Outcome]],
+        result: Callable[[Future[Outcome]], Outcome] = Future.result,
     ) -> Iterator[Outcome]:
         try:
             for task in tasks:
                 running.append(pool.submit(work, task))
                 # Few results wait at a time, which bounds memory.
                 if len(running) > 2 * self.count:
-                    yield running.popleft().result()
+                    yield result(running.popleft())
             while running:
-                yield running.popleft().result()
+                yield result(running.popleft())
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

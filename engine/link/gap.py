@@ -3,13 +3,13 @@
 The gap is log E exp(R), where R is the part of the log likelihood that a Normal law cannot follow:
 each judgment's Hermite terms of degree 3 and up. To second order that is half the variance of R.
 Terms of degree l covary as the l-th power of their margins' correlation, so only judgments that
-share an item count, and they are taken to correlate through that item alone.
+share an item count, and those of different pairs are taken to correlate through it alone.
 """
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss, hermevander
 
-from heldout.engine.arrays import Floats
+from heldout.engine.arrays import Floats, Ints
 from heldout.engine.link.bound import Approximation
 from heldout.engine.link.likelihood import with_lapses
 from heldout.engine.link.logistic import CELLS_IN_CACHE, log_sigmoid
@@ -22,16 +22,25 @@ WIDEST_MARGIN = 6.0  # an SD; past it, the bend of log p falls between the nodes
 
 def gap(fit: Approximation) -> float:
     contests, covariance = fit.guess.model.contests, fit.covariance
-    terms, item_variance = _hermite_terms(fit), covariance.variance
-    variance, by_item = np.sum(terms**2), np.zeros((len(DEGREES), contests.size))
-    for item in (contests.winner, contests.loser):
-        scale = np.sqrt(item_variance[item] * fit.margin_variance)
+    first, second = np.sort([contests.winner, contests.loser], axis=0)
+    pair = np.unique(first * contests.size + second, return_inverse=True)[1]
+
+    def squared_sums(terms: Floats, by: Ints) -> float:
+        return float(sum(np.sum(np.bincount(by, degree) ** 2) for degree in terms))
+
+    def along(correlation: Floats) -> Floats:
+        projected: Floats = terms * correlation ** DEGREES[:, None]
+        return projected
+
+    terms, by_item = _hermite_terms(fit), []
+    # The margins of one pair correlate in full, whoever won.
+    variance = squared_sums(along(np.where(contests.winner == first, 1.0, -1.0)), pair)
+    for item in (first, second):
+        scale = np.sqrt(covariance.variance[item] * fit.margin_variance)
         shared = covariance.with_margins(contests, item)
-        correlation = np.divide(shared, scale, out=np.zeros(len(scale)), where=scale > 0)
-        own = terms * correlation ** DEGREES[:, None]
-        by_item += [contests.per_item(item, degree) for degree in own]
-        variance -= np.sum(own**2)  # a judgment with itself is already counted in full
-    return float(variance + np.sum(by_item**2)) / 2
+        by_item.append(along(np.divide(shared, scale, out=np.zeros(len(scale)), where=scale > 0)))
+        variance -= squared_sums(by_item[-1], pair)  # which the sum by item counts again
+    return (variance + squared_sums(np.hstack(by_item), np.append(first, second))) / 2
 
 
 def _hermite_terms(fit: Approximation) -> Floats:

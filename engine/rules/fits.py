@@ -17,6 +17,7 @@ from heldout.engine.workers import Workers
 # Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
 BATCH_VALUES = 200_000
 MOST_SETS_IN_BATCH = 20
+MOST_UNPACKED = 10_000_000  # visits times patterns in one chunk, which bounds its memory
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Fitter:
     def chunk_size(self) -> int:
         misses = len(self.model.cell_group) if self.series else len(self.model.misses.rows)
         rows = misses + len(self.model.detections.rows)
-        return max(8, BATCH_VALUES // (rows * min(self.sets, MOST_SETS_IN_BATCH)))
+        wanted = max(8, BATCH_VALUES // (rows * min(self.sets, MOST_SETS_IN_BATCH)))
+        return min(wanted, MOST_UNPACKED // self.visits)
 
     @np.errstate(all="ignore")  # a fit that overflows is left to the careful path, or fails
     def fit(self, bits: Bits) -> Fits:

@@ -93,3 +93,15 @@ def test_the_peak_stands_where_margins_are_too_wide_to_estimate_the_gap(monkeypa
 
     assert ours.summary["fit_valid"]
     assert ours.summary == scale(rows, "btl_e", shape_sd=100).summary
+
+
+def test_without_position_bias_the_order_shown_does_not_change_the_gap(monkeypatch):
+    rows, gaps = wide_set(30, 6), []
+    again = rows.with_columns(pl.col("observation_id") + "-again")
+    swapped = again.with_columns(a_item="b_item", b_item="a_item", y_a=1 - pl.col("y_a"))
+    monkeypatch.setattr(lapses, "gap", lambda fit: gaps.append(gap(fit)) or gaps[-1])
+
+    for repeated in again, swapped:
+        scale(pl.concat([rows, repeated]), "btl_e")
+
+    assert_allclose(*np.split(np.array(gaps), 2), rtol=1e-4)

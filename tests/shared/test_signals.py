@@ -46,6 +46,15 @@ def task(*_):
     ready()
     time.sleep(600)
 """
+KILLED = "def task(*_): os.kill(os.getpid(), 9)"
+KILLED_SENDING = """
+def task(*_):
+    from multiprocessing.connection import Connection
+    def send_half(self, content):
+        os.write(self.fileno(), content[: len(content) // 2])
+        os.kill(os.getpid(), 9)
+    Connection._send = send_half
+"""
 RELABELLED = """
 def task(*_):
     try:
@@ -111,9 +120,10 @@ def test_forked_workers_end_with_the_run_and_free_its_lock(job, rules, send, num
     rules().ok()
 
 
-def test_a_forked_worker_that_is_killed_ends_the_run_with_a_message(job, out):
+@pytest.mark.parametrize("task", [KILLED, KILLED_SENDING], ids=["working", "sending"])
+def test_a_forked_worker_that_is_killed_ends_the_run_with_a_message(job, out, task):
     before = (out / "manifest.json").read_bytes()
-    with started(program("def task(*_): os.kill(os.getpid(), 9)", 2, forks=True)) as child:
+    with started(program(task, 2, forks=True)) as child:
         said = child.communicate(timeout=PATIENCE)[1].decode().splitlines()
     assert child.returncode == 1
     assert len(said) == 2

@@ -2,11 +2,10 @@
 
 import os
 import threading
-from unittest import mock
 
 import pytest
 
-from heldout.engine import forks, workers
+from heldout.engine import workers
 from heldout.engine.workers import Workers
 
 
@@ -49,9 +48,20 @@ def test_only_a_long_map_forks_and_only_where_that_is_asked_and_allowed():
     assert not is_forked(prefer_forks=False)
 
 
-def test_threads_do_the_work_where_the_system_gives_no_processes(monkeypatch):
-    monkeypatch.setattr(forks, "ProcessPoolExecutor", mock.Mock(side_effect=OSError))
+def test_threads_do_the_work_where_the_system_gives_too_few_processes(monkeypatch):
+    fork, children = os.fork, []
+
+    def only_once():
+        if children:
+            raise BlockingIOError
+        children.append(fork())
+        return children[0]
+
+    monkeypatch.setattr(os, "fork", only_once)
+
     assert not is_forked()
+    with pytest.raises(ProcessLookupError):
+        os.kill(children[0], 0)
 
 
 def test_an_error_in_a_forked_task_reaches_the_caller():
