@@ -24,8 +24,8 @@ KINDS = {
     "varied": ((0.6, 2.5), (-2, 2), (-0.4, 0.4), (0, 0.2)),
     "lapsing": ((1.5, 2.5), (-2, 2), (-0.4, 0.4), (0.12, 0.2)),
 }
-FROM_PRIORS = "narrow, judge from its priors"
-KINDS[FROM_PRIORS] = KINDS["narrow"]
+FROM_PRIORS, SPARSE = "narrow, judge from its priors", "lapsing, 8 comparisons"
+KINDS |= {FROM_PRIORS: KINDS["narrow"], SPARSE: KINDS["lapsing"]}
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class World:
     delta: float
     beta: float
     epsilon: float
+    comparisons: int  # of each item, within its set
 
     @classmethod
     def drawn(cls, random: np.random.Generator, items: int, kind: str) -> "World":
@@ -45,7 +46,8 @@ class World:
             others[1:] = random.normal(0, 0.3), random.beta(2, 20)
         shapes = random.normal(size=(2, items)) * spreads[:, None]
         shapes -= shapes.mean(axis=1, keepdims=True)
-        return cls(random, np.append(shapes[0], shapes[1] + others[0]), *others)
+        theta = np.append(shapes[0], shapes[1] + others[0])
+        return cls(random, theta, *others, 8 if kind == SPARSE else 20)
 
     @property
     def items(self) -> int:
@@ -71,8 +73,8 @@ class World:
         )
 
     def within(self, side: int) -> pl.DataFrame:
-        rounds = np.concatenate([self.random.permutation(self.items) for _ in range(20)])
-        return self.judged(*(rounds.reshape(-1, 2).T + side * self.items), SETS[side])
+        rounds = [self.random.permutation(self.items) for _ in range(self.comparisons)]
+        return self.judged(*(np.reshape(rounds, (-1, 2)).T + side * self.items), SETS[side])
 
     def cross_pairs(self, rows: int) -> np.ndarray:
         pairs = self.random.integers(self.items, size=(rows, 2)) + np.array([0, self.items])
@@ -205,7 +207,7 @@ DESIGNS = [
         for items, count in ((30, 480), (250, 240), (600, 120))
         for kind in ("narrow", "varied")
     ),
-    *(_design("link-corners", chain, 600, kind, 120) for kind in (FROM_PRIORS, "lapsing")),
+    *(_design("link-corners", chain, 600, kind, 120) for kind in (FROM_PRIORS, "lapsing", SPARSE)),
     *(_design("link-mcmc", link_against_mcmc, items, "varied", 120) for items in (30, 250)),
     _design("scale-mcmc", scale_against_mcmc, 600, "lapsing", 30),
 ]
