@@ -32,7 +32,9 @@ def test_a_failed_study_stays_counted():
 
 
 def test_a_widely_spread_scale_converges_though_full_newton_steps_would_run_away():
-    (design,) = (each for each in link_studies.DESIGNS if each.name == "250 items, varied")
+    (design,) = (
+        each for each in link_studies.DESIGNS if each.condition == "link: 250 items, varied"
+    )
 
     assert set(replicate(design, 13)[0].flags) == set(design.claims)
 
