@@ -209,5 +209,5 @@ DESIGNS = [
     ),
     *(_design("link-corners", chain, 600, kind, 120) for kind in (FROM_PRIORS, "lapsing", SPARSE)),
     *(_design("link-mcmc", link_against_mcmc, items, "varied", 120) for items in (30, 250)),
-    _design("scale-mcmc", scale_against_mcmc, 600, "lapsing", 30),
+    *(_design("scale-mcmc", scale_against_mcmc, 600, kind, 30) for kind in ("lapsing", SPARSE)),
 ]

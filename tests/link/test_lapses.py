@@ -12,7 +12,7 @@ from heldout.engine.link import lapses
 from heldout.engine.link.gap import gap
 
 from . import oracle
-from .studies import E3, judgments
+from .studies import E3, judgments, simulate
 
 
 def wide_set(items, rounds, seed=0, spread=2.2, beta=0.0, epsilon=0.18):
@@ -105,3 +105,13 @@ def test_without_position_bias_the_order_shown_does_not_change_the_gap(monkeypat
         scale(pl.concat([rows, repeated]), "btl_e")
 
     assert_allclose(*np.split(np.array(gaps), 2), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("within", "epsilon", "cautioned"), [(4, 0.1, True), (10, 0.1, False), (4, 0.0, False)]
+)
+def test_a_summary_cautions_where_lapses_meet_few_comparisons(within, epsilon, cautioned):
+    study = simulate(within=within, epsilon=epsilon)
+
+    for result in study.fit(E3), study.scale("btl_e" if epsilon else "btl"):
+        assert ("Caution" in result.run.text) == cautioned
