@@ -9,7 +9,6 @@ import pickle
 import sys
 import time
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from functools import cached_property, lru_cache, partial
@@ -17,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from heldout.cli.provenance import source_digest
-from heldout.engine.workers import ClusterLost, Outcome, Progress, Shared, Task
+from heldout.engine.workers import ClusterLost, Outcome, Progress, Shared, Task, in_order
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 
@@ -78,14 +77,11 @@ class DaskCluster:
         self, function: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Sequence[Task]
     ) -> Iterator[Outcome]:
         work, threads = self._work(function, shared), sum(self.client.nthreads().values())
-        running: deque[Any] = deque()
-        for task in tasks:
-            running.append(self.client.submit(operator.call, work, pickle.dumps(task), pure=False))
-            # Few results wait at a time, which bounds memory.
-            if len(running) > QUEUED_PER_THREAD * max(threads, 8):
-                yield self._result(running.popleft())
-        while running:
-            yield self._result(running.popleft())
+        submitted = (
+            self.client.submit(operator.call, work, pickle.dumps(task), pure=False)
+            for task in tasks
+        )
+        yield from in_order(submitted, QUEUED_PER_THREAD * max(threads, 8), self._result)
 
     def _work(self, function: Callable[..., Any], shared: object) -> Any:
         """What all tasks share, which each worker fetches once.

@@ -6,12 +6,14 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from time import monotonic
 from typing import Protocol, TypeVar
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+Pending = TypeVar("Pending")
 
 # In seconds. Threads that pass the GIL back and forth would slow a short map of brief tasks.
 BRIEF_TASK, SHORT_MAP = 0.02, 0.1
@@ -80,7 +82,8 @@ class Workers:
 
             with suppress(OSError, RuntimeError):  # threads may still be had
                 pool = Forks(count, work)
-                return self._in_order(pool, run_inherited, tasks, deque(), pool.result)
+                submitted = (pool.submit(run_inherited, task) for task in tasks)
+                return self._drained(pool, submitted, pool.result)
         return self._in_threads(work, tasks)
 
     def _in_threads(
@@ -96,23 +99,29 @@ class Workers:
             yield running.popleft().result()
             while waiting and monotonic() < alone_until:
                 yield work(waiting.popleft())
-        yield from self._in_order(pool, work, waiting, running)
+        submitted = (pool.submit(work, task) for task in waiting)
+        yield from self._drained(pool, chain(running, submitted), Future.result)
 
-    def _in_order(
+    def _drained(
         self,
         pool: Executor,
-        work: Callable[[Task], Outcome],
-        tasks: Iterable[Task],
-        running: deque[Future[Outcome]],
-        result: Callable[[Future[Outcome]], Outcome] = Future.result,
+        submitted: Iterable[Future[Outcome]],
+        result: Callable[[Future[Outcome]], Outcome],
     ) -> Iterator[Outcome]:
         try:
-            for task in tasks:
-                running.append(pool.submit(work, task))
-                # Few results wait at a time, which bounds memory.
-                if len(running) > 2 * self.count:
-                    yield result(running.popleft())
-            while running:
-                yield result(running.popleft())
+            yield from in_order(submitted, 2 * self.count, result)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_order(
+    submitted: Iterable[Pending], ahead: int, result: Callable[[Pending], Outcome]
+) -> Iterator[Outcome]:
+    """`submitted` is lazy, so that few results wait at a time, which bounds memory."""
+    running: deque[Pending] = deque()
+    for pending in submitted:
+        running.append(pending)
+        if len(running) > ahead:
+            yield result(running.popleft())
+    while running:
+        yield result(running.popleft())
