@@ -43,28 +43,27 @@ def _by_blocks(matrix: Floats, joined: Flags) -> float:
     across = sparse.csr_array((-b[row, column], (column, row)), shape=spare.shape)  # −Bᵀ
     scratch = np.empty(max(a.size, d.size), matrix.dtype)  # LAPACK needs a block in one piece
 
-    first = _copied(a, scratch)
-    if np.isnan(log_det := _whole(first)):
-        return log_det
-    _mirror(first)
-    a[:] = first
+    first, first_log_det = _invert_block(a, scratch)
+    if np.isnan(first_log_det):
+        return first_log_det
     for rows in batches(len(d), STRIP):
         spare[rows] = strip = across[rows] @ first
         d[rows] -= (across @ strip.T).T
-    second = _copied(d, scratch)
-    log_det += _whole(second)
-    _mirror(second)
-    d[:] = second
+    second, second_log_det = _invert_block(d, scratch)
     np.matmul(spare.T, second, out=b)
     for rows in batches(len(a), STRIP):
         a[rows, rows.start :] += b[rows] @ spare[:, rows.start :]
-    return log_det
+    return first_log_det + second_log_det
 
 
-def _copied(block: Floats, scratch: Floats) -> Floats:
+def _invert_block(block: Floats, scratch: Floats) -> tuple[Floats, float]:
+    """In place and in full; with a copy of the inverse in `scratch`, and the log determinant."""
     copy = scratch[: block.size].reshape(block.shape)
     copy[:] = block
-    return copy
+    log_det = _whole(copy)
+    _mirror(copy)
+    block[:] = copy
+    return copy, log_det
 
 
 def _mirror(matrix: Floats) -> None:
