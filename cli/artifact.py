@@ -36,17 +36,17 @@ class Artifact:
     folder: Path | None = None  # from which a file is read when first needed
 
     @classmethod
-    def open(cls, path: Path, only: Collection[str] | None = None) -> "Artifact":
+    def open(cls, path: Path, only: Collection[str] | None = None) -> Artifact:
         """Read the manifest and every file it lists, or `only` those."""
         return Slot.at(path).read(lambda folder: cls._read(path, folder, only))
 
     @classmethod
-    def consult(cls, path: Path, look: Callable[["Artifact"], Found]) -> Found:
+    def consult(cls, path: Path, look: Callable[[Artifact], Found]) -> Found:
         """What `look` finds, reading only the files that it uses. After a swap it looks again."""
         return Slot.at(path).read(lambda at: look(replace(cls._read(path, at, ()), folder=at)))
 
     @classmethod
-    def _read(cls, path: Path, folder: Path, only: Collection[str] | None) -> "Artifact":
+    def _read(cls, path: Path, folder: Path, only: Collection[str] | None) -> Artifact:
         if not folder.is_dir():
             problem = "this is not a folder" if folder.exists() else "there is no such artifact"
             raise Refusal(problem, "name a folder that heldout wrote with -o", where=shown(path))
@@ -119,7 +119,7 @@ def _is_as_recorded(content: bytes, record: TableRecord) -> bool:
     try:
         scan = pl.scan_parquet(content)
         types, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+    except pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError:
         return False
     # How Polars words a type's details may change between its versions.
     found = {name: str(dtype.base_type()) for name, dtype in types.items()}

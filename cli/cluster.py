@@ -55,7 +55,7 @@ class DaskCluster:
         warnings.filterwarnings("ignore", module="distributed")
         try:
             client = distributed.Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, RuntimeError):
+        except OSError, ValueError, RuntimeError:
             fix = "start one with `dask scheduler`, and give the tcp://HOST:PORT that it prints"
             raise self._refusal("no Dask scheduler answers at this address", fix) from None
         for worker, digest in client.run(source_digest, on_error="return").items():
@@ -115,7 +115,7 @@ class DaskCluster:
         try:
             if self.client.nthreads():
                 return None
-        except (OSError, AttributeError):
+        except OSError, AttributeError:
             raise ClusterLost(f"{self.address}: the scheduler has gone") from None
         if since is None:
             self.progress.say(f"waiting up to {NO_WORKER_SECONDS} s for a worker")

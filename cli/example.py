@@ -20,7 +20,7 @@ class Example:
     report: list[str]  # the artifacts that the demo's report shows
 
     @classmethod
-    def named(cls, name: str) -> "Example":
+    def named(cls, name: str) -> Example:
         names = registry.families()
         if name not in names:
             problem = f"there is no analysis {quoted(name)}{nearest(name, names)}"

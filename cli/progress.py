@@ -35,7 +35,7 @@ class StderrProgress(Progress):
             self.bar = None
 
 
-def _started_bar() -> "rich.progress.Progress":
+def _started_bar() -> rich.progress.Progress:
     import rich.console
     import rich.progress
 

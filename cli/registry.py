@@ -31,7 +31,7 @@ class Command:
         """The analysis that it belongs to: `link` for `link fit`."""
         return self.kind.partition(".")[0]
 
-    def load(self) -> "Analysis":
+    def load(self) -> Analysis:
         analysis: Analysis = pkgutil.resolve_name(self.analysis)
         return analysis
 

@@ -31,7 +31,7 @@ class Job:
     workers: Workers
     force: bool
     started_ns: int
-    depfile: "Depfile | None" = None
+    depfile: Depfile | None = None
 
     @property
     def may_skip(self) -> bool:

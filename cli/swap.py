@@ -24,7 +24,7 @@ class Slot:
     path: Path
 
     @classmethod
-    def at(cls, path: Path) -> "Slot":
+    def at(cls, path: Path) -> Slot:
         return cls(Path(os.path.realpath(path)))  # `resolve` fails on a loop of links
 
     def _sibling(self, role: str) -> Path:
@@ -106,7 +106,7 @@ class Slot:
             try:
                 with self.locked():
                     pass
-            except (Busy, OSError):  # the writer is alive, or we may not write here
+            except Busy, OSError:  # the writer is alive, or we may not write here
                 return self.aside
         return self.path
 

@@ -25,7 +25,7 @@ def local_workers(count: int | None, quiet: bool) -> Iterator[Workers]:
 @contextmanager
 def on_cluster(
     pool: Workers, address: str | None, code: dict[str, str]
-) -> Iterator["DaskCluster | None"]:
+) -> Iterator[DaskCluster | None]:
     if address is None:
         yield None
         return

@@ -22,7 +22,7 @@ class Forks(ProcessPoolExecutor):
             # Python warns of the threads left behind. They are Polars', which `work` must not use.
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 self.submit(int).result()  # the first task starts them all
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             for child in set(multiprocessing.active_children()) - others:
                 child.kill()
                 child.join()

@@ -12,7 +12,7 @@ class Moments:
     scatter: Floats  # (columns, columns): products about the mean
 
     @classmethod
-    def of(cls, gram: Floats) -> "Moments":
+    def of(cls, gram: Floats) -> Moments:
         """`gram` is A'A for A = [1, columns].
 
         Offsets cancel digits here, so the columns should be near their overall means already.

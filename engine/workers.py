@@ -114,7 +114,7 @@ class Workers:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_order(
+def in_order[Pending, Outcome](
     submitted: Iterable[Pending], ahead: int, result: Callable[[Pending], Outcome]
 ) -> Iterator[Outcome]:
     """`submitted` is lazy, so that few results wait at a time, which bounds memory."""

@@ -56,7 +56,7 @@ def to_text(cells: pl.Series) -> pl.Series:
     """A whole number becomes its digits, so that 7, 7.0 and "7" are one identifier."""
     if not (cells.dtype.is_float() or cells.dtype.is_decimal()):
         return cells.cast(pl.String)
-    texts = map(_number_text, cells, cells.cast(pl.String))
+    texts = map(_number_text, cells, cells.cast(pl.String), strict=False)
     return pl.Series(cells.name, list(texts), pl.String)
 
 

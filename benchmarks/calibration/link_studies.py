@@ -38,7 +38,7 @@ class World:
     comparisons: int  # of each item, within its set
 
     @classmethod
-    def drawn(cls, random: np.random.Generator, items: int, kind: str) -> "World":
+    def drawn(cls, random: np.random.Generator, items: int, kind: str) -> World:
         spread, *ranges = KINDS[kind]
         spreads = np.exp(random.uniform(*np.log(spread), 2))
         others = random.uniform(*np.transpose(ranges))

@@ -67,7 +67,7 @@ def _check_codes(command: Command, codes: list[str]) -> None:
             raise Refusal(problem, f"name one of {', '.join(known)}", where="--fail-on")
 
 
-def _depfile(path: Path | None, out: Path) -> "Depfile | None":
+def _depfile(path: Path | None, out: Path) -> Depfile | None:
     if path is None:
         return None
     from heldout.cli.depfile import Depfile
@@ -75,13 +75,13 @@ def _depfile(path: Path | None, out: Path) -> "Depfile | None":
     return Depfile(path.absolute(), out)
 
 
-def _rehearse(job: runner.Job) -> "Forecast":
+def _rehearse(job: runner.Job) -> Forecast:
     from heldout.cli.rehearsal import rehearse
 
     return rehearse(job)
 
 
-def _foretell(forecast: "Forecast", out: Path, options: Options) -> None:
+def _foretell(forecast: Forecast, out: Path, options: Options) -> None:
     tell_warnings(forecast.warnings)
     reasons = forecast.reasons
     if options.as_json:

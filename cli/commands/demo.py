@@ -81,7 +81,7 @@ def _read_record(folder: Path) -> dict[str, str]:
         return {}
     try:
         return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         problem = "this is damaged, so the demo cannot tell its own files from yours"
         raise Refusal(problem, "name a new or empty folder", where=str(path)) from None
 

@@ -93,7 +93,7 @@ def _check_usage(paths: list[Path], checks: Checks) -> None:
     for path in paths:
         try:
             names |= Artifact.open(path, only=[]).manifest.inputs
-        except (Refusal, OSError):  # reported in its turn; the name could be one of its inputs
+        except Refusal, OSError:  # reported in its turn; the name could be one of its inputs
             return
     for name in checks.moved.keys() - names.keys():
         problem = f"there is no input {name}{nearest(name, names)}"

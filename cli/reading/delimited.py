@@ -37,7 +37,7 @@ class Delimited:
     spaced: bool  # typed as `a, b, c`, so the space belongs to the separator
 
     @classmethod
-    def open(cls, data: bytes, schema: TableSchema, encoding: str) -> "Delimited":
+    def open(cls, data: bytes, schema: TableSchema, encoding: str) -> Delimited:
         utf8 = decode(data, encoding, ENCODING_FIX).encode()
         lines = list(islice(_lines(utf8), HEADER_WITHIN))
         separator, header, header_lines = _find_header(lines, schema)

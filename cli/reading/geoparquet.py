@@ -21,7 +21,7 @@ def geometry_columns(data: bytes) -> list[pl.Series]:
         name = geo["primary_column"]
         crs = geo["columns"][name].get("crs", DEFAULT_CRS)
         stored = pl.read_parquet(data, columns=[name]).to_series().ext.storage()
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise Refusal("its GeoParquet metadata is damaged", "write the file again") from None
     points = [_point(geometry) for geometry in stored.to_list()]
     if any(wrong := [point is None for point in points]):

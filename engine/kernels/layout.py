@@ -122,7 +122,9 @@ def _merged(kernels: Iterable[Lagged]) -> list[Lagged]:
 Block = TypeVar("Block", Lagged, Ramp)
 
 
-def _placed(blocks: list[Block], start: int) -> tuple[dict[Block, slice], int]:
+def _placed[Block: (Lagged, Ramp)](
+    blocks: list[Block], start: int
+) -> tuple[dict[Block, slice], int]:
     """Side by side from `start`, and where they end."""
     widths = [block.width for block in blocks]
     return dict(zip(blocks, side_by_side(widths, start))), start + sum(widths)

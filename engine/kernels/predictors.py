@@ -59,7 +59,7 @@ class Lagged:
     def width(self) -> int:
         return self.functions or self.lags
 
-    def holds(self, other: "Lagged") -> bool:
+    def holds(self, other: Lagged) -> bool:
         start = other.first - self.first
         return self.train == other.train and 0 <= start <= self.lags - other.lags
 

@@ -27,7 +27,7 @@ class Guess:
             self.model.spreads.log_spreads[self.estimated] if self.estimated.any() else np.zeros(0)
         )
 
-    def with_log_spreads(self, estimated: Floats) -> "Guess":
+    def with_log_spreads(self, estimated: Floats) -> Guess:
         """The items stay where they are, so w changes."""
         if not self.estimated.any():
             return self

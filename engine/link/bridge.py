@@ -98,7 +98,7 @@ class Bridge(Prior):
         self.log_det = float(sum(log_dets) - 2 * np.log(delta_sd))
         self.dependent = np.hstack([own + at.start for own, at in zip(dependents, self.sets)])
         margins = [((0, 0), (items.start, len(self.mean) - items.stop)) for items in self.sets]
-        self.dependence = np.vstack(list(map(np.pad, rows, margins)))
+        self.dependence = np.vstack(list(map(np.pad, rows, margins, strict=False)))
 
     def forward(self, w: Floats) -> Floats:
         shapes = (shape.forward(w[span]) for shape, span in zip(self.shapes, self.spans))

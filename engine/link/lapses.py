@@ -44,7 +44,7 @@ class _Profile:
     evidence: float  # and with the gap
 
     @classmethod
-    def of(cls, fit: Approximation, logit: float) -> "_Profile":
+    def of(cls, fit: Approximation, logit: float) -> _Profile:
         held = fit.guess.model.epsilon is not None
         bound = fit.bound + (log_lapse_prior(logit) if held else 0.0)
         return cls(fit.point, bound, bound + gap(fit))

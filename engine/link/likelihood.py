@@ -36,7 +36,7 @@ class Contests:
         winner, loser = np.where(a_won, a, b), np.where(a_won, b, a)
         return cls(winner, loser, sign * extra[first], sign, count.astype(float), beta, items + 1)
 
-    def only(self, rows: Flags) -> "Contests":
+    def only(self, rows: Flags) -> Contests:
         names = ("winner", "loser", "extra", "sign", "count")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 

@@ -39,7 +39,7 @@ class Model:
     def w(self, x: Floats) -> Floats:
         return x[len(x) - self.prior.whitened_size :]
 
-    def at(self, x: Floats, variance: Floats | None = None) -> "Point":
+    def at(self, x: Floats, variance: Floats | None = None) -> Point:
         """With a variance for each margin, log p is averaged over it."""
         w, contests = self.w(x), self.contests
         epsilon = self.epsilon

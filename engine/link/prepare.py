@@ -39,7 +39,7 @@ class Prepared:
     control: Control
 
     @classmethod
-    def stored(cls, parent: Parent) -> "Prepared":
+    def stored(cls, parent: Parent) -> Prepared:
         summary, draws = parent.summary, []
         if summary["estimator"] == E2:
             values = parent.table("draws", ["theta"]).to_series().to_numpy()

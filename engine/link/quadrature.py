@@ -122,7 +122,7 @@ class Rule:
         peaks: Floats = self.nodes.ravel()[turns[logs[turns] >= logs.max() - within]]
         return peaks
 
-    def refined(self, tolerance: float, most_splits: int) -> "Rule":
+    def refined(self, tolerance: float, most_splits: int) -> Rule:
         """This rule if halving its cells changes too little to matter, or else a finer one."""
         half = np.repeat(self.width / 2, 2)
         left = np.repeat(self.left, 2) + half * (np.arange(len(half)) % 2)

@@ -48,7 +48,7 @@ def _rough(guess: Guess) -> tuple[Floats, Floats]:
     # A judgment tells an item less, the less is known of its opponent.
     weight, sides = contests.count * positive, (contests.winner, contests.loser)
     told = [weight * (1 - weight * alone[opponent]) for opponent in reversed(sides)]
-    variance = prior / (1 + prior * sum(map(contests.per_item, sides, told)))
+    variance = prior / (1 + prior * sum(map(contests.per_item, sides, told, strict=False)))
     # Each item as its other judgments leave it, and then the judgment itself.
     before = sum(variance[item] / (1 - variance[item] * own) for item, own in zip(sides, told))
     v = before / (1 + weight * before) + contests.extra**2 * alone[-1]

@@ -82,12 +82,12 @@ class Batch:
     detections: Floats  # the rule at the detections, (rows, patterns)
 
     @classmethod
-    def of(cls, model: Model, series: Series | None, inside: Flags) -> "Batch":
+    def of(cls, model: Model, series: Series | None, inside: Flags) -> Batch:
         missed, found = (inside.take(each.rows, 0) for each in (model.misses, model.detections))
         misses = series.inner_sums(missed) if series else missed.T.astype(np.float64)
         return cls(model, series, misses, found.astype(np.float64))
 
-    def only(self, patterns: Ints | Flags) -> "Batch":
+    def only(self, patterns: Ints | Flags) -> Batch:
         return replace(self, misses=self.misses[patterns], detections=self.detections[:, patterns])
 
     def evaluate(

@@ -15,7 +15,7 @@ class Scores:
     deviance: Floats  # (patterns, groups)
     converged: Flags  # (patterns,)
 
-    def of_groups(self, groups: Ints | Flags) -> "Scores":
+    def of_groups(self, groups: Ints | Flags) -> Scores:
         return Scores(self.deviance[:, groups], self.converged)
 
 

@@ -67,7 +67,7 @@ class Layout:
     offsets: Ints  # of each condition's block, and of the end
 
     @classmethod
-    def of(cls, roster: pl.DataFrame) -> "Layout":
+    def of(cls, roster: pl.DataFrame) -> Layout:
         conditions = roster["condition"].unique(maintain_order=True)
         replicates = Members(roster, "replicate", conditions)
         targets = Members(roster, "target", conditions)

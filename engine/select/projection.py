@@ -34,7 +34,7 @@ def to_metres(xy: Floats, crs: str, rows: Ints, warnings: Warnings) -> Floats:
     return xy * unit
 
 
-def _system(text: str) -> "pyproj.CRS":
+def _system(text: str) -> pyproj.CRS:
     import pyproj
 
     refusal = Refusal(f"{quoted(text)} is not a known crs", CRS_FIX, key="coordinates.crs")
@@ -42,7 +42,7 @@ def _system(text: str) -> "pyproj.CRS":
         raise refusal
     try:
         system = pyproj.CRS(int(text) if text.isdecimal() else text)
-    except (pyproj.exceptions.CRSError, ValueError):
+    except pyproj.exceptions.CRSError, ValueError:
         raise refusal from None
     # PROJ guesses at a bare name, and "metres" or "UTM" would match some system or other.
     guessed = not re.search(r"^\d+$|[:=\[]", text)

@@ -30,7 +30,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: Ints | Flags) -> "Sample":
+    def __getitem__(self, which: Ints | Flags) -> Sample:
         arrays = {name: getattr(self, name)[which] for name in ("rows", "xy", "response", "values")}
         return replace(self, **arrays)
 

@@ -161,7 +161,7 @@ class Alternative(Section):
     def identifier(self, validation: Validation) -> str:
         return json_digest([self.name, self.model, validation.model_dump()])[:16]
 
-    def completed(self, base: "Alternative | None", key: str) -> "Alternative":
+    def completed(self, base: Alternative | None, key: str) -> Alternative:
         """With `extends` and `drop` applied, and every event named. `key` is its place."""
         inherited = [*base.kernels, *base.progress, *base.covariates] if base else []
         for name in self.drop:

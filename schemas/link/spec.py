@@ -234,7 +234,7 @@ class FitSpec(Spec):
 def recorded_control(prepared: Parent) -> Control:
     try:
         return Control.model_validate(prepared.manifest.spec["control"])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         problem = "the artifact is damaged: its manifest has no valid controls"
         raise Refusal(problem, "run `link prepare` again", key="prepared") from None
 

@@ -370,7 +370,7 @@ def compare(other, baseline):
         return row | {"status": "failed"}, {}
     if other is baseline:
         return row | {"status": "reference", "delta": 0.0}, {}
-    if not all(map(np.array_equal, other.masks, baseline.masks)):
+    if not all(map(np.array_equal, other.masks, baseline.masks, strict=False)):
         return row | {"status": "descriptive_only"}, {}
     deltas = {g: r2 and r2 - baseline.by_group[g] for g, r2 in other.by_group.items()}
     known = [delta for delta in deltas.values() if delta is not None]

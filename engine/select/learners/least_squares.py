@@ -31,7 +31,7 @@ class Design:
     centre: float
 
     @classmethod
-    def of(cls, sample: Sample, known: Ints) -> "Design":
+    def of(cls, sample: Sample, known: Ints) -> Design:
         parts = [sample.columns(candidate, known) for candidate in range(len(sample.names))]
         raw = np.hstack(parts)
         # From one of its own values first, so that a constant becomes exactly 0.

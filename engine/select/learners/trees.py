@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned: Any = np.uint64
 
 
-def _compiled(function: Function) -> Function:
+def _compiled[Function: Callable[..., Any]](function: Function) -> Function:
     try:
         return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=True)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
