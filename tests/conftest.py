@@ -1,9 +1,16 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from heldout.engine import workers
 
 pytest.register_assert_rewrite("support")
+
+# As pyproject.toml has it for this process, so for those that the tests start.
+os.environ["PYTHONWARNINGS"] = (
+    "error::DeprecationWarning,error::PendingDeprecationWarning,error::FutureWarning"
+)
 
 # The same examples on every run, and no verdict that depends on the machine's load.
 settings.register_profile(

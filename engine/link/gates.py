@@ -11,13 +11,14 @@ from heldout.engine.failure import Failure
 from heldout.engine.link.mcmc import Chains
 
 FEWEST_DRAWS = 4  # in a chain, for any diagnostic
+TAILS = (0.05, 0.95)  # Vehtari et al. (2021), section 4.3
 
 
 def audit(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | None]:
     """`quantities` is (chains, draws, any); those that do not vary are passed over."""
     varying = quantities[..., np.ptp(quantities, axis=(0, 1)) > 0]
     rhat, bulk, tail, error = _diagnostics(varying if varying.size else chains.energy[..., None])
-    with warnings.catch_warnings(action="ignore"):  # one draw has no variance
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one draw: no SD
         steps = np.mean(np.diff(chains.energy, axis=1) ** 2, axis=1)
         bfmi = steps / chains.energy.var(axis=1, ddof=1)
     gates = [
@@ -56,13 +57,18 @@ def _diagnostics(quantities: Floats) -> Floats:
     """R-hat, bulk and tail ESS, and the mean's error in SDs: (4, quantities)."""
     if quantities.shape[1] < FEWEST_DRAWS:
         return np.full((4, 1), np.nan)
-    with warnings.catch_warnings(action="ignore"):
-        import arviz
+    from arviz_stats.base import array_stats
 
-        def of(draws: Floats) -> list[float]:
-            # ArviZ wants two chains, so a lone one is given as its halves.
-            several = draws if len(draws) > 1 else draws[0, draws.size % 2 :].reshape(2, -1)
-            sizes = [arviz.ess(draws, method=method) for method in ("bulk", "tail")]
-            return [arviz.rhat(several), *sizes, arviz.mcse(draws).item() / draws.std(ddof=1)]
-
-        return np.array([of(draws) for draws in np.moveaxis(quantities, 2, 0)]).T
+    draws = np.moveaxis(quantities, 2, 0)  # (quantities, chains, draws)
+    count, chains, length = draws.shape
+    # ArviZ wants two chains, so a lone one is given as its halves.
+    several = draws if chains > 1 else draws[..., length % 2 :].reshape(count, 2, -1)
+    with np.errstate(all="ignore"):  # a stuck chain has no variance
+        return np.array(
+            [
+                array_stats.rhat(several),
+                array_stats.ess(draws, method="bulk"),
+                array_stats.ess(draws, method="tail", prob=TAILS),
+                array_stats.mcse(draws) / draws.std(axis=(1, 2), ddof=1),
+            ]
+        )

@@ -65,9 +65,8 @@ class Target:
 
 def require_sampler() -> None:
     try:
-        with warnings.catch_warnings(action="ignore"):  # ArviZ announces its plans on import
-            for library in ("nutpie", "arviz"):
-                import_module(library)
+        for library in ("nutpie", "arviz_stats"):
+            import_module(library)
     except ImportError as error:
         raise Refusal(
             f"mcmc needs nutpie, which comes with the extra heldout[mcmc] ({error})",
@@ -78,7 +77,8 @@ def require_sampler() -> None:
 
 def sample(model: Model, estimate_spreads: bool, settings: Mcmc) -> Chains:
     target = Target(model, len(model.spreads.sizes) if estimate_spreads else 0)
-    with warnings.catch_warnings(action="ignore"):  # ArviZ warns of short chains; so do the gates
+    # ArviZ warns of short chains; so do the gates.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         try:
             trace = _run(target, settings)
         except RuntimeError as error:

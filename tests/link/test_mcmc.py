@@ -152,7 +152,7 @@ def test_a_sampler_that_cannot_start_is_a_kept_failure(monkeypatch):
     assert (fit.summary["identification"], fit.summary["delta_mean"]) == ("failed", None)
 
 
-@pytest.mark.parametrize("library", ["nutpie", "arviz"])
+@pytest.mark.parametrize("library", ["nutpie", "arviz_stats"])
 def test_without_the_extra_mcmc_gives_the_install_command(library, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)
     words = ["control.engine", "heldout[mcmc]", "pip install"]
@@ -181,7 +181,7 @@ def test_a_broken_install_gives_the_install_command_too(monkeypatch, tmp_path):
 def test_nothing_but_mcmc_needs_the_extra(request):
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["nutpie", "arviz", "xarray"]))
+sys.modules.update(dict.fromkeys(["nutpie", "arviz", "arviz_stats", "xarray"]))
 from link.studies import METHODS, simulate
 simulate().scale("btl_e_b")
 for method in METHODS:

@@ -49,7 +49,7 @@ def by_statsmodels(design, y, offset, precision, start):
 
     assert not precision.any()
     model = GLM(y.astype(float), design, families.Binomial(families.links.CLogLog()), offset=offset)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         return model.fit(start, tol=1e-11, tol_criterion="params", maxiter=500).params
 
 
