@@ -13,6 +13,11 @@ from heldout.schemas.refusal import Refusal
 
 # Make has no escape for these, so each is written as the wildcard that matches it.
 UNWRITABLE = re.compile(r"[\x00-\x1f;=|\\]|[& ]\Z")
+# All that `Depfile._text` can give: a manifest's rule, and then only empty rules.
+FIRST_LINE = re.compile(rb"(.*/)?manifest\.json:( \\)?\n")
+OTHER_LINES = re.compile(rb"( .+\n)*(\n.+:\n)*")
+LONGEST_LINE = 1 << 16
+STREAMS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
 DIRECTIVES = ("define", "undefine", "export", "override", "private")
 # Never a file, so Make always runs the command, and heldout decides whether to skip.
 ALWAYS = "heldout-always"
@@ -35,10 +40,17 @@ class Depfile:
             if real.is_relative_to(path.resolve()):
                 problem = f"the depfile would change {shown(path)}, an input of this run"
                 raise Refusal(problem, fix, where=where)
+        if self.path not in STREAMS and real.is_file() and not _is_depfile_or_empty(real):
+            problem = "this file is not a depfile of heldout's, and would be overwritten"
+            raise Refusal(problem, f"{fix}, or remove the file", where=where)
 
     def write(self, files: Iterable[Path]) -> None:
         content = os.fsencode(self._text(files))
-        if self.path.exists() and not self.path.is_file():  # such as /dev/stdout
+        if self.path in STREAMS:  # which may lead to a log, whose earlier lines must stay
+            with open(STREAMS[self.path], "wb", closefd=False) as stream:
+                stream.write(content)
+            return
+        if self.path.exists() and not self.path.is_file():  # such as a pipe
             self.path.write_bytes(content)
             return
         real = Path(os.path.realpath(self.path))
@@ -52,7 +64,9 @@ class Depfile:
             staged.unlink(missing_ok=True)
 
     def _text(self, files: Iterable[Path]) -> str:
-        names = dict.fromkeys(_word(self._spelt(path)) for path in _with_subfolders(files))
+        words = (_word(self._spelt(path)) for path in _with_subfolders(files))
+        # Make 3.81 understands an escaped colon only in a target.
+        names = dict.fromkeys(word.replace(r"\:", "?") for word in words)
         rule = " \\\n ".join([_as_target(_word(str(self.out / FILE))), *names])
         # With a rule of its own, an input that is gone makes the target stale, not an error.
         return "\n\n".join([rule, *map(_as_target, names)]) + "\n"
@@ -61,6 +75,12 @@ class Depfile:
         short = os.path.normpath(path) if self.out.is_absolute() else shown(path)
         # After a link to a folder, `..` does not undo the step before it.
         return short if os.path.realpath(short) == os.path.realpath(path) else str(path)
+
+
+def _is_depfile_or_empty(path: Path) -> bool:
+    with path.open("rb") as file:
+        first = file.readline(LONGEST_LINE)
+        return not first or bool(FIRST_LINE.fullmatch(first) and OTHER_LINES.fullmatch(file.read()))
 
 
 def _with_subfolders(files: Iterable[Path]) -> Iterator[Path]:
@@ -75,8 +95,9 @@ def _with_subfolders(files: Iterable[Path]) -> Iterator[Path]:
 def _word(name: str) -> str:
     if name.endswith(")"):  # Make would take it for a member of an archive
         return ALWAYS
-    pieces = [re.sub(r"[ #:*?\[]", r"\\\g<0>", piece) for piece in UNWRITABLE.split(name)]
-    word = "?".join(pieces).replace("$", "$$")
+    # Make 3.81 may keep a backslash before a wildcard as part of the name, so brackets quote it.
+    pieces = [re.sub(r"[*?\[]", r"[\g<0>]", piece) for piece in UNWRITABLE.split(name)]
+    word = re.sub(r"[ #:]", r"\\\g<0>", "?".join(pieces)).replace("$", "$$")
     return f"[{word[0]}]{word[1:]}" if word.startswith("~") or word in DIRECTIVES else word
 
 

@@ -64,6 +64,8 @@ def checked_spec(job: Job) -> Spec:
     paths = [job.source.path_at(key, path) for key, path in named.items()]
     destination.check_apart(job.out, filter(None, [job.source.file, *paths]))
     destination.check_outside_artifacts(job.out)
+    if job.depfile:
+        job.depfile.check(job.out, [])  # and against the inputs, once they are found
     return spec
 
 

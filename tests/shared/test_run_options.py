@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import run, run_process
+from support import HELDOUT, run, run_process
 
 from heldout.cli import provenance
 from heldout.engine.rules.fits import Fitter
@@ -114,6 +114,49 @@ def test_a_depfile_never_lands_in_an_artifact_or_on_an_input(job, rules, out, pa
     before = {file: file.read_bytes() for file in job.rglob("*") if file.is_file()}
     rules("--set", "visits=shards", "--depfile", path, out="new").refused("fix:")
     assert {file: file.read_bytes() for file in job.rglob("*") if file.is_file()} == before
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"site,count\na,1\n",
+        b"PAR1\xff\x00",
+        b"out/manifest.json:\n\theldout rules spec.yaml -o out\n",
+        b"out/manifest.json: \\\n spec.yaml\n\nall: out/manifest.json\n",
+    ],
+)
+@pytest.mark.parametrize("path", ["mine.d", "link.d"])
+def test_a_depfile_replaces_no_other_file(job, rules, content, path):
+    Path("mine.d").write_bytes(content)
+    Path("link.d").symlink_to("mine.d")
+    Path("visits.csv").unlink()  # the refusal comes before any table is read
+    rules("--depfile", path).refused(path, "not a depfile", "fix:")
+    assert Path("mine.d").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["", "manifest.json:\n", "o\\ 1/manifest.json: \\\n a\\:b \\\n c\n\na\\:b:\n\nc:\n"],
+)
+def test_a_depfile_replaces_an_empty_file_or_any_depfile(job, rules, content):
+    Path("out.d").write_text(content)
+    rules("--depfile", "out.d").ok()
+    rules("--depfile", "out.d").ok()
+    assert "visits.csv:" in Path("out.d").read_text()
+
+
+def test_a_depfile_on_stdout_adds_to_a_log(job):
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        subprocess.run([*HELDOUT, *RULES, "--depfile", "/dev/stdout"], stdout=log, check=True)
+    assert Path("log").read_text().startswith("earlier\nout/manifest.json: ")
+
+
+def test_a_depfile_has_no_escape_that_old_make_misreads(job, rules):
+    Path("visits.csv").rename("a:b[1]*")
+    rules("--set", 'visits="a:b[1]*"', "--depfile", "out.d", out="o:1").ok()
+    assert Path("out.d").read_text().startswith("o\\:1/manifest.json:")
+    assert "\n a?b[[]1][*] \\\n" in Path("out.d").read_text()
 
 
 def test_fail_on_writes_the_artifact_and_fails_on_skips_too(job, rules):
