@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from sysconfig import get_python_version
 from typing import Any
 
 from heldout.cli.provenance import source_digest
@@ -24,6 +25,7 @@ CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 120
 QUEUED_PER_THREAD = 4
 SAME_VERSION = "install this very version of heldout[dask] on every worker, then restart them"
+SAME_PYTHON = f"start every worker with Python {get_python_version()}, which this run uses"
 
 
 class DaskCluster:
@@ -58,12 +60,20 @@ class DaskCluster:
         except OSError, ValueError, RuntimeError:
             fix = "start one with `dask scheduler`, and give the tcp://HOST:PORT that it prints"
             raise self._refusal("no Dask scheduler answers at this address", fix) from None
+        self._check_workers(client)
+        self._send_local_code()
+        return client
+
+    def _check_workers(self, client: Any) -> None:
+        # Dask's own report comes first, as another Python may be unable to load our functions.
+        for worker, versions in client.get_versions()["workers"].items():
+            python = ".".join(versions["host"]["python"].split(".")[:2])
+            if python != get_python_version():
+                raise self._refusal(f"the worker {worker} has Python {python}", SAME_PYTHON)
         for worker, digest in client.run(source_digest, on_error="return").items():
             if digest != source_digest():
                 found = "another version of" if isinstance(digest, str) else "no working"
                 raise self._refusal(f"the worker {worker} has {found} heldout", SAME_VERSION)
-        self._send_local_code()
-        return client
 
     def _send_local_code(self) -> None:
         """A module in the working folder is not installed on the workers, so it travels whole."""
@@ -91,7 +101,9 @@ class DaskCluster:
         client = self.client
         import cloudpickle
 
-        content = cloudpickle.dumps(partial(_run, source_digest(), function, shared))
+        content = cloudpickle.dumps(
+            partial(_run, get_python_version(), source_digest(), function, shared)
+        )
         if (key := sha256(content)) not in self.sent:
             self.sent = {key: client.submit(pickle.loads, content, pure=False)}
         return self.sent[key]
@@ -107,8 +119,13 @@ class DaskCluster:
                 alone_since = self._without_workers(alone_since)
             except (KilledWorker, CancelledError, OSError) as error:
                 raise ClusterLost(f"{self.address}: {str(error).splitlines()[0]}") from None
-            except (ImportError, pickle.UnpicklingError) as error:
-                raise self._refusal(f"a worker cannot load a task: {error}", SAME_VERSION) from None
+            except Exception as error:
+                # A worker that joined late may fail in any way, before it can check itself.
+                self._check_workers(self.client)
+                if isinstance(error, ImportError | pickle.UnpicklingError):
+                    problem = f"a worker cannot load a task: {error}"
+                    raise self._refusal(problem, SAME_VERSION) from None
+                raise
 
     def _without_workers(self, since: float | None) -> float | None:
         """Since when the cluster has had no worker."""
@@ -128,8 +145,13 @@ class DaskCluster:
             self.client.close(timeout=CONNECT_SECONDS)
 
 
-def _run(digest: str, function: Callable[..., Any], shared: object, task: bytes) -> Any:
+def _run(
+    python: str, digest: str, function: Callable[..., Any], shared: object, task: bytes
+) -> Any:
     """On a worker, which may have joined after the others were checked."""
+    if get_python_version() != python:
+        problem = f"a worker has Python {get_python_version()}"
+        raise Refusal(problem, f"start every worker with Python {python}", where="--scheduler")
     if source_digest() != digest:
         raise Refusal("a worker has another version of heldout", SAME_VERSION, where="--scheduler")
     _one_blas_thread(len(sys.modules))

@@ -149,6 +149,31 @@ def test_a_worker_with_another_version_is_refused(cluster, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("late", [False, True])
+def test_a_worker_with_another_python_is_refused(late, cluster, tmp_path):
+    (tmp_path / "heldout").mkdir()
+    (tmp_path / "heldout/__init__.py").write_text("syntax that this Python does not know")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import distributed.versions as versions\n"
+        "host = versions.get_system_info() | {'python': '3.12.1.final.0'}\n"
+        "versions.get_system_info = lambda: host\n"
+    )
+    if not late:
+        cluster.add_workers(1, PYTHONPATH=str(tmp_path))
+    command = [*HELDOUT, "rules", EXAMPLES / "rules/spec.yaml", "-o", tmp_path / "out"]
+    with subprocess.Popen(
+        [*command, "--scheduler", cluster.address], stderr=subprocess.PIPE
+    ) as job:
+        if late:
+            assert b"for a worker" in job.stderr.readline()
+            cluster.add_workers(1, PYTHONPATH=str(tmp_path))
+        said = job.communicate(timeout=120)[1].decode()
+
+    assert job.returncode == 2, said
+    assert "has Python 3.12" in said
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_scheduler_that_dies_midway_ends_the_run_with_a_message(cluster, tmp_path):
     command = [*HELDOUT, "rules", EXAMPLES / "rules/spec.yaml", "-o", tmp_path / "out"]
     with subprocess.Popen(
