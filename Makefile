@@ -1,7 +1,18 @@
-PYTHON ?= python3
+# Keep to what GNU Make 3.81 knows, as macOS ships that.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
+version_of = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+
+define NO_PYTHON
+this needs Python $(VERSION), and `$(PYTHON)` is absent or another version.
+Get it with `uv python install $(VERSION)`, `brew install python@$(VERSION)` or from python.org.
+If it is not on the PATH as python$(VERSION), add PYTHON=/path/to/it to the make command
+endef
 
 .PHONY: demo test lint bench calibrate clean
+# Two pips must not write to .venv at once.
+.NOTPARALLEL:
 
 demo: .venv/installed
 	$(BIN)/heldout demo demo
@@ -29,8 +40,16 @@ calibrate: .venv/installed-mcmc
 clean:
 	rm -rf .venv build demo *.egg-info
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+# A .venv of another Python is made anew, however recent it is.
+ifneq ($(call version_of,$(BIN)/python),$(VERSION))
+.PHONY: .venv/pyvenv.cfg
+endif
+
+.venv/pyvenv.cfg:
+	$(if $(filter $(VERSION),$(call version_of,$(PYTHON))),,$(error $(NO_PYTHON)))
+	$(PYTHON) -m venv --clear .venv
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 

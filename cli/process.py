@@ -21,6 +21,9 @@ BLAS_THREADS = (
 
 
 def main() -> NoReturn:
+    if sys.platform == "win32":
+        print("error: on Windows, heldout needs WSL: run `wsl --install`", file=sys.stderr)
+        sys.exit(2)
     # A threaded BLAS adds in an order that depends on the machine's load and size.
     os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
     # Imports make many objects and no garbage; collecting during them costs a fifth of start-up.
