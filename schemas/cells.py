@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,9 @@ import polars as pl
 from heldout.schemas.labels import is_text
 
 LOGICAL_WORDS = {"true": True, "false": False}
+# How R, pandas, databases, spreadsheets and SAS write a missing number, in lower case.
+MISSING_WORDS = ["na", "nan", "null", "n/a", "#n/a", "#div/0!", "none", "."]
+VAST = 1e30  # beyond it lie the no-data values of rasters and NetCDF
 MINUS = "\u2212"
 SIGN = f"[-+{MINUS}]?"
 # Excel's thousands separators in, say, France and Switzerland. None is ever a decimal mark.
@@ -29,8 +32,27 @@ def without_missing(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
 
 def without_sentinels(cells: pl.Series, missing: Sequence[str]) -> pl.Series:
     """Null for the numbers that `missing` lists, however written: -999 may be saved as -999.0."""
-    sentinels = _sentinels(*missing)
-    return _blank(cells, to_number(cells).is_in(sentinels).fill_null(False)) if sentinels else cells
+    if not (sentinels := _sentinels(*missing)):
+        return cells
+    if cells.dtype.is_float():
+        stored = to_number(pl.Series(sentinels).cast(cells.dtype))
+        sentinels = [near for near, exact in zip(stored, sentinels) if bool(near) == bool(exact)]
+    numbers = to_number(cells)
+    listed = numbers.is_in(sentinels)
+    # Each program prints float32's limit to another number of digits.
+    for vast in (each for each in _sentinels(*missing) if VAST < abs(each) < inf):
+        listed |= (numbers / vast - 1).abs() < 1e-5
+    return _blank(cells, listed.fill_null(False))
+
+
+def is_missing_word(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(False)
+
+
+def without_missing_words(text: pl.Series) -> pl.Series:
+    unread = text.cast(pl.Float64, strict=False).fill_nan(None).is_null() & text.is_not_null()
+    words = text.filter(unread).unique()
+    return _blank(text, text.is_in(words.filter(is_missing_word(words)).implode()).fill_null(False))
 
 
 @cache
@@ -74,7 +96,7 @@ def to_number(cells: pl.Series) -> pl.Series:
         if numbers.null_count() == cells.null_count():
             return numbers
         return _untypeset(cells.str.strip_chars()).cast(pl.Float64, strict=False)
-    if cells.dtype == pl.Float32 or cells.dtype.is_decimal():
+    if cells.dtype in (pl.Float16, pl.Float32) or cells.dtype.is_decimal():
         # Through its shortest digits: widened, float32 0.1 would fail the test `<= 0.1`.
         cells = cells.cast(pl.String)
     return cells.cast(pl.Float64)
@@ -109,7 +131,10 @@ def _logical_words(text: pl.Series) -> pl.Series:
 
 
 def infer(cells: pl.Series) -> pl.Series:
-    """Numbers if all are numbers (or none is given), logicals if all are true/false, else text."""
+    """Numbers if all are numbers (or none is given), logicals if all are true/false, else text.
+
+    A word for a missing number counts only among numbers or logicals: "none" can be a category.
+    """
     absent = cells.null_count()
     if absent == len(cells) or cells.dtype.is_numeric():
         return to_number(cells).fill_nan(None)
@@ -117,9 +142,10 @@ def infer(cells: pl.Series) -> pl.Series:
         return cells if cells.dtype == pl.Boolean else cells.cast(pl.String)
     if (numbers := to_number(cells)).null_count() == absent:
         return numbers.fill_nan(None)
-    if (logicals := _logical_words(cells)).null_count() == absent:
-        return logicals
-    return cells
+    given = without_missing_words(cells).count()
+    if 0 < given == (numbers := numbers.fill_nan(None)).count():
+        return numbers
+    return logicals if 0 < given == (logicals := _logical_words(cells)).count() else cells
 
 
 def loose_numbers(text: pl.Series) -> pl.Series:
@@ -132,5 +158,5 @@ def loose_numbers(text: pl.Series) -> pl.Series:
 def stray_words(text: pl.Series) -> pl.Series:
     """The rows that keep a column which holds some numbers from being numeric."""
     text = text.alias("").cast(pl.String)
-    numeric = loose_numbers(text).is_not_null()
-    return text.is_not_null() & ~numeric & bool(numeric.any())
+    numeric = loose_numbers(text).is_not_nan().fill_null(False)
+    return text.is_not_null() & ~numeric & ~is_missing_word(text) & bool(numeric.any())

@@ -57,6 +57,8 @@ def conformed(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.S
     given = cells.without_missing(values, missing)
     if given.dtype == pl.String and column.kind not in ("label", "carried"):
         given = cells.without_sentinels(given, missing)
+        if column.kind != "inferred":
+            given = cells.without_missing_words(given)
     converted = _convert(given, column.kind)
     wrong = converted.is_null() & given.is_not_null()
     if column.kind == "inferred":

@@ -1,5 +1,6 @@
 """The spec of `heldout screen`, and the tables that it reads."""
 
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -17,7 +18,8 @@ FAMILY_METRICS = ("any_unaffected_flagged", "any_affected_flagged")
 _KEY_COLUMNS = tuple(Column(name, "label", strict=True) for name in KEY)
 _TRUTH_FIX = "write true where the simulation gave the target the departure, and false elsewhere"
 _FLAG_FIX = "write true or false, and leave the cell empty where the screen could not be computed"
-ROSTER = TableSchema((*_KEY_COLUMNS, Column("affected", "logical", fix=_TRUTH_FIX)), carried)
+_PLANNED = tuple(replace(column, declares=True) for column in _KEY_COLUMNS)
+ROSTER = TableSchema((*_PLANNED, Column("affected", "logical", fix=_TRUTH_FIX)), carried)
 RESULTS = TableSchema(
     (*_KEY_COLUMNS, Column("flag", "logical", nullable=True, fix=_FLAG_FIX)), carried
 )

@@ -196,19 +196,20 @@ class SelectSpec(Spec):
 
     def inputs(self) -> dict[str, Input]:
         place = (self.coordinates.x, self.coordinates.y) if self.coordinates else ()
-        labels = [self.id, self.folds and self.folds.column, self.outer and self.outer.column]
+        labels = [self.folds and self.folds.column, self.outer and self.outer.column]
         # A column in two roles is read for the first.
         columns = (
             *(Column(name, "number", nullable=True) for name in place),
             Column(self.response, "inferred", nullable=True),
             *(Column(name, "label", nullable=True) for name in self.categorical),
             *(Column(name, "inferred", nullable=True) for name in self.candidates),
+            *([Column(self.id, "label", nullable=True, labels="id")] if self.id else ()),
             *(Column(name, "label", nullable=True) for name in labels if name),
             *(() if self.coordinates else GEOMETRY),
         )
         tables: dict[str, Input] = {"points": TableInput(self.points, TableSchema(columns))}
         if self.folds and self.folds.table:
-            key = Column("id", "label") if self.id else Column("row", "whole")
+            key = Column("id", "label", declares=True) if self.id else Column("row", "whole")
             where = (Column(name, "number", optional=True, nullable=True) for name in "xy")
             schema = TableSchema((key, Column("fold", "label", nullable=True), *where))
             tables["folds.table"] = TableInput(self.folds.table, schema)

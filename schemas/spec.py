@@ -8,6 +8,7 @@ import webencodings
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -29,6 +30,10 @@ def _known_encoding(label: str) -> str:
     return label
 
 
+def _float_as_text(given: object) -> object:
+    return repr(given) if isinstance(given, float) else given
+
+
 class Section(BaseModel):
     """A block of keys."""
 
@@ -48,10 +53,10 @@ class Section(BaseModel):
 
 
 class Reading(Section):
-    missing: list[Text] = Field(
+    missing: list[Annotated[Text, BeforeValidator(_float_as_text, str | float)]] = Field(
         default=["", "NA"],
         description="Cells that mean missing, in Parquet too. A blank cell always does. Outside "
-        "identifiers, `-999` also covers `-999.0`.",
+        "identifiers, `-999` also covers `-999.0`. If given, no-data codes are not sought.",
     )
     encoding: Annotated[Name, AfterValidator(_known_encoding)] = Field(
         default="utf-8",

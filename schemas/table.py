@@ -19,6 +19,9 @@ class Column:
     optional: bool = False  # the table may lack the column
     nullable: bool = False  # cells may be missing, and numbers infinite
     strict: bool = False  # a label stored as a logical or a date is refused, not read as text
+    labels: str = ""  # what its labels name, if columns of other names hold the same labels
+    declares: bool = False  # it lists those labels on purpose, so that 1 and 1.0 may be two
+    valid: str = ""  # a logical column; only the rows where it is true are used
     fix: str = ""  # what to tell a user whose cells are wrong, where there is more to say
 
 

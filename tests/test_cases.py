@@ -6,7 +6,7 @@ import shutil
 import polars as pl
 import pytest
 import yaml
-from support import CASES, run
+from support import CASES, read_artifact, run
 
 
 @pytest.mark.parametrize(
@@ -17,24 +17,37 @@ from support import CASES, run
 def test_case_gives_its_reference_result(source, tmp_path):
     folder = shutil.copytree(source, tmp_path / "case")
     case = yaml.safe_load((folder / "case.yaml").read_text())
-    *earlier, last = map(shlex.split, case["run"])
+    pins = [f"--set={key}={value}" for key, value in case.get("pin", {}).items()]
+    *earlier, last = ([*shlex.split(line), *pins] for line in case["run"])
     for arguments in earlier:
         run(*arguments, cwd=folder).ok()
 
+    before = files_in(folder)
     done = run(*last, cwd=folder)
 
     if "refuses" in case:
         done.refused(*case["refuses"])
-        assert "-o" not in last or not (folder / last[last.index("-o") + 1]).exists()
+        assert files_in(folder) == before
     else:
         done.ok()
-        for check in case["expect"]:
+        assert case.get("expect") or case["warns"]
+        for check in case.get("expect", []):
             assert_table_agrees(folder, check)
+        for artifact, code in case.get("warns", {}).items():
+            assert code in read_artifact(folder / artifact).warnings
+
+
+def files_in(folder):
+    paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
+    return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
 def assert_table_agrees(folder, check):
     got = pl.read_parquet(folder / check["table"])
-    text = pl.read_csv(folder / check["equals"], infer_schema=False)
+    if check["equals"].endswith(".parquet"):
+        text = pl.read_parquet(folder / check["equals"], columns=check["columns"]).cast(pl.String)
+    else:
+        text = pl.read_csv(folder / check["equals"], infer_schema=False)
     got = pl.DataFrame([comparable(got[name]) for name in text.columns])
     wanted = text.cast(got.schema)
     assert check.get("subset") or got.height == wanted.height, check["table"]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from heldout.schemas.cells import GAPS, SIGN, to_number, without_missing
+from heldout.schemas.cells import GAPS, SIGN, to_number, without_missing, without_missing_words
 from heldout.schemas.refusal import SHOWN, Refusal, quoted
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column
@@ -33,7 +33,7 @@ class Decimals:
             if decimal is None:
                 self._check_points(cells)
             return cells
-        text = without_missing(cells, self.reading.missing).str.strip_chars()
+        text = without_missing_words(without_missing(cells, self.reading.missing)).str.strip_chars()
         marked = _written_with(text, ".") | _written_with(text, ",")
         if not marked.any():
             return cells

@@ -21,6 +21,7 @@ HEADER_WITHIN = 100  # lines
 LARGEST_BLOCK = 1 << 30  # bytes
 NUMERIC_KINDS = ("number", "whole", "inferred")
 LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+LINE_END = r"\r\n?|\n"
 ENCODING_FIX = (
     "save the table as CSV UTF-8, or name its encoding in the spec: `read: {encoding: cp1252}`"
 )
@@ -92,6 +93,8 @@ class Delimited:
         line = self.header_lines + 1
         try:
             for cells in reader:
+                if strict and self.header_lines + reader.line_num > line:
+                    self._check_no_rows_quoted(line, cells)
                 if any(cell.strip() for cell in cells):
                     yield line, cells
                 line = self.header_lines + reader.line_num + 1
@@ -100,6 +103,22 @@ class Delimited:
                 f"the row on line {line} has a quotation mark that is not closed properly",
                 'close the quotes; inside a quoted cell, write " as ""',
             ) from None
+
+    def _check_no_rows_quoted(self, line: int, cells: list[str]) -> None:
+        """Two lone quotes, such as ditto marks, make one cell of all the rows between them."""
+        for position, cell in enumerate(cells):
+            widths = [text.count(self.separator) + 1 for text in re.split(LINE_END, cell)]
+            widths[0] += position
+            widths[-1] += len(cells) - position - 1
+            # The first line proves little: a note in the last column always completes it.
+            fit = [width == len(cells) for width in widths if width > 1 or len(cells) == 1]
+            if len(widths) > 1 and sum(fit) > max(1, len(fit) / 2):
+                raise Refusal(
+                    f"the quotation mark on line {line} opens a cell that takes in the rows up to "
+                    f"line {line + len(widths) - 1}",
+                    'write out what a ditto mark stands for; a lone " in a cell is written """"',
+                )
+            line += len(widths) - 1
 
     def _squared(self) -> bytes:
         """The rows again, at one width. Only unnamed, empty cells at the end may differ."""

@@ -1,9 +1,14 @@
 """A folder of shards as one table."""
 
 import os
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
+import polars as pl
+
+from heldout.cli.reading.copies import check_no_copies
 from heldout.cli.reading.files import read_bytes, shown
 from heldout.cli.reading.shard import Shard, ShardReader
 from heldout.cli.reading.table import Table, joined
@@ -11,7 +16,7 @@ from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import Refusal, counted, listed
 from heldout.schemas.spec import Reading
-from heldout.schemas.table import TableSchema, folded
+from heldout.schemas.table import TableSchema, carried, folded
 
 SHARD_SUFFIXES = (".parquet", ".csv", ".tsv")
 
@@ -77,7 +82,15 @@ def read_folder(folder: Path, files: list[Path], schema: TableSchema, reading: R
         )
     _check_alike(shards, schema)
     digest = folder_digest(folder, {file: shard.sha256 for file, shard in zip(files, shards)})
-    return joined(shown(folder), shards, digest, schema, reading)
+    table = joined(shown(folder), shards, digest, schema, reading)
+    used = [c.kind != "carried" for c in table.columns]
+    whole = ShardReader(replace(schema, others=schema.others or carried), reading)
+    check_no_copies(
+        shards,
+        pl.DataFrame(list(compress(table.frame, used))),
+        lambda index: whole.read(shards[index].name, partial(read_bytes, files[index])),
+    )
+    return table
 
 
 def folder_digest(folder: Path, hashes: dict[Path, str]) -> str:

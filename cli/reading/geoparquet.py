@@ -5,6 +5,7 @@ import struct
 
 import polars as pl
 
+from heldout.cli.reading.parquet import ParquetFile
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.table import GEOMETRY, bad_cells
 
@@ -12,17 +13,16 @@ DEFAULT_CRS = "OGC:CRS84"
 HAS_SRID = 0x20000000  # PostGIS's flag for four more bytes before the coordinates
 
 
-def geometry_columns(data: bytes) -> list[pl.Series]:
+def geometry_columns(file: ParquetFile) -> list[pl.Series]:
     """No columns if the file is plain Parquet."""
-    if (declared := pl.read_parquet_metadata(data).get("geo")) is None:
-        return []
     try:
-        geo = json.loads(declared)
-        name = geo["primary_column"]
-        crs = geo["columns"][name].get("crs", DEFAULT_CRS)
-        stored = pl.read_parquet(data, columns=[name]).to_series().ext.storage()
+        if (declared := _declared(file)) is None:
+            return []
+        name, crs = declared
+        position = file.header.index(name)
     except ValueError, LookupError, TypeError, AttributeError:
         raise Refusal("its GeoParquet metadata is damaged", "write the file again") from None
+    (stored,) = file.columns([position])
     points = [_point(geometry) for geometry in stored.to_list()]
     if any(wrong := [point is None for point in points]):
         found = pl.Series(["another shape"]).extend_constant("another shape", len(points) - 1)
@@ -34,6 +34,20 @@ def geometry_columns(data: bytes) -> list[pl.Series]:
         *pl.DataFrame(points, {x: pl.Float64, y: pl.Float64}, orient="row"),
         pl.Series(system, [text], pl.Categorical).new_from_index(0, len(points)),
     ]
+
+
+def _declared(file: ParquetFile) -> tuple[str, object] | None:
+    """The geometry's column and CRS. Version 2 may give them by Parquet's own types alone."""
+    metadata = file.footer.metadata or {}
+    if b"geo" in metadata:
+        geo = json.loads(metadata[b"geo"])
+        name = geo["primary_column"]
+        return name, geo["columns"][name].get("crs", DEFAULT_CRS)
+    for column in file.footer.schema:
+        logical = json.loads(column.logical_type.to_json())
+        if logical["Type"] in ("Geometry", "Geography"):
+            return column.name, logical.get("crs") or DEFAULT_CRS
+    return None
 
 
 def _point(geometry: object) -> tuple[float | None, float | None] | None:

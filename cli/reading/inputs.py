@@ -6,20 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import polars as pl
-
 from heldout.cli.artifact import Artifact, holds_manifest
 from heldout.cli.reading.code import Code, import_code
 from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
 from heldout.cli.reading.folder import list_shards, read_folder
-from heldout.cli.reading.origin import Origin
 from heldout.cli.reading.spec import SpecSource
+from heldout.cli.reading.spellings import check_float_spellings, similar_labels
 from heldout.cli.reading.table import Table, read_file
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
-from heldout.schemas.labels import look_alikes
 from heldout.schemas.manifest import FILE, InputRecord, Notice
-from heldout.schemas.refusal import Refusal, listed, quoted
+from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading, Spec
 
 # Found anew by every run, skipped or not.
@@ -38,7 +35,7 @@ class LoadedInputs:
     kept: dict[str, bytes] = field(default_factory=dict)  # piped bytes, by file in the artifact
     files: list[Path] = field(default_factory=list)  # whatever a change to which could matter
     warnings: list[Notice] = field(default_factory=list)
-    origins: dict[str, Origin] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
     opened: dict[Path, Artifact] = field(default_factory=dict)  # two keys may name one artifact
 
     @property
@@ -56,6 +53,7 @@ class LoadedInputs:
             raise Refusal(problem, "give all but one of them a path")
         for key, item in wanted.items():
             self.read_one(key, item, spec.read)
+        check_float_spellings(self.tables)
 
     def read_one(self, key: str, item: Input, reading: Reading) -> None:
         if isinstance(item, ArtifactInput):
@@ -69,8 +67,8 @@ class LoadedInputs:
         try:
             yield
         except Refusal as refusal:
-            if refusal.table in self.origins:
-                self.origins[refusal.table].place(refusal)
+            if refusal.table in self.tables:
+                self.tables[refusal.table].origin.place(refusal)
             elif refusal.where in (None, refusal.table):
                 self.source.place(refusal)
             raise
@@ -145,8 +143,8 @@ class LoadedInputs:
         self, key: str, table: Table, path: str, parent: str | None = None, kept: bool = False
     ) -> None:
         self.values.tables[key], self.values.headers[key] = table.frame, table.header
-        self.origins[key] = table.origin
-        self.warnings += _similar_labels(table)
+        self.tables[key] = table
+        self.warnings += similar_labels(table)
         self.identities[key] = [table.fingerprint]
         if table.carries:
             self.identities[key].append(table.sha256)
@@ -162,19 +160,6 @@ class LoadedInputs:
     def from_out(self, path: Path) -> str:
         # A link such as latest.csv stays a link, so that a later check follows it afresh.
         return os.path.relpath(path.parent.resolve() / path.name, self.out)
-
-
-def _similar_labels(table: Table) -> list[Notice]:
-    """Labels are never merged, so a slip of the keyboard would silently make a new one."""
-    return [
-        Notice(
-            code="similar_labels",
-            message=f"{table.origin.name}: column {values.name} has labels that look alike but "
-            f"count as different: {listed(map(quoted, alike))}",
-        )
-        for values in table.frame
-        if isinstance(values.dtype, pl.Enum) and (alike := look_alikes(values))
-    ]
 
 
 def _artifact_holding(table: Path) -> Artifact | None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from heldout.cli.reading.geoparquet import geometry_columns
 from heldout.schemas.conforming import check_stored_type
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
@@ -38,7 +37,6 @@ class ShardReader:
 
     def __init__(self, schema: TableSchema, reading: Reading) -> None:
         self.schema, self.reading = schema, reading
-        self.text_types: dict[str, pl.Categorical] = {}
 
     def read(self, name: str, content: Callable[[], bytes]) -> Shard:
         """`content` is called again only to find lines for a refusal, so no text is kept."""
@@ -54,43 +52,20 @@ class ShardReader:
             refusal.where = name
             raise
 
-    def _text_type(self, column: Column) -> pl.Categorical:
-        # One dictionary a column, shared by its shards, which then join without a copy.
-        if column.name not in self.text_types:
-            self.text_types[column.name] = pl.Categorical(pl.Categories.random())
-        return self.text_types[column.name]
-
     def _parquet(self, name: str, data: bytes) -> Shard:
-        try:
-            scan = pl.scan_parquet(data)
-            stored = scan.collect_schema()
-            header = stored.names()
-            matched = self.schema.match(header)
-            for position, column in matched.items():
-                check_stored_type(stored[header[position]], column)
-            # Cast within the scan, which keeps Parquet's dictionaries.
-            frame = scan.select(
-                (
-                    pl.nth(position).cast(self._text_type(column))
-                    if stored[header[position]] == pl.String
-                    else pl.nth(position)
-                ).alias(column.name)
-                for position, column in matched.items()
-            ).collect()
-            columns = {column.name: column for column in matched.values()}
-            if GEOMETRY[0] in self.schema.columns:
-                geometry = geometry_columns(data)
-                frame = frame.with_columns(geometry)
-                columns |= {column.name: column for column in GEOMETRY if geometry}
-        except pl.exceptions.DuplicateError as error:
-            problem = f"a column is given twice: {str(error).splitlines()[0]}"
-            raise Refusal(problem, "remove or rename one of them") from None
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            cause = str(error).splitlines()[0] if data.endswith(b"PAR1") else "it is truncated"
-            raise Refusal(
-                f"this Parquet file cannot be read: {cause}", "write or copy the file again"
-            ) from None
-        return Shard(name, sha256(data), header, columns, frame, _row_numbers)
+        from heldout.cli.reading.geoparquet import geometry_columns
+        from heldout.cli.reading.parquet import ParquetFile
+
+        file = ParquetFile(data)
+        matched = self.schema.match(file.header)
+        columns = {column.name: column for column in matched.values()}
+        used = [values.alias(own) for own, values in zip(columns, file.columns(list(matched)))]
+        for values in used:
+            check_stored_type(values.dtype, columns[values.name])
+        if GEOMETRY[0] in self.schema.columns and (geometry := geometry_columns(file)):
+            used += geometry
+            columns |= {column.name: column for column in GEOMETRY}
+        return Shard(name, sha256(data), file.header, columns, pl.DataFrame(used), _row_numbers)
 
     def _delimited(self, name: str, data: bytes, content: Callable[[], bytes]) -> Shard:
         from heldout.cli.reading.decimals import Decimals

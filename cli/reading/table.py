@@ -1,7 +1,7 @@
 """A table from one file, or from several shards joined."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
@@ -14,6 +14,7 @@ from heldout.schemas import cells
 from heldout.schemas.conforming import conformed
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.labels import distinct
+from heldout.schemas.no_data import check_no_codes
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column, TableSchema, folded
@@ -22,6 +23,7 @@ from heldout.schemas.table import Column, TableSchema, folded
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame
+    columns: list[Column]  # the frame's
     header: list[str]
     origin: Origin
     sha256: str
@@ -52,12 +54,29 @@ def joined(
                 for column, held in united.items()
             ]
         )
+        if "missing" not in reading.model_fields_set:
+            for values in _used_numbers(frame, united, schema):
+                check_no_codes(values)
     except Refusal as refusal:
         origin.place(refusal)
         raise
     used = pl.DataFrame([values for values in frame if columns[values.name].kind != "carried"])
     header = list(dict.fromkeys(name for shard in shards for name in shard.header))
-    return Table(frame, header, origin, digest, fingerprint(used), used.width < frame.width)
+    carries = used.width < frame.width
+    return Table(frame, list(united), header, origin, digest, fingerprint(used), carries)
+
+
+def _used_numbers(
+    frame: pl.DataFrame, columns: Iterable[Column], schema: TableSchema
+) -> Iterator[pl.Series]:
+    """Not the untyped columns that nothing names: those are only copied to the output."""
+    for column, values in zip(columns, frame):
+        is_named = column.kind == "inferred" and column in schema.columns
+        if values.dtype.is_numeric() and (is_named or column.kind in ("number", "whole")):
+            if column.valid in frame.columns:
+                valid = frame[column.valid].alias("").cast(pl.Boolean)
+                values = pl.select(pl.when(valid).then(values.alias(""))).to_series()
+            yield values.alias(column.name)
 
 
 def _united(shards: list[Shard]) -> dict[Column, dict[int, pl.Series]]:
@@ -91,7 +110,7 @@ def _stacked(
         dtype = types.pop()
         pieces = [piece if piece.count() else _nulls(len(piece), dtype) for piece in pieces]
     elif column.kind != "label" and all(dtype.is_numeric() for dtype in types):
-        pieces = [cells.to_number(piece) for piece in pieces]
+        pieces = [cells.to_number(cells.without_missing(p, reading.missing)) for p in pieces]
     else:
         pieces = [_as_text(piece, column, reading) for piece in pieces]
     return pl.concat(pieces)

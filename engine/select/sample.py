@@ -110,11 +110,7 @@ def _response(spec: SelectSpec, points: pl.DataFrame) -> pl.Series:
 
 def _candidate(spec: SelectSpec, points: pl.DataFrame, name: str) -> pl.Series:
     if folded(name) in map(folded, spec.categorical):
-        labels = labels_in(points, name)
-        codes = to_number(labels.cast(pl.String))
-        if codes.count() < labels.count():
-            return labels
-        return pl.select(pl.when(codes.is_finite()).then(labels)).to_series().alias(name)
+        return labels_in(points, name)
     values = column_named(points, name)
     if not is_text(values.dtype):
         return values.cast(pl.Float64)

@@ -1,5 +1,6 @@
 """The whole spec: its alternatives completed, and checked against each other."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -98,10 +99,10 @@ class KernelsSpec(Spec):
     def inputs(self) -> dict[str, Input]:
         required = [self.response, *self.mask_columns]
         samples = [
-            *(Column(name, "number", nullable=True) for name in required),
-            *(_optional_number(name) for name in self.covariates),
+            *(Column(name, "number", nullable=True, valid=_valid(name)) for name in required),
+            *(replace(_optional_number(name), valid=_valid(name)) for name in self.covariates),
             *(
-                Column(f"{name.strip()}_valid", "logical", optional=True, nullable=True)
+                Column(_valid(name), "logical", optional=True, nullable=True)
                 for name in required + self.covariates
             ),
         ]
@@ -111,6 +112,10 @@ class KernelsSpec(Spec):
             "samples": TableInput(self.samples, _schema(samples)),
             "events": TableInput(self.events, _schema(events)),
         }
+
+
+def _valid(name: str) -> str:
+    return f"{name.strip()}_valid"
 
 
 def _optional_number(name: str) -> Column:

@@ -1,11 +1,13 @@
 """The tables that `heldout link` reads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from heldout.schemas.table import Column, TableSchema, folded, is_row_index
 
 PAIR_COLUMNS = ("observation_id", "a_set", "a_item", "b_set", "b_item")
 JUDGMENT_COLUMNS = (*PAIR_COLUMNS, "y_a")
+LABELS = {"a_set": "set_id", "b_set": "set_id", "a_item": "item_id", "b_item": "item_id"}
 OUTCOME_FIX = (
     "write 1 where item A won and 0 where item B won; ties are not modelled, so remove ties and "
     "unjudged pairs"
@@ -14,7 +16,10 @@ OUTCOME_FIX = (
 
 def _judgments(*optional: str, counters: tuple[str, ...] = ()) -> TableSchema:
     columns = (
-        *(Column(name, "label", optional=name in optional) for name in PAIR_COLUMNS),
+        *(
+            Column(name, "label", optional=name in optional, labels=LABELS.get(name, ""))
+            for name in PAIR_COLUMNS
+        ),
         *(Column(name, "whole", optional=True) for name in counters),
         Column("y_a", "logical", optional="y_a" in optional, fix=OUTCOME_FIX),
     )
@@ -43,7 +48,12 @@ class _Draws(TableSchema):
 
 ITEM_ID = Column("item_id", "label")
 THETA = Column("theta", "number")
-ITEMS = TableSchema((ITEM_ID, Column("global_item_id", "label", optional=True, nullable=True)))
+ITEMS = TableSchema(
+    (
+        replace(ITEM_ID, declares=True),
+        Column("global_item_id", "label", optional=True, nullable=True),
+    )
+)
 POINTS = TableSchema((ITEM_ID, THETA), named_by=("item_id",))
 LONG_DRAWS = TableSchema((Column("draw", "whole"), ITEM_ID, THETA))
 DRAWS = _Draws((), named_by=("item_id",))

@@ -151,7 +151,7 @@ class RulesSpec(Spec):
             )
         visits = (
             Column(self.response, "logical"),
-            Column(self.group, "label"),
+            Column(self.group, "label", labels="group"),
             *(Column(name, "number") for name in self.covariates),
             *(Column(name, "label") for name in self.factors),
             *map(inferred, read),
@@ -185,7 +185,9 @@ GRID_COLUMNS = (
     Column("is_default", "logical"),
 )
 # Rows for groups that are not modelled are ignored, so they may lack a fold.
-FOLDS = TableSchema((Column("group", "label"), Column("fold", "whole", nullable=True)))
+FOLDS = TableSchema(
+    (Column("group", "label", declares=True), Column("fold", "whole", nullable=True))
+)
 
 
 def _other_grid_column(header: str) -> Column:
