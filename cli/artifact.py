@@ -10,13 +10,12 @@ from typing import Any, TypeVar
 import polars as pl
 
 from heldout.cli import registry
-from heldout.cli.reading.files import shown
-from heldout.cli.swap import Slot
+from heldout.cli.reading.files import check_reachable, shown, unreadable
+from heldout.cli.swap import Slot, is_litter
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import FILE, SCHEMA, Manifest, TableRecord
 from heldout.schemas.refusal import Refusal, nearest
 
-DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
 RECOMPUTE = "run the command that made it again, or restore it from a copy"
 
 Found = TypeVar("Found")
@@ -47,13 +46,14 @@ class Artifact:
 
     @classmethod
     def _read(cls, path: Path, folder: Path, only: Collection[str] | None) -> Artifact:
+        check_reachable(folder)
         if not folder.is_dir():
             problem = "this is not a folder" if folder.exists() else "there is no such artifact"
             raise Refusal(problem, "name a folder that heldout wrote with -o", where=shown(path))
         entries = list_entries(folder)
         manifest = _manifest(folder, shown(path))
         wanted = [file for file in manifest.files if only is None or file in only]
-        present = [file for file in wanted if file in entries and _is_plain_file(folder / file)]
+        present = [file for file in wanted if file in entries and is_plain_file(folder / file)]
         contents = {file: (folder / file).read_bytes() for file in present}
         return cls(path, manifest, contents, entries)
 
@@ -77,7 +77,7 @@ class Artifact:
     def _fault(self, file: str) -> str | None:
         if file not in self.entries:
             return "missing"
-        if self.folder and file not in self.contents and _is_plain_file(self.folder / file):
+        if self.folder and file not in self.contents and is_plain_file(self.folder / file):
             self.contents[file] = (self.folder / file).read_bytes()
         if file in self.contents and file not in self.hashes:
             self.hashes[file] = sha256(self.contents[file])
@@ -133,7 +133,7 @@ def holds_manifest(folder: Path) -> bool:
 
 def claimed_schema(folder: Path) -> tuple[str, int] | None:
     """The kind and format version that the folder's manifest opens with, damaged or not."""
-    if not _is_plain_file(folder / FILE):
+    if not is_plain_file(folder / FILE):
         return None
     text = (folder / FILE).read_bytes().decode(errors="replace")
     found = SCHEMA.match(text.partition('"schema"')[2].lstrip(' :"'))
@@ -142,22 +142,30 @@ def claimed_schema(folder: Path) -> tuple[str, int] | None:
 
 def list_entries(folder: Path) -> list[str]:
     entries = []
-    for entry in sorted(os.listdir(folder)):
+    for entry in _names(folder):
         inside = folder / entry
         if entry == "inputs" and inside.is_dir() and not inside.is_symlink():
-            entries += [f"inputs/{name}" for name in sorted(os.listdir(inside))]
+            entries += [f"inputs/{name}" for name in _names(inside)]
         else:
             entries.append(entry)
-    return [entry for entry in entries if os.path.basename(entry) not in DESKTOP_LITTER]
+    return entries
 
 
-def _is_plain_file(path: Path) -> bool:
+def _names(folder: Path) -> list[str]:
+    check_reachable(folder)
+    try:
+        return sorted(name for name in os.listdir(folder) if not is_litter(folder / name))
+    except PermissionError as error:
+        raise unreadable(folder, error) from None
+
+
+def is_plain_file(path: Path) -> bool:
     # A link could lead out of the folder.
     return path.is_file() and not path.is_symlink()
 
 
 def _manifest(folder: Path, name: str) -> Manifest:
-    if not _is_plain_file(folder / FILE):
+    if not is_plain_file(folder / FILE):
         raise Damaged(f"{FILE} is missing", f"if this was an artifact, {RECOMPUTE}", where=name)
     if claim := claimed_schema(folder):
         kind, version = claim

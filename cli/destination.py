@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from heldout.cli import registry
-from heldout.cli.artifact import Artifact, Damaged, claimed_schema, holds_manifest, list_entries
-from heldout.cli.reading.files import shown
+from heldout.cli.artifact import Artifact, Damaged, holds_manifest, list_entries
+from heldout.cli.ownership import proven_files
+from heldout.cli.reading.files import check_reachable, shown
 from heldout.cli.swap import Slot
 from heldout.schemas.manifest import FILE
 from heldout.schemas.refusal import Refusal, listed
@@ -26,6 +26,7 @@ def check_apart(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def check_outside_artifacts(path: Path) -> None:
+    check_reachable(path)
     for file in filter(Path.is_file, path.parents):
         problem = f"{shown(file)} is a file, so nothing can lie inside it"
         raise Refusal(problem, "choose a path in a folder", where=shown(path))
@@ -52,7 +53,8 @@ def replaceable(out: Path, kind: str, force: bool, read: bool = True) -> Artifac
         ours = {FILE, *previous.manifest.files}
     except Damaged:
         previous, entries = None, list_entries(out)
-        held, ours = _remains(out, entries, kind)
+        proven = proven_files(out, entries)
+        held, ours = next((each for each in proven.values() if each != kind), kind), set(proven)
     if foreign := [entry for entry in entries if entry not in ours or (out / entry).is_dir()]:
         problem = f"this folder holds files that are not an artifact's: {listed(foreign)}"
         raise Refusal(problem, f"move them away, or {ELSEWHERE}", where=shown(out))
@@ -61,15 +63,3 @@ def replaceable(out: Path, kind: str, force: bool, read: bool = True) -> Artifac
         raise Refusal(problem, f"add --force to replace it, or {ELSEWHERE}", where=shown(out))
     Slot(out).check_writable()
     return previous
-
-
-def _remains(out: Path, entries: list[str], kind: str) -> tuple[str, set[str]]:
-    """The kind of a folder without a whole manifest, and the files that can be that kind's."""
-    claim = claimed_schema(out)
-    held = claim[0] if claim else kind
-    ours = {f"{table}.parquet" for table in registry.COMMANDS[held].load().tables}
-    if claim:
-        ours.update(entry for entry in entries if entry.startswith("inputs/"))
-    if claim or "summary.parquet" in entries:
-        ours.add(FILE)
-    return held, ours

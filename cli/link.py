@@ -34,15 +34,21 @@ def _invalid(summary: dict[str, Any]) -> list[Block]:
     return [] if summary["fit_valid"] else [f"THIS FIT IS NOT VALID: {summary['failure_code']}."]
 
 
-def _caution(summary: dict[str, Any], sets: list[tuple[int | None, int]]) -> list[Block]:
+def _caution(artifact: Artifact, sets: list[tuple[int | None, int]]) -> list[Block]:
     """`sets` has each one's judgments, if known, and items."""
+    summary, spec = artifact.summary, artifact.manifest.spec
     sparse = any(rows and 2 * rows < CALIBRATED_FROM * items for rows, items in sets)
     if not (sparse and summary["epsilon"] and summary["engine"] == "variational"):
         return []
+    check = "`control.engine: mcmc` and `control.shape_sd: estimate`"
+    if spec["control"].get("shape_sd") is None:  # E2, which has neither
+        check = "scales made under mcmc"
+    elif "prepared" in spec:
+        check += " in the spec of `link prepare`"
     return [
         f"Caution: there are lapses, and under {CALIBRATED_FROM} comparisons an item. If lapses "
         "are frequent and the items widely spread, these estimates are too small and their "
-        "intervals far too narrow. Check them with `control.engine: mcmc` and `shape_sd: estimate`."
+        f"intervals far too narrow. Check them with {check}."
     ]
 
 
@@ -75,7 +81,7 @@ def summarise_scale(artifact: Artifact) -> list[Block]:
     return [
         *_invalid(summary),
         f"{opening} The items' spread is {summary['shape_sd']:.3g} logits.{''.join(terms)}",
-        *_caution(summary, [(summary["n_observations"], summary["n_items"])]),
+        *_caution(artifact, [(summary["n_observations"], summary["n_items"])]),
         Grid(["item", "rank", "theta", "95% interval", "wins"], rows),
     ]
 
@@ -121,7 +127,7 @@ def summarise_fit(artifact: Artifact) -> list[Block]:
         f"{interval(summary['delta_lower'], summary['delta_upper'], '.3f')}).",
         f"{method}. {scope}"
         + (f" The sets' spreads are {spreads}." if summary["hub_shape_sd"] else ""),
-        *_caution(summary, [(summary[f"source_{role}"], summary[f"n_{role}"]) for role in ROLES]),
+        *_caution(artifact, [(summary[f"source_{role}"], summary[f"n_{role}"]) for role in ROLES]),
         *_evidence(summary),
     ]
 

@@ -6,12 +6,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from heldout.cli.artifact import holds_manifest
-from heldout.cli.reading.files import shown
+from heldout.cli.reading.files import check_reachable, shown
 from heldout.schemas.refusal import Refusal, listed
 
 
 def check_free(folder: Path, names: Iterable[str]) -> None:
     where = shown(folder.absolute())
+    check_reachable(folder)
     for path in (folder, *folder.parents):
         if os.path.lexists(path) and not path.is_dir():
             problem = f"{'this' if path == folder else path} is not a folder"

@@ -1,23 +1,45 @@
 """Tables as Parquet bytes."""
 
 import io
+from pathlib import Path
 
 import polars as pl
 
 from heldout.schemas.labels import is_text
 
 MANY_FLOATS = 1_000_000
+STAMP = "heldout.artifact"  # a key of the file's metadata, whose value is KIND/FILE
 
 
 def stored_schema(table: pl.DataFrame) -> pl.Schema:
     return pl.Schema({name: pl.String if is_text(t) else t for name, t in table.schema.items()})
 
 
-def to_parquet(table: pl.DataFrame) -> bytes:
+def stamped(table: pl.DataFrame, kind: str, name: str) -> bytes:
+    """A table of an artifact, marked as such. An export is the user's, and has no mark."""
+    return to_parquet(table, {STAMP: f"{kind}/{name}.parquet"})
+
+
+def stamped_kind(path: Path) -> str | None:
+    """The kind of artifact that this file was written for, if it was written under this name."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq  # Polars may abort on a corrupt file
+
+    try:
+        with path.open("rb") as file:
+            metadata = pq.read_metadata(file).metadata or {}
+    except OSError, ValueError, pa.ArrowException:
+        return None
+    stamp: str = metadata.get(STAMP.encode(), b"").decode(errors="replace")
+    kind, _, name = stamp.partition("/")
+    return kind if name == path.name else None
+
+
+def to_parquet(table: pl.DataFrame, notes: dict[str, str] | None = None) -> bytes:
     """Labels are written straight from their dictionaries, yet declared as plain text."""
     declared, content = io.BytesIO(), io.BytesIO()
     pl.DataFrame(schema=stored_schema(table)).write_parquet(declared)
-    metadata = pl.read_parquet_metadata(declared.getvalue())
+    metadata = pl.read_parquet_metadata(declared.getvalue()) | (notes or {})
     # Zstandard gains next to nothing on millions of floats, and Snappy gives up on them sooner.
     random = table.height * sum(dtype.is_float() for dtype in table.dtypes) > MANY_FLOATS
     # Rows are split evenly over groups only when the columns are in one piece.

@@ -7,7 +7,7 @@ from heldout.cli import provenance
 from heldout.cli.artifact import Artifact
 from heldout.cli.currency import recorded_source
 from heldout.cli.differences import table_changes
-from heldout.cli.parquet import to_parquet
+from heldout.cli.parquet import stamped
 from heldout.cli.reading.inputs import LoadedInputs
 from heldout.engine.workers import Workers
 
@@ -26,7 +26,8 @@ def not_reproduced(
         wanted = {option: name for option, name in code.items() if option in spec.code_options()}
         inputs.read(spec, wanted)
         result = analysis.compute(spec.settled(inputs.values), inputs.values, workers)
-    again = {name: to_parquet(table) for name, table in result.tables.items()}
+    kind = artifact.manifest.kind
+    again = {name: stamped(table, kind, name) for name, table in result.tables.items()}
     faults = [
         f"table {change.name} {WORDS[change.change]} when recomputed"
         + (f" ({change.detail})" if change.detail else "")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from heldout.cli import destination, provenance
 from heldout.cli.artifact import Artifact
-from heldout.cli.parquet import stored_schema, to_parquet
+from heldout.cli.parquet import stamped, stored_schema
 from heldout.cli.reading.files import STDIN
 from heldout.cli.reading.inputs import READING_WARNINGS, LoadedInputs
 from heldout.cli.reading.spec import SpecSource
@@ -148,7 +148,7 @@ def computed(
     files, records = {}, {}
     for name, table in result.tables.items():
         file = f"{name}.parquet"
-        files[file] = to_parquet(table)
+        files[file] = stamped(table, job.command.kind, name)
         types = {column: str(dtype) for column, dtype in stored_schema(table).items()}
         records[name] = TableRecord(
             file=file, sha256=sha256(files[file]), rows=table.height, columns=types

@@ -4,11 +4,18 @@ import errno
 import fcntl
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+
+from heldout.cli.reading.files import shown
+from heldout.schemas.manifest import FILE, MEMBER
+from heldout.schemas.refusal import Refusal
+
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 Found = TypeVar("Found")
 
@@ -48,6 +55,8 @@ class Slot:
                 descriptor = self._acquire(lock)
             try:
                 self._settle()
+                for kept in filter(os.path.lexists, (self.staged, self.aside)):
+                    raise _in_the_way(kept)
                 yield
             finally:
                 with suppress(OSError):  # the next holder tidies up instead
@@ -69,6 +78,9 @@ class Slot:
             raise
 
     def _acquire(self, lock: Path) -> int:
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG((found := lock.lstat()).st_mode) or found.st_size:  # ours is empty
+                raise _in_the_way(lock)
         while True:
             lock.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -87,6 +99,19 @@ class Slot:
                 raise Busy(str(self.path)) from None
             except FileNotFoundError:
                 pass
+            except OSError as error:
+                os.close(descriptor)
+                if error.errno not in NO_LOCKS:
+                    raise
+                if error.errno != errno.ENOLCK:  # which may pass, while another run holds the lock
+                    lock.unlink(missing_ok=True)
+                raise Refusal(
+                    f"this file system gives no locks (flock: {error.strerror}), "
+                    "so two runs could overwrite each other",
+                    "give -o a folder on another disk, and copy the result; or have locks "
+                    "turned on (Lustre's flock mount option, NFS's lock service)",
+                    where=shown(self.path),
+                ) from None
             os.close(descriptor)
 
     def _halfway(self) -> bool:
@@ -97,7 +122,7 @@ class Slot:
         """Undo a swap that stopped halfway, and clear away what any swap left."""
         if self._halfway():
             self.aside.rename(self.path)
-        for leftover in filter(Path.exists, (self.staged, self.aside)):
+        for leftover in filter(_is_leftover, (self.staged, self.aside)):
             shutil.rmtree(leftover)
 
     def readable(self) -> Path:
@@ -106,7 +131,7 @@ class Slot:
             try:
                 with self.locked():
                     pass
-            except Busy, OSError:  # the writer is alive, or we may not write here
+            except Busy, OSError, Refusal:  # the writer is alive, or we may not write here
                 return self.aside
         return self.path
 
@@ -158,6 +183,27 @@ class Slot:
         self.staged.mkdir()
         if self.path.exists():  # before any content, so that a private result stays private
             shutil.copymode(self.path, self.staged)
+
+
+def is_litter(path: Path) -> bool:
+    """What a desktop leaves in any folder. macOS adds `._NAME` on disks that are not its own."""
+    named = path.name in (".DS_Store", "Thumbs.db") or path.name.startswith("._")
+    return named and not path.is_dir()
+
+
+def _is_leftover(folder: Path) -> bool:
+    """Half written or half removed, it has no contents to go by; but it holds nothing else."""
+    if folder.is_symlink() or not folder.is_dir():
+        return False
+    names = (
+        path.relative_to(folder).as_posix() for path in folder.rglob("*") if not is_litter(path)
+    )
+    return all(name in (FILE, "inputs") or MEMBER.fullmatch(name) for name in names)
+
+
+def _in_the_way(path: Path) -> Refusal:
+    problem = "heldout needs this name while it writes, but what is there is not its own"
+    return Refusal(problem, "move it away, or give -o another folder", where=shown(path))
 
 
 def _identity(folder: Path) -> tuple[int, int] | None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from heldout.schemas.fingerprint import json_digest
 
 FILE = "manifest.json"
+MEMBER = re.compile(r"\w+\.parquet|inputs/\w[\w.]*")  # any other file of an artifact
 SCHEMA = re.compile(r"heldout\.([a-z][a-z_.]*)/([0-9]{1,6})")
 
 
@@ -75,6 +76,6 @@ class Manifest(Record):
             raise ValueError("its checksum does not match")
         manifest = cls.model_validate(content)
         for file in manifest.files:
-            if not re.fullmatch(r"\w+\.parquet|inputs/\w[\w.]*", file):
+            if not MEMBER.fullmatch(file):
                 raise ValueError(f"it lists a file that is not in the artifact: {file}")
         return manifest

@@ -207,7 +207,8 @@ class SelectSpec(Spec):
             *(Column(name, "label", nullable=True) for name in labels if name),
             *(() if self.coordinates else GEOMETRY),
         )
-        tables: dict[str, Input] = {"points": TableInput(self.points, TableSchema(columns))}
+        points = TableSchema(columns, if_absent="add it, or name the right column in the spec")
+        tables: dict[str, Input] = {"points": TableInput(self.points, points)}
         if self.folds and self.folds.table:
             key = Column("id", "label", declares=True) if self.id else Column("row", "whole")
             where = (Column(name, "number", optional=True, nullable=True) for name in "xy")

@@ -39,7 +39,7 @@ class TableSchema:
     # The column that a header not in `columns` stands for; by default it is not read.
     others: Callable[[str], Column] | None = None
     named_by: tuple[str, ...] = ()  # columns that tell a user which row a refusal means
-    if_absent: str = "add it, or name the right column in the spec"  # the fix for a missing column
+    if_absent: str = "add it, or rename the column that holds it"  # the fix for a missing column
 
     @property
     def required(self) -> list[str]:

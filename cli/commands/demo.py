@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import time
 from collections.abc import Mapping
@@ -80,7 +81,10 @@ def _read_record(folder: Path) -> dict[str, str]:
     if not (path := folder / RECORD).is_file():
         return {}
     try:
-        return dict(json.loads(path.read_bytes()))
+        written = dict(json.loads(path.read_bytes()))
+        if not all(re.fullmatch("[0-9a-f]{64}", digest) for digest in written.values()):
+            raise ValueError("it is no record of hashes")
+        return written
     except ValueError, TypeError:
         problem = "this is damaged, so the demo cannot tell its own files from yours"
         raise Refusal(problem, "name a new or empty folder", where=str(path)) from None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from heldout.cli import terminal
 from heldout.cli.artifact import read_table
 from heldout.cli.formats import as_text, emit_table
 from heldout.cli.options import Format
@@ -26,6 +27,11 @@ def stack(table: str, paths: list[Path], form: Format | None) -> None:
         while free in columns or (free != name and free in every):
             free += "_input"
         columns[free] = _joined([piece.alias("") for piece in pieces])
+    for path, each in zip(paths, tables):
+        if each.is_empty():
+            terminal.tell(
+                f"note: {path} gave no rows of {table}; `heldout show` gives its warnings"
+            )
     emit_table(pl.DataFrame(columns), form)
 
 

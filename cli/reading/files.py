@@ -1,5 +1,6 @@
 """Reading what a user named, and naming it back to them."""
 
+import errno
 import os
 import sys
 from pathlib import Path
@@ -22,6 +23,25 @@ def is_pipe(path: Path) -> bool:
     return path.is_fifo() or str(path.parent) in ("/dev", "/dev/fd", "/proc/self/fd")
 
 
+def check_reachable(path: Path) -> None:
+    """Refuse what `exists` and `is_dir` would pass off as absent, or a walk as empty."""
+    try:
+        path.stat()
+        if path.is_dir():
+            os.stat(os.path.join(path, "."))  # needs the right to enter it
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            problem = "this path runs into a loop of symbolic links"
+            raise Refusal(problem, "remove or correct the link", where=shown(path)) from None
+        if isinstance(error, PermissionError):
+            raise unreadable(path, error) from None
+
+
+def unreadable(path: Path, error: OSError) -> Refusal:
+    problem = f"cannot be read: {error.strerror}"
+    return Refusal(problem, "check the path and its permissions", where=shown(path))
+
+
 def read_bytes(path: Path, most: int = -1) -> bytes:
     try:
         with path.open("rb") as file:
@@ -34,8 +54,8 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
             where=shown(path),
         ) from None
     except OSError as error:
-        problem = f"cannot be read: {error.strerror}"
-        raise Refusal(problem, "check the path and its permissions", where=shown(path)) from None
+        check_reachable(path)
+        raise unreadable(path, error) from None
 
 
 def read_stdin(most: int = -1) -> bytes:

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from heldout.cli.reading.copies import check_no_copies
-from heldout.cli.reading.files import read_bytes, shown
+from heldout.cli.reading.files import check_reachable, read_bytes, shown
 from heldout.cli.reading.shard import Shard, ShardReader
 from heldout.cli.reading.table import Table, joined
 from heldout.schemas.fingerprint import json_digest
@@ -26,6 +26,10 @@ def list_shards(folder: Path) -> tuple[list[Path], list[Notice]]:
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "_"))]
         files += [Path(parent, name) for name in names if not name.startswith((".", "_"))]
+        for name in folders:
+            _check_no_loop(folder, Path(parent, name))
+    for path in (folder, *files):  # the walk takes a link that it cannot follow for a file
+        check_reachable(path)
     files.sort(key=Path.as_posix)
     shards = [file for file in files if file.suffix.lower() in SHARD_SUFFIXES]
     others = [
@@ -40,6 +44,18 @@ def list_shards(folder: Path) -> tuple[list[Path], list[Notice]]:
     _check_distinct(folder, shards)
     message = f"{shown(folder)}: not read, as they are not .parquet, .csv or .tsv: {listed(others)}"
     return shards, [Notice(code="files_ignored", message=message)] if others else []
+
+
+def _check_no_loop(top: Path, inner: Path) -> None:
+    if not inner.is_symlink():
+        return
+    target = inner.resolve()
+    if any((top / way).resolve().is_relative_to(target) for way in inner.relative_to(top).parents):
+        raise Refusal(
+            "this leads back to a folder that holds it, in a loop of symbolic links",
+            "remove the link, or start its name with _ so that it is not read",
+            where=shown(inner),
+        )
 
 
 def _check_distinct(folder: Path, shards: list[Path]) -> None:

@@ -1,11 +1,12 @@
 """Where a report and its figures may be written, and writing them whole or not at all."""
 
 import os
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
 from heldout.cli.destination import check_outside_artifacts
-from heldout.cli.reading.files import shown
+from heldout.cli.reading.files import read_bytes, shown
 from heldout.schemas.refusal import Refusal
 
 # On the second line of every file that `report` writes, and so may replace.
@@ -21,8 +22,7 @@ def replaceable(path: Path, option: str) -> Path:
     if not real.is_file():
         problem = f"this is {'a folder' if real.is_dir() else 'a device, pipe or broken link'}"
         raise Refusal(f"{problem}, and a file is to be written", fix, where=shown(path))
-    with real.open("rb") as file:
-        opening = file.read(200).splitlines()
+    opening = read_bytes(real, 200).splitlines()
     if opening and opening[1:2] != [MARK.encode()]:
         problem = "this file was not written by heldout report, so it is not replaced"
         raise Refusal(problem, fix, where=shown(path))
@@ -39,14 +39,11 @@ def check_figures_folder(folder: Path, out: Path) -> None:
 
 def write_all(texts: Mapping[Path, str]) -> None:
     """No file is replaced until every one is safely on the disk."""
-    staged = {
-        path: path.with_name(f".heldout-report-{os.getpid()}-{number}")
-        for number, path in enumerate(texts)
-    }
+    staged = {path: path.with_name(f".heldout-report-{secrets.token_hex(8)}") for path in texts}
     try:
         for path, text in texts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with staged[path].open("wb") as file:
+            with staged[path].open("xb") as file:
                 file.write(text.encode())
                 file.flush()
                 os.fsync(file.fileno())

@@ -42,7 +42,10 @@ def compute(spec: FitSpec | PrepareSpec, inputs: Inputs, workers: Workers) -> Re
         estimate = Estimate(Marginals.unknown(items.height + 1), failure=failure)
     estimate = replace(estimate, figures=figures | estimate.figures)
     if estimate.failure:
-        warnings.add(estimate.failure.code, estimate.failure.reason)
+        reason = estimate.failure.reason
+        if isinstance(spec, FitSpec) and "`control." in reason:
+            reason += "; controls go in the spec of `link prepare`"
+        warnings.add(estimate.failure.code, reason)
     if (modes := estimate.figures.get("n_modes", 1)) > 1:
         warnings.add("multimodal", f"the posterior has {modes} competing modes; add cross rows")
     tables = {

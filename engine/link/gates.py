@@ -44,7 +44,7 @@ def audit(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | N
     ]
     reason = (
         f"the sample failed its gates: {', '.join(failed)}; raise `control.mcmc.iter_sampling`, "
-        "and `adapt_delta` if there are divergences"
+        "and `control.mcmc.adapt_delta` if there are divergences"
     )
     return table, Failure("mcmc_audit_gate_failed", reason) if failed else None
 

@@ -70,7 +70,7 @@ def check_known(rows: pl.DataFrame, items: pl.DataFrame, key: str) -> None:
     for side in "ab":
         if (wrong := _positions(rows, items, side).is_null()).any():
             rule = f"column {side}_item must be a known item of its set"
-            fix = "correct the id, or add the item to that set's `items` and its points or draws"
+            fix = "correct the id, or add the item to the tables that its set was made from"
             raise bad_cells(rows[f"{side}_item"], wrong, rule, fix, key)
 
 

@@ -134,7 +134,9 @@ class Rule:
         if np.all(np.abs(errors) <= tolerance + rounding):
             return self
         if len(self.left) > min(most_splits, MOST_CELLS):
-            raise Failure("quadrature_failure", "the tolerances were not met within `subdivisions`")
+            raise Failure(
+                "quadrature_failure", "the tolerances were not met within `control.subdivisions`"
+            )
         return finer.refined(tolerance, most_splits - len(self.left))
 
     def quantile(self, level: float, tolerance: float, most_steps: int) -> float:
@@ -153,4 +155,6 @@ class Rule:
             if min(abs(step), high - low) <= tolerance + 4 * np.spacing(abs(left[0]) + part):
                 return float(left[0] + np.clip(part + step, low, high))
             part = part + step if low < part + step < high else (low + high) / 2
-        raise Failure("quadrature_failure", "an interval's end was not found within `subdivisions`")
+        raise Failure(
+            "quadrature_failure", "an interval's end was not found within `control.subdivisions`"
+        )

@@ -127,7 +127,8 @@ def _schema(columns: list[Column]) -> TableSchema:
     first: dict[str, Column] = {}
     for column in (*RECORDING, TIME, *columns):
         first.setdefault(folded(column.name), column)
-    return TableSchema(tuple(first.values()))
+    fix = "add it, or rename the column that holds it; if the spec names it, check that name"
+    return TableSchema(tuple(first.values()), if_absent=fix)
 
 
 def _not_numeric(name: str, key: str) -> Exception:

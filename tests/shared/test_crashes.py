@@ -202,13 +202,13 @@ def test_a_reader_starts_again_if_the_folder_is_swapped_as_it_reads(tmp_path):
 
     def swap(content):
         with slot.locked():
-            slot.replace({"a": content, "b": content}, dated={})
+            slot.replace({"a.parquet": content, "b.parquet": content}, dated={})
 
     def look(folder):
-        first = (folder / "a").read_bytes()
+        first = (folder / "a.parquet").read_bytes()
         if swaps:
             swap(swaps.pop())
-        return first, (folder / "b").read_bytes()
+        return first, (folder / "b.parquet").read_bytes()
 
     swap(b"old")
     assert slot.read(look) == (b"new", b"new")

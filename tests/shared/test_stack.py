@@ -88,3 +88,17 @@ def test_every_format_prints_whatever_was_carried(job, form):
         if form == "json":
             exact = {"*": "=1", "endless": "inf", "within": "[inf]"}
             assert json.loads(printed)[0].items() >= exact.items()
+
+
+def test_an_artifact_that_gives_no_rows_is_named(job):
+    roster = pl.DataFrame(TRIAL | {"affected": [False]})
+    roster = pl.concat([roster, roster.with_columns(condition=pl.lit("d"))])
+    results = roster.rename({"affected": "flag"})
+    write_job(job, {"rule": "any"}, roster=roster, results=results)
+    run("screen", "spec.yaml", "-o", "full").ok()
+    pl.read_parquet(job / "results.parquet").clear().write_parquet(job / "results.parquet")
+    run("screen", "spec.yaml", "-o", "hollow").ok()
+    done = run("stack", "results", "full", "hollow").ok()
+    assert "hollow gave no rows of results" in done.stderr
+    assert "full" not in done.stderr
+    assert pl.read_csv(done.stdout)["artifact"].to_list() == ["full", "full"]

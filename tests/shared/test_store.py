@@ -134,14 +134,14 @@ def die_at_step(event, _):
 sys.addaudithook(die_at_step)
 slot = Slot(pathlib.Path(sys.argv[1]))
 with slot.locked():
-    slot.replace({"a": b"new", "c": b"new"}, dated={})
+    slot.replace({"a.parquet": b"new", "c.parquet": b"new"}, dated={})
 """
 
 
 def test_a_writer_that_dies_at_any_step_leaves_the_old_result_or_the_new(tmp_path):
     slot = Slot(tmp_path / "out")
-    old = {slot.path / "a": b"old", slot.path / "b": b"old"}
-    new = {slot.path / "a": b"new", slot.path / "c": b"new"}
+    old = {slot.path / "a.parquet": b"old", slot.path / "b.parquet": b"old"}
+    new = {slot.path / "a.parquet": b"new", slot.path / "c.parquet": b"new"}
     left = []
     for step in itertools.count():
         slot.path.mkdir()

@@ -174,8 +174,8 @@ def test_out_cannot_lie_inside_a_file(rules):
 
 def test_a_link_to_itself_is_refused(job, rules):
     (job / "out").symlink_to("out")
-    rules().refused("give -o a new or empty folder")
-    run("verify", "out").refused("no such artifact")
+    rules().refused("loop of symbolic links")
+    run("verify", "out").refused("loop of symbolic links")
 
 
 def test_a_users_folder_in_the_place_of_a_table_is_not_replaced(rules, out):
