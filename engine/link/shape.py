@@ -64,7 +64,7 @@ def sampled(model: Model, spec: ScaleSpec, settings: Mcmc) -> Scaled:
     chains = sample(model, spec.control.shape_sd == "estimate", settings)
     used = chains.positions if has_bias(spec.model_variant) else chains.positions[..., :-1]
     gates, failure = audit(chains, np.dstack([used, chains.spreads, chains.epsilon]))
-    figures = {"shape_sd": chains.spreads.mean()} if chains.spreads.size else {}
+    figures = {"shape_sd": float(chains.spreads.mean())} if chains.spreads.size else {}
     if chains.epsilon.size:
         epsilon = Marginals.of_draws(chains.epsilon.reshape(-1, 1))
         figures |= {"epsilon": epsilon.mean[0], "epsilon_sd": epsilon.sd[0]}

@@ -125,7 +125,7 @@ def errors(artifact: Artifact, predictions: pl.DataFrame) -> Panel:
             linewidths=0 if crowded else 0.3,
             rasterized=crowded,
         )
-        dots.set_clim(-reach, reach)
+        dots.set_clim(-float(reach), float(reach))
         axes.figure.colorbar(dots, location="top", label="observed less predicted", aspect=30)
         _to_scale(axes, rows)
         return []
