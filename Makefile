@@ -25,7 +25,7 @@ lint: .venv/installed-lint .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/typing/heldout
-	ln -sf ../../../cli ../../../engine ../../../schemas build/typing/heldout/
+	ln -sf ../../../cli ../../../engine ../../../schemas ../../../cli/api/__init__.py build/typing/heldout/
 	$(BIN)/mypy
 	PYTHONPATH=build/typing $(BIN)/lint-imports
 

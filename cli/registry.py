@@ -1,11 +1,6 @@
 """The analyses. Listing them imports none, so that `--help` and each run load only their own."""
 
-import pkgutil
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from heldout.cli.analysis import Analysis
 
 
 @dataclass(frozen=True)
@@ -31,10 +26,6 @@ class Command:
         """The analysis that it belongs to: `link` for `link fit`."""
         return self.kind.partition(".")[0]
 
-    def load(self) -> Analysis:
-        analysis: Analysis = pkgutil.resolve_name(self.analysis)
-        return analysis
-
 
 COMMANDS: dict[str, Command] = {}
 GROUPS = {"link": "Put two paired-comparison scales on one ruler."}
@@ -48,12 +39,20 @@ def families() -> list[str]:
     return list(dict.fromkeys(command.family for command in COMMANDS.values()))
 
 
-register(Command("rules", "heldout.cli.rules:RULES", "Score threshold rules on held-out groups."))
-register(Command("screen", "heldout.cli.screen:SCREEN", "Rate a screening rule against a roster."))
+register(
+    Command(
+        "rules", "heldout.cli.analyses.rules:RULES", "Score threshold rules on held-out groups."
+    )
+)
+register(
+    Command(
+        "screen", "heldout.cli.analyses.screen:SCREEN", "Rate a screening rule against a roster."
+    )
+)
 register(
     Command(
         "select",
-        "heldout.cli.select:SELECT",
+        "heldout.cli.analyses.select:SELECT",
         "Select variables on spatially blocked folds.",
         code_options={"learner": "The estimator for `learner: {kind: external}`."},
     )
@@ -61,16 +60,20 @@ register(
 register(
     Command(
         "link.scale",
-        "heldout.cli.link:SCALE",
+        "heldout.cli.analyses.link:SCALE",
         "Scale one set from its own judgments.",
         example="last_year.yaml -o runs/last_year",
     )
 )
-register(Command("link.prepare", "heldout.cli.link:PREPARE", "Check and fingerprint the evidence."))
+register(
+    Command(
+        "link.prepare", "heldout.cli.analyses.link:PREPARE", "Check and fingerprint the evidence."
+    )
+)
 register(
     Command(
         "link.fit",
-        "heldout.cli.link:FIT",
+        "heldout.cli.analyses.link:FIT",
         "Estimate the offset between two sets.",
         example="spec.yaml -o runs/link",
     )
@@ -78,9 +81,9 @@ register(
 register(
     Command(
         "link.predict",
-        "heldout.cli.link:PREDICT",
+        "heldout.cli.analyses.link:PREDICT",
         "Predict and score held-out pairs.",
         example="score.yaml -o runs/score",
     )
 )
-register(Command("kernels", "heldout.cli.kernels:KERNELS", "Compare event-kernel models."))
+register(Command("kernels", "heldout.cli.analyses.kernels:KERNELS", "Compare event-kernel models."))

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heldout.cli import registry
-from heldout.cli.json_schema import json_schema
+from heldout.cli.commands.schema import json_schema
+from heldout.cli.run.analysis import Analysis
 
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
 TABLE = re.compile(r"^<!-- keys: (\w+) -->\n(?:\|.*\n)*", re.MULTILINE)
@@ -26,7 +27,7 @@ def models() -> dict[str, dict]:
         schema = json_schema(command)
         found |= schema.get("$defs", {})
         if "properties" in schema:
-            found[command.load().spec.__name__] = schema
+            found[Analysis.of(command).spec.__name__] = schema
     return found
 
 

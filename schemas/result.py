@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from heldout.schemas.manifest import Notice
+from heldout.schemas.refusal import listed
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,38 @@ def one_row(**columns: tuple[Any, Any]) -> pl.DataFrame:
             for name, (kind, value) in columns.items()
         }
     )
+
+
+class Failure(Exception):
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(code, reason)
+        self.code, self.reason = code, reason
+
+
+class Warnings:
+    def __init__(self) -> None:
+        self.messages: dict[str, dict[str, None]] = {}
+
+    def add(self, code: str, message: str) -> None:
+        self.messages.setdefault(code, {})[message] = None
+
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(code=code, message=listed(messages, separator="; "))
+            for code, messages in self.messages.items()
+        ]
+
+
+Schema = dict[str, type]
+
+
+def texts(*names: str) -> Schema:
+    return dict.fromkeys(names, str)
+
+
+def integers(*names: str) -> Schema:
+    return dict.fromkeys(names, int)
+
+
+def floats(*names: str) -> Schema:
+    return dict.fromkeys(names, float)

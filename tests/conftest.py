@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from heldout.engine import workers
+from heldout.engine.parallel import workers
 
 pytest.register_assert_rewrite("support")
 

@@ -53,7 +53,7 @@ def test_windows_is_told_in_one_line_to_use_wsl():
 import os, signal, sys
 sys.platform, sys.modules["fcntl"] = "win32", None
 del os.register_at_fork, os.fork, signal.SIGPIPE, signal.SIGKILL
-from heldout.cli.process import main
+from heldout.cli.commands.main import main
 main()
 """
     done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True)

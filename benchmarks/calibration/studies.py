@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from heldout.cli.notebook import screen
-from heldout.engine.paired import mean_interval
+from heldout.engine.numerics.intervals import mean_interval
 from heldout.schemas.refusal import Refusal
 
 

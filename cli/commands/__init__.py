@@ -1,1 +1,5 @@
-"""What each command does, imported only when it runs."""
+"""The command line. What each command does is imported only when it runs."""
+
+import time
+
+STARTED_NS = time.time_ns()  # of the command

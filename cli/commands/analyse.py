@@ -4,18 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from heldout.cli import process, runner, terminal
+from heldout.cli import commands
+from heldout.cli.console import terminal
 from heldout.cli.reading.inputs import READING_WARNINGS
 from heldout.cli.reading.spec import read_spec
 from heldout.cli.registry import Command
-from heldout.cli.summary import summary_blocks, tell_warnings
-from heldout.cli.swap import Slot
-from heldout.cli.workers import local_workers, on_cluster
+from heldout.cli.run import runner
+from heldout.cli.run.analysis import Analysis
+from heldout.cli.run.summary import summary_blocks, tell_warnings
+from heldout.cli.run.workers import local_workers, on_cluster
+from heldout.cli.store.atomic_write import WholeFolder
 from heldout.schemas.refusal import Refusal, nearest
 
 if TYPE_CHECKING:
-    from heldout.cli.depfile import Depfile
-    from heldout.cli.rehearsal import Forecast
+    from heldout.cli.run.depfile import Depfile
+    from heldout.cli.run.dry_run import DryRun
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,16 @@ def analyse(
 ) -> None:
     _check_codes(command, options.fail_on)
     source = read_spec(spec, overrides)
-    target, working_folder, depfile = Slot.at(out).path, Path.cwd(), _depfile(options.depfile, out)
+    target, working_folder, depfile = (
+        WholeFolder.at(out).path,
+        Path.cwd(),
+        _depfile(options.depfile, out),
+    )
     with (
         local_workers(options.workers, options.quiet) as pool,
         on_cluster(pool, options.scheduler, code) as cluster,
     ):
-        started = process.STARTED_NS
+        started = commands.STARTED_NS
         job = runner.Job(command, source, code, target, pool, options.force, started, depfile)
         done = _rehearse(job) if options.dry_run else runner.run(job)
     if not isinstance(done, runner.Outcome):
@@ -60,7 +67,7 @@ def analyse(
 
 def _check_codes(command: Command, codes: list[str]) -> None:
     """A misspelt code would never fail anything."""
-    known = (*command.load().warnings, *READING_WARNINGS)
+    known = (*Analysis.of(command).warnings, *READING_WARNINGS)
     for code in codes:
         if code not in known:
             problem = f"`heldout {command.words}` has no warning {code}{nearest(code, known)}"
@@ -70,18 +77,18 @@ def _check_codes(command: Command, codes: list[str]) -> None:
 def _depfile(path: Path | None, out: Path) -> Depfile | None:
     if path is None:
         return None
-    from heldout.cli.depfile import Depfile
+    from heldout.cli.run.depfile import Depfile
 
     return Depfile(path.absolute(), out)
 
 
-def _rehearse(job: runner.Job) -> Forecast:
-    from heldout.cli.rehearsal import rehearse
+def _rehearse(job: runner.Job) -> DryRun:
+    from heldout.cli.run.dry_run import dry_run
 
-    return rehearse(job)
+    return dry_run(job)
 
 
-def _foretell(forecast: Forecast, out: Path, options: Options) -> None:
+def _foretell(forecast: DryRun, out: Path, options: Options) -> None:
     tell_warnings(forecast.warnings)
     reasons = forecast.reasons
     if options.as_json:

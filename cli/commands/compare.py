@@ -4,12 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from heldout.cli import terminal
-from heldout.cli.analysis import Headline
-from heldout.cli.artifact import Artifact
-from heldout.cli.blocks import ABSENT, Block, Grid, figure, interval
-from heldout.cli.comparison import LEVEL, Comparison, compare, headline
-from heldout.cli.differences import Change, as_written
+from heldout.cli.audit.comparison import LEVEL, Comparison, compare, headline
+from heldout.cli.console import terminal
+from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval
+from heldout.cli.run.analysis import Headline
+from heldout.cli.store.artifact import Artifact
+from heldout.cli.store.differences import Change, as_written
 from heldout.schemas.refusal import LONGEST_QUOTE, counted
 
 

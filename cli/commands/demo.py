@@ -11,10 +11,11 @@ from pathlib import Path
 
 from typer import Typer
 
-from heldout.cli import new_files, process, registry, terminal
-from heldout.cli.commands.init import entering_command
+from heldout.cli import commands, registry
+from heldout.cli.commands.init import Example, entering_command
 from heldout.cli.commands.report import report
-from heldout.cli.example import Example
+from heldout.cli.console import terminal
+from heldout.cli.store import new_files
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 
@@ -70,7 +71,7 @@ def _run(example: Example, folder: Path, app: Typer) -> None:
     with chdir(folder):
         for step in example.run:
             terminal.emit_lines([f"$ heldout {step}"])
-            process.STARTED_NS = time.time_ns()  # so that each artifact has its own duration
+            commands.STARTED_NS = time.time_ns()  # so that each artifact has its own duration
             # Typer answers an interrupt with an exit code.
             if code := app(shlex.split(step), prog_name="heldout", standalone_mode=False):
                 raise SystemExit(code)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from heldout.cli import terminal
-from heldout.cli.artifact import Artifact
-from heldout.cli.currency import Link, check_inputs
+from heldout.cli.audit.input_status import Link, check_inputs
+from heldout.cli.console import terminal
+from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import Refusal, counted
 
 Node = dict[str, Any]

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from heldout.cli import terminal
-from heldout.cli.artifact import Artifact
+from heldout.cli.console import terminal
 from heldout.cli.report import output
-from heldout.cli.report.startup import load_matplotlib
+from heldout.cli.report.matplotlib_import import load_matplotlib
+from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import counted
 
 
@@ -19,16 +19,16 @@ def report(
         output.check_figures_folder(figures, target)
     artifacts = _opened(paths)
     load_matplotlib()
-    from heldout.cli.report.gallery import Gallery
+    from heldout.cli.report.figures import FigureSet
     from heldout.cli.report.page import render
 
-    gallery = Gallery(detail)
-    page, texts = render(artifacts, gallery), {}
+    drawn = FigureSet(detail)
+    page, texts = render(artifacts, drawn), {}
     lines = [
-        f"Wrote {out}: {counted(len(artifacts), 'artifact')}, {counted(gallery.count, 'figure')}."
+        f"Wrote {out}: {counted(len(artifacts), 'artifact')}, {counted(drawn.count, 'figure')}."
     ]
-    if figures and gallery.files:
-        for name, text in gallery.files.items():
+    if figures and drawn.files:
+        for name, text in drawn.files.items():
             texts[output.replaceable(figures / name, "--figures")] = text
         lines.append(f"Wrote {counted(len(texts), 'SVG file')} in {figures}.")
     output.write_all(texts | {target: page})

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from heldout.cli import terminal
-from heldout.cli.artifact import Artifact, read_table
-from heldout.cli.options import Format
-from heldout.cli.summary import summary_blocks, tell_warnings
+from heldout.cli.commands.options import Format
+from heldout.cli.console import terminal
+from heldout.cli.run.summary import summary_blocks, tell_warnings
+from heldout.cli.store.artifact import Artifact, read_table
 
 
 def show(path: Path, table: str | None, form: Format | None) -> None:
@@ -15,6 +15,6 @@ def show(path: Path, table: str | None, form: Format | None) -> None:
         )
         tell_warnings(warnings)
         return terminal.emit_blocks(blocks)
-    from heldout.cli.formats import emit_table
+    from heldout.cli.commands.table_output import emit_table
 
     emit_table(read_table(path, table or "summary"), form)

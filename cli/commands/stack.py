@@ -4,10 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
-from heldout.cli import terminal
-from heldout.cli.artifact import read_table
-from heldout.cli.formats import as_text, emit_table
-from heldout.cli.options import Format
+from heldout.cli.commands.options import Format
+from heldout.cli.commands.table_output import as_text, emit_table
+from heldout.cli.console import terminal
+from heldout.cli.store.artifact import read_table
 
 LEADING = "artifact"
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from heldout.cli import terminal
-from heldout.cli.artifact import Artifact, Damaged
-from heldout.cli.currency import Link, check_inputs
-from heldout.cli.reading.files import STDIN, is_pipe
+from heldout.cli.audit.input_status import Link, check_inputs
+from heldout.cli.console import terminal
+from heldout.cli.store.artifact import Artifact, Damaged
+from heldout.cli.store.files import STDIN, is_pipe
 from heldout.schemas.refusal import Refusal, nearest
 
 
@@ -119,8 +119,8 @@ def _examine(path: Path, checks: Checks, finding: Finding) -> None:
         is_lost = any(link.state == "missing" for link in links)
         hint = "; --input NAME=PATH finds a moved input" if is_lost else ""
         return finding.faults.append(f"not recomputed, for the above{hint}")
-    from heldout.cli.recomputation import not_reproduced
-    from heldout.cli.workers import local_workers
+    from heldout.cli.audit.recomputation import not_reproduced
+    from heldout.cli.run.workers import local_workers
 
     with local_workers(checks.workers, checks.quiet) as workers:
         places = {link.name: link.path for link in links}

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heldout.cli.artifact import Artifact, holds_manifest
+from heldout.cli.console.paths import shown
 from heldout.cli.reading.code import Code, import_code
-from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin, shown
 from heldout.cli.reading.folder import list_shards, read_folder
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.spellings import check_float_spellings, similar_labels
 from heldout.cli.reading.table import Table, read_file
+from heldout.cli.store.artifact import Artifact, holds_manifest
+from heldout.cli.store.files import STDIN, is_pipe, read_bytes, read_stdin
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
 from heldout.schemas.manifest import FILE, InputRecord, Notice

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from heldout.cli.reading import yaml_data
-from heldout.cli.reading.files import STDIN, is_pipe, read_bytes, read_stdin
 from heldout.cli.reading.text import decode
+from heldout.cli.store.files import STDIN, is_pipe, read_bytes, read_stdin
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import with_value
 

@@ -1,1 +1,1 @@
-"""One self-contained page about artifacts. Only `analyses` knows what any of them holds."""
+"""One self-contained page about artifacts. It knows nothing of any one analysis."""

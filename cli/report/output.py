@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
-from heldout.cli.destination import check_outside_artifacts
-from heldout.cli.reading.files import read_bytes, shown
+from heldout.cli.console.paths import shown
+from heldout.cli.store.files import read_bytes
+from heldout.cli.store.output_guard import check_outside_artifacts
 from heldout.schemas.refusal import Refusal
 
 # On the second line of every file that `report` writes, and so may replace.

@@ -12,14 +12,15 @@ import yaml
 from markupsafe import Markup
 
 from heldout.cli import __version__, registry
-from heldout.cli.artifact import Artifact
-from heldout.cli.blocks import Block, Grid
+from heldout.cli.console.blocks import Block, Grid
 from heldout.cli.report import svg, tables
-from heldout.cli.report.gallery import Drawn, Gallery
+from heldout.cli.report.content import Reporter, Table
+from heldout.cli.report.figures import Figure, FigureSet
 from heldout.cli.report.output import MARK
-from heldout.cli.report.parts import Reporter, Table
-from heldout.cli.report.sides import Sides, side_by_side
+from heldout.cli.report.side_by_side import SideBySide, side_by_side
 from heldout.cli.report.text import legible
+from heldout.cli.run.analysis import Analysis
+from heldout.cli.store.artifact import Artifact
 
 LONGEST_SPEC = 20_000  # characters
 NUMBERS = re.compile(r"[-+]?\d([-+\d.,e/]| to | of )*")
@@ -27,8 +28,8 @@ NUMBERS = re.compile(r"[-+]?\d([-+\d.,e/]| to | of )*")
 
 @dataclass(frozen=True)
 class Together:
-    sides: Sides
-    figures: list[Drawn]
+    sides: SideBySide
+    figures: list[Figure]
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,19 @@ class Account:
     together: Together | None  # comes before the first of several of a kind
     finding: str
     summary: list[Block]
-    figures: list[Drawn]
+    figures: list[Figure]
     tables: list[Table]
     methods: str
 
 
-def render(artifacts: Sequence[Artifact], gallery: Gallery) -> str:
+def render(artifacts: Sequence[Artifact], figure_set: FigureSet) -> str:
     with svg.styled():
-        accounts = [_account(artifact, artifacts, gallery) for artifact in artifacts]
+        accounts = [_account(artifact, artifacts, figure_set) for artifact in artifacts]
     return _template().render(accounts=accounts, mark=Markup(MARK), version=__version__)
 
 
 def _reporter(command: registry.Command) -> Reporter:
-    if name := command.load().report:
+    if name := Analysis.of(command).report:
         reporter: Reporter = pkgutil.resolve_name(name)
         return reporter
     return Reporter(methods=lambda _: "", tables=_every_table)
@@ -60,23 +61,23 @@ def _every_table(artifact: Artifact) -> list[Table]:
     return [Table(name, name, artifact.table(name)) for name in artifact.manifest.tables]
 
 
-def _account(artifact: Artifact, among: Sequence[Artifact], gallery: Gallery) -> Account:
+def _account(artifact: Artifact, among: Sequence[Artifact], figure_set: FigureSet) -> Account:
     command = artifact.command
-    reporter, summary = _reporter(command), command.load().summarise(artifact)
+    reporter, summary = _reporter(command), Analysis.of(command).summarise(artifact)
     opening = next((block for block in summary if isinstance(block, str)), "")
     finding = reporter.finding(artifact) if reporter.finding else opening
     alike, together = [each for each in among if each.manifest.kind == command.kind], None
     if len(alike) > 1 and artifact is alike[0]:
         sides = side_by_side(alike)
         plots = [*sides.plots, *reporter.overlays(alike)]
-        together = Together(sides, gallery.draw(f"all-{command.kind}", plots))
+        together = Together(sides, figure_set.draw(f"all-{command.kind}", plots))
     return Account(
         artifact,
         command,
         together,
         finding,
         [block for block in summary if not (isinstance(block, str) and finding.startswith(block))],
-        gallery.draw(artifact.name, reporter.plots(artifact)),
+        figure_set.draw(artifact.name, reporter.plots(artifact)),
         [table for table in reporter.tables(artifact) if table.rows.height],
         reporter.methods(artifact),
     )

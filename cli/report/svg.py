@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import AutoLocator
 
+from heldout.cli.report.content import Legend, Panel
 from heldout.cli.report.output import MARK
-from heldout.cli.report.parts import Legend, Panel
 from heldout.cli.report.style import LINE, SETTINGS, WIDTH
 from heldout.cli.report.text import fitted, width
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import median_high
 from typing import Any
 
-from heldout.cli.blocks import ABSENT, Grid
-from heldout.cli.report.parts import Table
+from heldout.cli.console.blocks import ABSENT, Grid
+from heldout.cli.report.content import Table
 
 MOST_ROWS = 20
 LONGEST_CELL = 300

@@ -11,8 +11,8 @@ from matplotlib.axis import Axis, XAxis
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from heldout.cli.console.terminal import plain
 from heldout.cli.report.style import FONT_SIZE, LINE
-from heldout.cli.terminal import plain
 
 NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 LONGEST_LABEL = 400  # characters; more never fit

@@ -7,7 +7,7 @@ from heldout.engine.kernels.lanes import run_lanes
 from heldout.engine.kernels.study import Study
 from heldout.engine.kernels.tables import model_tables, study_tables
 from heldout.engine.kernels.warnings import notices
-from heldout.engine.workers import Workers
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Result, one_row

@@ -8,9 +8,9 @@ from statistics import NormalDist
 import numpy as np
 from scipy.special import stdtr
 
-from heldout.engine.arrays import Floats, Ints
-from heldout.engine.paired import t_critical
-from heldout.engine.slices import batches
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.intervals import t_critical
+from heldout.engine.numerics.slices import batches
 from heldout.schemas.kernels.spec import Uncertainty
 
 

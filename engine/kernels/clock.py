@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.refusal import Refusal
 
 FEWEST_ROWS = 3

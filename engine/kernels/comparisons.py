@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from heldout.engine.arrays import Floats
-from heldout.engine.columns import floats, texts
 from heldout.engine.kernels.lanes import Entry, Lanes
-from heldout.engine.paired import mean_interval
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.intervals import mean_interval
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import listed
+from heldout.schemas.result import floats, texts
 
 DIFFERENCE = floats("delta", "group_delta", "se", "lower", "upper") | {"groups": int, "reason": str}
 COMPARISONS = texts("lane", "alternative", "status") | floats("r2", "reference_r2") | DIFFERENCE

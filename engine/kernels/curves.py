@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats, Ints
 from heldout.engine.kernels.band import by_crossings, by_multipliers
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.regression import Regression
 from heldout.engine.kernels.ridge import Ridge
 from heldout.engine.kernels.study import Study
-from heldout.engine.paired import t_critical
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.intervals import t_critical
 from heldout.schemas.kernels.spec import Uncertainty
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from heldout.engine.failure import Failure
 from heldout.engine.kernels.masks import Mask
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.study import Study
 from heldout.schemas.refusal import nearest
+from heldout.schemas.result import Failure
 
 
 def of_declaration(model: Model, study: Study) -> Iterator[Failure]:

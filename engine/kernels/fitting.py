@@ -5,10 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Ints
-from heldout.engine.failure import Failure
-from heldout.engine.folds import balanced_folds
-from heldout.engine.gram import Moments
 from heldout.engine.kernels.curves import Curves, final_fit
 from heldout.engine.kernels.grams import group_grams
 from heldout.engine.kernels.layout import Layout
@@ -19,8 +15,12 @@ from heldout.engine.kernels.regression import Regression
 from heldout.engine.kernels.residuals import Residuals, held_out_residuals
 from heldout.engine.kernels.scores import Scores, cross_validate, has_inner_step
 from heldout.engine.kernels.study import Study
-from heldout.engine.workers import Workers
+from heldout.engine.numerics.arrays import Flags, Ints
+from heldout.engine.numerics.folds import balanced_folds
+from heldout.engine.numerics.gram import Moments
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.kernels.spec import Uncertainty
+from heldout.schemas.result import Failure
 
 
 @dataclass(frozen=True)

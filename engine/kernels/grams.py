@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, sparse
 
-from heldout.engine.arrays import Flags, Floats
 from heldout.engine.kernels.layout import Layout
 from heldout.engine.kernels.masks import Mask
 from heldout.engine.kernels.recordings import Recording
-from heldout.engine.workers import Workers
+from heldout.engine.numerics.arrays import Flags, Floats
+from heldout.engine.parallel.workers import Workers
 
 FFT_FROM = 200_000  # entries of a Toeplitz block
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
-from heldout.engine.failure import Failure
 from heldout.engine.kernels import failures
 from heldout.engine.kernels.fitting import Fitted, fit_models
 from heldout.engine.kernels.limits import check_size
 from heldout.engine.kernels.masks import Mask
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.study import Study
-from heldout.engine.workers import Workers
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.kernels.spec import KernelsSpec
+from heldout.schemas.result import Failure
 from heldout.schemas.table import folded
 
 

@@ -12,11 +12,11 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.kernels.predictors import Lagged, Model, Ramp
 from heldout.engine.kernels.recordings import Recording
 from heldout.engine.kernels.study import Study
-from heldout.engine.slices import side_by_side
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.slices import side_by_side
 
 
 @dataclass(frozen=True)

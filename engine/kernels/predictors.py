@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
 from heldout.engine.kernels.recordings import Recording
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.kernels.model import Alternative, Kernel
 from heldout.schemas.table import folded
 

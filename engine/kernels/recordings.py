@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats, Ints
 from heldout.engine.kernels.clock import Clock
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.table import LARGEST_VALUE, bad_cells, check_magnitude, folded

@@ -5,12 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats, Ints
-from heldout.engine.failure import Failure
-from heldout.engine.gram import Moments
 from heldout.engine.kernels.grams import Grams
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.ridge import Ridge, ridge
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.gram import Moments
+from heldout.schemas.result import Failure
 
 ROUNDING = 1e-13  # of a sum of squares: a smaller remainder has under three good digits
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.kernels.layout import Layout
 from heldout.engine.kernels.masks import Mask, run_starts
 from heldout.engine.kernels.recordings import Recording
-from heldout.engine.workers import Workers
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.parallel.workers import Workers
 
 FIGURES = ("rmse", "mae", "residual_mean", "residual_sd", "lag1", "durbin_watson")
 FLAT = 1e-22  # of the sum of squares

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from heldout.engine.arrays import Flags, Floats
-from heldout.engine.gram import Moments
+from heldout.engine.numerics.arrays import Flags, Floats
+from heldout.engine.numerics.gram import Moments
 
 NULL_EIGENVALUE = 1e-12  # of the largest
 SAFE_ALPHA = 1e-11  # of the trace: from here up, no direction can be left out

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
 from heldout.engine.kernels.predictors import Model
 from heldout.engine.kernels.regression import Regression
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.kernels.model import Validation
 
 TIE = 1e-12

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.arrays import Ints
 from heldout.engine.kernels.recordings import (
     Events,
     Recording,
@@ -15,6 +14,7 @@ from heldout.engine.kernels.recordings import (
     signal_names,
     split_samples,
 )
+from heldout.engine.numerics.arrays import Ints
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import Refusal

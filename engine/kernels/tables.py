@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from heldout.engine.columns import Schema, floats, texts
-from heldout.engine.failure import Failure
 from heldout.engine.kernels.fitting import Fitted
 from heldout.engine.kernels.lanes import Entry
 from heldout.engine.kernels.residuals import FIGURES
 from heldout.engine.kernels.study import Study
+from heldout.schemas.result import Failure, Schema, floats, texts
 
 LEADING: Schema = {"lane": str, "alternative": str}
 RECORDING: Schema = {"subject": str, "session": str}

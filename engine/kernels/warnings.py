@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from heldout.engine.failure import Failure
 from heldout.engine.kernels.lanes import Entry, Lanes
 from heldout.engine.kernels.study import Study
-from heldout.engine.warnings import Warnings
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import counted, listed
+from heldout.schemas.result import Failure, Warnings
 
 
 def notices(

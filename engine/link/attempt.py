@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from heldout.engine.link.mcmc import require_sampler
-from heldout.engine.workers import Workers
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.link.control import Control
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats
 from heldout.engine.link.covariance import Covariance, invert
 from heldout.engine.link.newton import minimise
 from heldout.engine.link.posterior import SPREAD_PRIOR_SD, Model, Point
+from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.schemas.link.control import Limits
 
 

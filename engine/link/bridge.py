@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy.linalg import blas, block_diag, lapack, solve_triangular
 
-from heldout.engine.arrays import Floats, Ints
 from heldout.engine.link.priors import Prior
-from heldout.engine.slices import side_by_side
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.slices import side_by_side
 
 RANK_PIVOT = 1e-10  # of the largest variance
 # Smaller pivots stay whitened in z, since their precision would swamp the others' digits.

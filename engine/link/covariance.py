@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.link.inverse import invert_upper
 from heldout.engine.link.likelihood import Contests
 from heldout.engine.link.priors import Prior
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ mean that one SD of it causes. The mean itself stays that of the judge's estimat
 from copy import copy
 from dataclasses import dataclass, replace
 
-from heldout.engine.arrays import Floats
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.link.control import Limits
 
 # A move matters only squared and beside the variance, so its refits may stop early.

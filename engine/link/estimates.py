@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats
-from heldout.engine.failure import Failure
+from heldout.engine.numerics.arrays import Floats
+from heldout.schemas.result import Failure
 
 TAILS = (0.025, 0.975)
 NORMAL_QUANTILE = NormalDist().inv_cdf(TAILS[1])

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from heldout.engine.failure import Failure
 from heldout.engine.link import judgments
 from heldout.engine.link.attempt import fitting
 from heldout.engine.link.estimates import Estimate, Marginals
@@ -16,12 +15,11 @@ from heldout.engine.link.prepare import Prepared, control_warnings, prepare
 from heldout.engine.link.priors import Exchangeable, Prior
 from heldout.engine.link.quadrature import OffsetDensity
 from heldout.engine.link.sampled import fit_sampled
-from heldout.engine.warnings import Warnings
-from heldout.engine.workers import Workers
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.link.control import E1, E2
 from heldout.schemas.link.spec import ROLES, FitSpec, PrepareSpec
-from heldout.schemas.result import Result, one_row
+from heldout.schemas.result import Failure, Result, Warnings, one_row
 
 COPIED = ("observations", "sources", "fingerprints")
 

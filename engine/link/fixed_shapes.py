@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags
 from heldout.engine.link.estimates import TAILS, Estimate, Marginals
 from heldout.engine.link.modes import COMPETING
 from heldout.engine.link.quadrature import OffsetDensity, Rule
+from heldout.engine.numerics.arrays import Flags
 from heldout.schemas.link.control import Control
 
 

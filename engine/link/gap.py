@@ -9,11 +9,11 @@ share an item count, and those of different pairs are taken to correlate through
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss, hermevander
 
-from heldout.engine.arrays import Floats, Ints
 from heldout.engine.link.bound import Approximation
 from heldout.engine.link.likelihood import with_lapses
 from heldout.engine.link.logistic import CELLS_IN_CACHE, log_sigmoid
-from heldout.engine.slices import batches
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.slices import batches
 
 DEGREES = np.arange(3, 11)
 NODES = 32

@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link.mcmc import Chains
+from heldout.engine.numerics.arrays import Floats
+from heldout.schemas.result import Failure
 
 FEWEST_DRAWS = 4  # in a chain, for any diagnostic
 TAILS = (0.05, 0.95)  # Vehtari et al. (2021), section 4.3

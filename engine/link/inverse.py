@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from heldout.engine.arrays import Flags, Floats
-from heldout.engine.slices import batches
+from heldout.engine.numerics.arrays import Flags, Floats
+from heldout.engine.numerics.slices import batches
 
 # Blocks pay for their copies from this size, if at most this share of the entries joins them.
 BLOCKS_FROM = 500

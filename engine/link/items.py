@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.labels import codes, levels
 from heldout.schemas.link.tables import LONG_DRAWS
 from heldout.schemas.refusal import Refusal, check_limit, counted, listed, quoted

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags, Ints
+from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.link.tables import JUDGMENT_COLUMNS
 from heldout.schemas.refusal import SHOWN, Refusal, listed, quoted

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation, Guess
 from heldout.engine.link.gap import WIDEST_MARGIN, gap
 from heldout.engine.link.posterior import Point, lapse_rate, log_lapse_prior
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.link.control import Limits
+from heldout.schemas.result import Failure
 
 STEP = 0.05  # in λ, for central differences
 NEGLIGIBLE = 0.2  # SDs; an error of this size costs half a point of coverage

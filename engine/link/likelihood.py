@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.link.logistic import averages
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)

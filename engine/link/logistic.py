@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
-from heldout.engine.slices import batches
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.slices import batches
 
 ACCURACY = 1e-12
 # Rows are grouped by these ceilings on their SD; the narrower a law, the fewer nodes it needs.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link.posterior import SPREAD_PRIOR_SD, Model, lapse_rate
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.link.control import Mcmc
 from heldout.schemas.refusal import Refusal
+from heldout.schemas.result import Failure
 
 
 @dataclass(frozen=True)

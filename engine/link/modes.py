@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link.newton import minimise, solve
 from heldout.engine.link.posterior import Hessian, Model, Point
 from heldout.engine.link.quadrature import NEGLIGIBLE, OffsetDensity, Rule
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.link.control import Limits
+from heldout.schemas.result import Failure
 
 COMPETING = 10.0  # log units from the best
 SAME_MODE = 0.05  # logits, in every position

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
 from heldout.engine.link.posterior import Hessian, Point
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.link.control import Limits
 
 HALVINGS = 40

@@ -3,8 +3,6 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags, Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link import variational
 from heldout.engine.link.covariance import Covariance, invert
 from heldout.engine.link.doubt import Doubt, judge_moves
@@ -13,8 +11,9 @@ from heldout.engine.link.likelihood import terms
 from heldout.engine.link.modes import COMPETING, find_modes, offset_starts
 from heldout.engine.link.posterior import Model, Point
 from heldout.engine.link.priors import Exchangeable
-from heldout.engine.warnings import Warnings
+from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.schemas.link.control import Control
+from heldout.schemas.result import Failure, Warnings
 
 
 def fit_normal(

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from heldout.engine.arrays import Floats
 from heldout.engine.link import judgments
 from heldout.engine.link.items import (
     check_covers,
@@ -16,6 +15,7 @@ from heldout.engine.link.items import (
     judged_items,
     point_values,
 )
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.fingerprint import json_digest, sha256
 from heldout.schemas.inputs import Inputs, Parent
 from heldout.schemas.link.spec import ItemSet

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
 from heldout.engine.link.likelihood import Contests, Terms, terms
 from heldout.engine.link.priors import Exchangeable, Prior
+from heldout.engine.numerics.arrays import Floats
 
 LAPSE_PRIOR = (2.0, 20.0)  # ε is Beta
 SPREAD_PRIOR_SD = 0.7  # of ρ, the log of a set's spread

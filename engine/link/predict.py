@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags, Floats, Ints
 from heldout.engine.link import judgments
 from heldout.engine.link.likelihood import with_lapses
 from heldout.engine.link.logistic import ACCURACY, log_average, log_sigmoid
-from heldout.engine.slices import batches
-from heldout.engine.workers import Workers
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.slices import batches
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import Inputs, Parent
 from heldout.schemas.link.spec import PredictSpec

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats
 from heldout.engine.link import judgments
 from heldout.engine.link.items import check_dense, check_drawn, long_draws
 from heldout.engine.link.payloads import Judged, Payload, Placed, read_payload, valid_summary
-from heldout.engine.warnings import Warnings
-from heldout.engine.workers import Workers
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.fingerprint import fingerprint, json_digest
 from heldout.schemas.inputs import Inputs, Parent
 from heldout.schemas.link.control import E1, E2, Control, DeltaPrior
@@ -25,7 +24,7 @@ from heldout.schemas.link.spec import (
     recorded_control,
 )
 from heldout.schemas.refusal import Refusal, quoted
-from heldout.schemas.result import Result, one_row
+from heldout.schemas.result import Result, Warnings, one_row
 
 KEPT = ("summary", "items", "observations", "sources", "fingerprints")
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
-from heldout.engine.slices import side_by_side
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.slices import side_by_side
 
 
 class Prior(ABC):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link.likelihood import Contests, terms
-from heldout.engine.slices import batches
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.slices import batches
+from heldout.schemas.result import Failure
 
 NEGLIGIBLE = 50.0  # log units below the highest density
 FLAT_BEYOND = 40.0  # logits from a judgment's midpoint, where its curvature is lost in rounding

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
 from heldout.engine.link.bound import Approximation, Guess, mismatch
 from heldout.engine.link.newton import newton_step
+from heldout.engine.numerics.arrays import Floats
 
 MOST_SWEEPS = 30
 MEMORY = 5  # iterates that are mixed

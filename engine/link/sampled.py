@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.gates import audit
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.posterior import Model
+from heldout.engine.numerics.arrays import Flags
 from heldout.schemas.link.control import Mcmc
 
 

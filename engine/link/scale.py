@@ -5,7 +5,6 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from heldout.engine.failure import Failure
 from heldout.engine.link import judgments
 from heldout.engine.link.attempt import fitting
 from heldout.engine.link.estimates import Estimate, Marginals
@@ -15,13 +14,12 @@ from heldout.engine.link.posterior import Model
 from heldout.engine.link.prepare import control_warnings
 from heldout.engine.link.priors import Exchangeable
 from heldout.engine.link.shape import Scaled, approximated, sampled
-from heldout.engine.warnings import Warnings
-from heldout.engine.workers import Workers
+from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import as_labels
 from heldout.schemas.link.spec import ScaleSpec, has_bias, has_lapses
 from heldout.schemas.refusal import Refusal, counted, listed
-from heldout.schemas.result import Result, one_row
+from heldout.schemas.result import Failure, Result, Warnings, one_row
 
 BIAS_PRIOR_SD = 0.3
 

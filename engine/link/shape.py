@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
 
-from heldout.engine.arrays import Floats
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation
 from heldout.engine.link.estimates import Estimate, Marginals
@@ -14,6 +13,7 @@ from heldout.engine.link.lapses import estimate_lapses
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.modes import find_modes
 from heldout.engine.link.posterior import LAPSE_PRIOR, Model, lapse_rate
+from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.link.control import Mcmc
 from heldout.schemas.link.spec import ScaleSpec, has_bias
 

@@ -6,13 +6,13 @@ from operator import attrgetter
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats
-from heldout.engine.failure import Failure
 from heldout.engine.link.bound import Approximation, Guess, approximate
 from heldout.engine.link.newton import halved
 from heldout.engine.link.posterior import Model, Point
 from heldout.engine.link.rough import LONGEST_SPREAD_STEP, leap
+from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.schemas.link.control import Limits
+from heldout.schemas.result import Failure
 
 # With fewer positions an inverse costs less than the rough sweeps that would spare it.
 LEAP_FROM = 100

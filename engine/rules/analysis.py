@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from heldout.engine.parallel.workers import Workers
 from heldout.engine.rules import extra
 from heldout.engine.rules.design import Design
 from heldout.engine.rules.fits import Fitter, fit_patterns
@@ -14,7 +15,6 @@ from heldout.engine.rules.selection import Chooser
 from heldout.engine.rules.survey import Survey, build_survey, evidence, unseen_level_visits
 from heldout.engine.rules.tables import Scored, main_tables
 from heldout.engine.rules.warnings import notices
-from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal, check_limit
 from heldout.schemas.result import Result

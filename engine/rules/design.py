@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Ints
+from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.engine.rules.fits import Fits
 from heldout.engine.rules.selection import Scores
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats
+from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.rules.model import Model, summing, within_groups
 from heldout.engine.rules.survey import Survey
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats, Ints
-from heldout.engine.columns import floats
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.slices import batches
+from heldout.engine.parallel.workers import Workers
 from heldout.engine.rules.design import Design
 from heldout.engine.rules.fits import Fits
 from heldout.engine.rules.grid import MAIN
 from heldout.engine.rules.selection import Choice, Chooser, Scores
-from heldout.engine.slices import batches
-from heldout.engine.workers import Workers
+from heldout.schemas.result import floats
 from heldout.schemas.rules.spec import RulesSpec
 
 RESAMPLES_IN_TASK = 10

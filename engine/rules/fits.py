@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats, Ints
-from heldout.engine.rules.careful import Solved, fit_carefully
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.slices import batches
+from heldout.engine.parallel.workers import Workers
+from heldout.engine.rules.batch_fit import Batch, Series, iterate
 from heldout.engine.rules.estimable import Estimable, RuleTerm
-from heldout.engine.rules.fast import Batch, Series, iterate
 from heldout.engine.rules.model import Model
 from heldout.engine.rules.patterns import Bits, unpacked
+from heldout.engine.rules.single_fit import Solved, fit_carefully
 from heldout.engine.rules.survey import Survey
-from heldout.engine.slices import batches
-from heldout.engine.workers import Workers
 
 # Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
 BATCH_VALUES = 200_000

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Ints
+from heldout.engine.numerics.arrays import Ints
 from heldout.engine.rules.survey import Survey
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal, counted, listed

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags, Ints
+from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.engine.rules.axes import MOST_RULES, from_axes
 from heldout.schemas.cells import stray_words
 from heldout.schemas.inputs import Inputs

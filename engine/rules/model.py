@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from heldout.engine.arrays import Flags, Floats, Ints
-from heldout.engine.linalg import solve_positive
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.linalg import solve_positive
 from heldout.engine.rules.survey import Survey
 
 # Relative to its diagonal entry, a pivot this small is rounding.

@@ -7,9 +7,9 @@ import polars as pl
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from heldout.engine.arrays import Flags, Ints
+from heldout.engine.numerics.arrays import Flags, Ints
+from heldout.engine.numerics.slices import batches
 from heldout.engine.rules.predicate import Term, Translator, column_term
-from heldout.engine.slices import batches
 from heldout.schemas.refusal import nearest
 from heldout.schemas.rules.predicate import column_names, parse, refusal
 from heldout.schemas.table import folded

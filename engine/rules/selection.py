@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.rules.grid import Grid
 
 TIE = 1e-6

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.labels import coded, levels
 from heldout.schemas.refusal import Refusal, check_limit, nearest, quoted

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags, Floats, Ints
-from heldout.engine.rules.careful import REASONS
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.slices import batches
 from heldout.engine.rules.fits import Fits
 from heldout.engine.rules.grid import MAIN, Grid
 from heldout.engine.rules.patterns import Patterns
 from heldout.engine.rules.selection import Choice, Scores
+from heldout.engine.rules.single_fit import REASONS
 from heldout.engine.rules.survey import Survey
-from heldout.engine.slices import batches
 from heldout.schemas.labels import as_labels
 from heldout.schemas.result import one_row
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from heldout.engine.rules.careful import REASONS
 from heldout.engine.rules.grid import MAIN
 from heldout.engine.rules.selection import TIE
+from heldout.engine.rules.single_fit import REASONS
 from heldout.engine.rules.tables import Scored
-from heldout.engine.warnings import Warnings
 from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import counted, listed
+from heldout.schemas.result import Warnings
 
 FEW_GROUPS = 10
 

@@ -3,15 +3,14 @@
 import numpy as np
 import polars as pl
 
+from heldout.engine.parallel.workers import Workers
 from heldout.engine.screen.contrasts import contrasts
 from heldout.engine.screen.rates import by_family, by_target
 from heldout.engine.screen.trials import UNAVAILABLE, as_flags, evidence, line_up
-from heldout.engine.warnings import Warnings
-from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import counted
-from heldout.schemas.result import Result, one_row
-from heldout.schemas.screen import KEY, ScreenSpec
+from heldout.schemas.result import Result, Warnings, one_row
+from heldout.schemas.screen.spec import KEY, ScreenSpec
 
 
 def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:

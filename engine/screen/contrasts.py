@@ -4,14 +4,13 @@ import numpy as np
 import polars as pl
 from scipy.special import betainc, ndtri
 
-from heldout.engine.arrays import Floats, Ints
-from heldout.engine.columns import texts
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.screen.layout import Members
 from heldout.engine.screen.rates import events
 from heldout.engine.screen.trials import NEGATIVE, POSITIVE, UNAVAILABLE, Outcomes, Trials
-from heldout.engine.warnings import Warnings
 from heldout.schemas.refusal import Refusal, listed, nearest, quoted
-from heldout.schemas.screen import FAMILY_METRICS, TARGET_METRICS, Contrast, ScreenSpec
+from heldout.schemas.result import Warnings, texts
+from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, Contrast, ScreenSpec
 
 LABELS = texts("condition", "baseline", "metric", "target")
 

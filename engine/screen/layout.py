@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from heldout.engine.arrays import Ints
-from heldout.engine.slices import batches
+from heldout.engine.numerics.arrays import Ints
+from heldout.engine.numerics.slices import batches
 from heldout.schemas.labels import codes, levels
 
 Places = NDArray[np.int32]

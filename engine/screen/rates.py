@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 from scipy.special import betainccinv, betaincinv
 
-from heldout.engine.arrays import Ints
+from heldout.engine.numerics.arrays import Ints
 from heldout.engine.screen.trials import POSITIVE, UNAVAILABLE, Outcomes, Trials, as_flags
 from heldout.schemas.labels import as_labels
-from heldout.schemas.screen import FAMILY_METRICS, TARGET_METRICS, ScreenSpec
+from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, ScreenSpec
 
 
 def tally(outcomes: Outcomes) -> Ints:

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags
+from heldout.engine.numerics.arrays import Flags
 from heldout.engine.screen.layout import Layout
 from heldout.schemas.cells import to_number
 from heldout.schemas.labels import loosened
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
-from heldout.schemas.screen import KEY
+from heldout.schemas.screen.spec import KEY
 
 
 def _trial(table: pl.DataFrame, row: int) -> str:

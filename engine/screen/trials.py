@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from heldout.engine.arrays import Flags
+from heldout.engine.numerics.arrays import Flags
 from heldout.engine.screen import refusals
 from heldout.engine.screen.layout import Layout, Places
 from heldout.schemas.fingerprint import fingerprint, json_digest

@@ -3,18 +3,17 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.select.honest import Tested, hold_out, nested, pooled
+from heldout.engine.parallel.workers import Workers
+from heldout.engine.select.nested_validation import Tested, hold_out, nested, pooled
 from heldout.engine.select.plan import Plan, make_plan
 from heldout.engine.select.sweep import Sweep, sweep
 from heldout.engine.select.tables import Tables, evidence, inner_stage
 from heldout.engine.select.validation import Context
 from heldout.engine.select.variogram import Variogram
-from heldout.engine.warnings import Warnings
-from heldout.engine.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import counted
-from heldout.schemas.result import Result, one_row
-from heldout.schemas.select import SelectSpec
+from heldout.schemas.result import Result, Warnings, one_row
+from heldout.schemas.select.spec import SelectSpec
 
 
 def compute(spec: SelectSpec, inputs: Inputs, workers: Workers) -> Result:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
-from heldout.engine.folds import balanced_folds
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.folds import balanced_folds
 
 MOST_DIVISIONS = 2**31
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
+from heldout.engine.numerics.arrays import Floats
 
 # Below this many pairs, importing the k-d tree costs more than it saves.
 FEW_PAIRS = 2_000_000

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.select.blocks import Blocks, block_folds
 from heldout.engine.select.distances import nearest_distance
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.supplied import numbered
 from heldout.engine.select.variogram import Variogram
-from heldout.engine.warnings import Warnings
 from heldout.schemas.refusal import Refusal, check_limit
-from heldout.schemas.select import SelectSpec
+from heldout.schemas.result import Warnings
+from heldout.schemas.select.spec import SelectSpec
 
 MOST_FOLD_ROWS = 200_000_000
 SPLIT_TARGETS = (6, 16, 36, 100)

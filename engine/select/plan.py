@@ -12,7 +12,7 @@ from heldout.engine.select.validation import Context
 from heldout.engine.select.variogram import Variogram, estimate_variogram
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.select import SelectSpec
+from heldout.schemas.select.spec import SelectSpec
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats, Ints
-from heldout.engine.warnings import Warnings
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
+from heldout.schemas.result import Warnings
 
 if TYPE_CHECKING:
     import pyproj

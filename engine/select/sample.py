@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.select.projection import CRS_FIX, to_metres
-from heldout.engine.warnings import Warnings
 from heldout.schemas.cells import stray_words, to_number, to_text
 from heldout.schemas.labels import as_labels, coded, is_text
 from heldout.schemas.refusal import Refusal, check_limit, listed
-from heldout.schemas.select import SelectSpec
+from heldout.schemas.result import Warnings
+from heldout.schemas.select.spec import SelectSpec
 from heldout.schemas.table import GEOMETRY, bad_cells, check_magnitude, column_named, folded
 
 MOST_COLUMNS = 2_000

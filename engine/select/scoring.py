@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.arrays import Flags, Floats, Ints
-from heldout.schemas.select import Metric
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.schemas.select.spec import Metric
 
 TIE = 1e-9
 

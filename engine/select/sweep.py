@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
-from heldout.engine.paired import mean_and_se
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.intervals import mean_and_se
 from heldout.engine.select.folds import Folding
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.scoring import Scorer
 from heldout.engine.select.validation import Attempt, Context, Validation
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.select import NULL_MODEL
+from heldout.schemas.select.spec import NULL_MODEL
 
 # Their best single variable often loses to the mean, where two together would win.
 FIRST_IS_UNTESTED = ("forest", "external")

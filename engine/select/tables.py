@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.columns import floats, integers, texts
 from heldout.engine.select.distances import nearest_distance
-from heldout.engine.select.honest import Holdout, Tested
+from heldout.engine.select.nested_validation import Holdout, Tested
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.sweep import Sweep
 from heldout.schemas.fingerprint import fingerprint, json_digest
-from heldout.schemas.select import SelectSpec
+from heldout.schemas.result import floats, integers, texts
+from heldout.schemas.select.spec import SelectSpec
 from heldout.schemas.table import column_named, folded
 
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.parallel.workers import Workers
 from heldout.engine.select.learners.external import external
 from heldout.engine.select.learners.forest import forest
 from heldout.engine.select.learners.gwr import check_moments, gwr
 from heldout.engine.select.learners.interface import Fold, Learner, Predictions, Problem
 from heldout.engine.select.learners.linear import check_grams, linear
 from heldout.engine.select.sample import Sample
-from heldout.engine.warnings import Warnings
-from heldout.engine.workers import Workers
 from heldout.schemas.refusal import quoted
-from heldout.schemas.select import External, Forest, Gwr, Linear, SelectSpec
+from heldout.schemas.result import Warnings
+from heldout.schemas.select.spec import External, Forest, Gwr, Linear, SelectSpec
 
 AUTO_BANDWIDTHS = (20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0)
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.arrays import Floats
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.slices import batches
 from heldout.engine.select.distances import squared_distances
 from heldout.engine.select.learners.linear import residuals
 from heldout.engine.select.sample import Sample
-from heldout.engine.slices import batches
 
 BINS = 15
 MOST_ROWS = 2_000

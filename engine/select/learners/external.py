@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.select.learners.interface import Fold, Problem
 from heldout.engine.select.learners.refitting import Refitting
 from heldout.engine.select.sample import Sample
-from heldout.schemas.select import External
+from heldout.schemas.select.spec import External
 
 # Nothing says that the user's code is safe in threads, which a cluster's workers may have too.
 ONE_AT_A_TIME = Lock()

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
+from heldout.engine.numerics.arrays import Floats
 from heldout.engine.select.learners.interface import Fold, Problem
 from heldout.engine.select.learners.refitting import Refitting
 from heldout.engine.select.sample import Sample
-from heldout.schemas.select import Forest
+from heldout.schemas.select.spec import Forest
 
 
 def forest(problem: Problem, settings: Forest) -> Refitting:

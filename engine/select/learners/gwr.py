@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.slices import batches
 from heldout.engine.select.distances import squared_distances
 from heldout.engine.select.learners.interface import Problem
 from heldout.engine.select.learners.least_squares import (
@@ -18,9 +19,8 @@ from heldout.engine.select.learners.least_squares import (
     Elimination,
     LeastSquares,
 )
-from heldout.engine.slices import batches
 from heldout.schemas.refusal import check_limit
-from heldout.schemas.select import Gwr
+from heldout.schemas.select.spec import Gwr
 
 TILE = 128
 WEIGHTS_AT_ONCE = 40_000

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.parallel.workers import Workers
 from heldout.engine.select.sample import Sample
-from heldout.engine.workers import Workers
 
 
 @dataclass(frozen=True)

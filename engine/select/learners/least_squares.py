@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.slices import batches, side_by_side
 from heldout.engine.select.learners.interface import Predictions
 from heldout.engine.select.sample import Sample
-from heldout.engine.slices import batches, side_by_side
 from heldout.schemas.refusal import check_limit
 
 ALIASED = 1e-10

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from heldout.engine.arrays import Floats, Ints
-from heldout.engine.gram import Moments
+from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.gram import Moments
 from heldout.engine.select.learners.interface import Problem
 from heldout.engine.select.learners.least_squares import (
     MOST_VALUES,

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from heldout.engine.arrays import Floats
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.slices import batches
 from heldout.engine.select.learners.interface import Fold, Predictions, Problem
 from heldout.engine.select.sample import Sample
-from heldout.engine.slices import batches
 
 # From the sample, the variables, a fold and its seed: the predictions, or why there are none.
 FitAndPredict = Callable[[Sample, list[int], Fold, int], Floats | str]

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from heldout.engine.arrays import Floats
+from heldout.engine.numerics.arrays import Floats
 
 Rows = NDArray[np.uint32]
 Function = TypeVar("Function", bound=Callable[..., Any])

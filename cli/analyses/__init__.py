@@ -1,0 +1,1 @@
+"""All that the command line knows of each analysis: its summary, report and example."""

@@ -1,0 +1,121 @@
+"""The curves in the report on `heldout kernels`. A model keeps its look in all of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from heldout.cli.console.blocks import percent
+from heldout.cli.report import style
+from heldout.cli.report.content import Legend, Panel, Plot
+from heldout.cli.report.style import GREY, WIDTH
+from heldout.cli.report.text import name_ticks
+from heldout.cli.store.artifact import Artifact
+
+LANES = {"own": "Lane own: each model's own samples", "common": "Lane common: the common mask"}
+POSITIONS = {"event": "time from the event (s)", "progress": "progress through the interval"}
+MODELS_A_PANEL = 7
+Models = dict[str, dict[str, Any]]
+
+
+def by_lane(artifact: Artifact, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    """Each lane that has rows, with its title if the run has two."""
+    both = artifact.manifest.spec["common_mask"]
+    lanes = ((title if both else "", table.filter(lane=lane)) for lane, title in LANES.items())
+    return [(title, rows) for title, rows in lanes if rows.height]
+
+
+def _models(artifact: Artifact, lane: str) -> Models:
+    models = {}
+    for number, row in enumerate(artifact.table("comparisons").filter(lane=lane).to_dicts()):
+        aside = ", other samples" * (row["status"] == "descriptive_only")
+        models[row["alternative"]] = row | {"look": style.series(number), "aside": aside}
+    return models
+
+
+def _overlays(table: pl.DataFrame) -> list[Sequence[pl.DataFrame]]:
+    return style.in_groups(table.partition_by("alternative"), MODELS_A_PANEL)
+
+
+def kernels(artifact: Artifact) -> Iterator[Plot]:
+    spec = artifact.manifest.spec
+    caption = (
+        f"Fitted to all groups. The shaded {percent(spec['uncertainty']['level'])} jackknife "
+        "intervals, centred on the jackknife's own estimate, show sensitivity to single groups at "
+        "the chosen alpha, and are not tests."
+    )
+    if spec["uncertainty"]["simultaneous"]:
+        caption += " Thin lines are bands for all of a model's curves at once."
+    for title, curves in by_lane(artifact, artifact.table("kernels")):
+        lane, panels = curves["lane"][0], []
+        models = _models(artifact, lane)
+        score = models[spec["reference"]]["r2"]
+        skill = "the reference failed" if score is None else f"reference's held-out R² {score:.3f}"
+        for (name, kind), own in curves.group_by("kernel", "kind", maintain_order=True):
+            for some in _overlays(own):
+                draw, y = partial(_draw_kernel, some, models), f"change in {spec['response']}"
+                panels.append(Panel(draw, POSITIONS[kind], y, f"{name} ({skill})", 175))
+        yield Plot(f"kernels-{lane}", f"Kernels{f' in lane {lane}' * bool(title)}", caption, panels)
+
+
+def _draw_kernel(curves: Sequence[pl.DataFrame], models: Models, axes: Axes) -> Legend:
+    axes.axhline(0, color=GREY, lw=0.6)
+    legend: Legend = []
+    for curve in curves:
+        model, x = models[curve["alternative"][0]], curve["position"].to_numpy()
+        colour, long = model["look"]["color"], curve.height > style.MOST_VECTORS
+        lower, upper = curve["lower"].to_numpy(), curve["upper"].to_numpy()
+        look = model["look"]
+        if curve.height == 1:
+            axes.vlines(x, lower, upper, color=colour, alpha=0.5)
+        else:
+            look = look | {"marker": ""}
+            axes.fill_between(x, lower, upper, color=colour, alpha=0.14, lw=0, rasterized=long)
+        if curve["band_lower"].count():
+            band = curve.select("band_lower", "band_upper").to_numpy()
+            axes.plot(x, band, color=colour, lw=0.4, rasterized=long)
+        (line,) = axes.plot(x, curve["estimate"], **look, lw=1.1, rasterized=long)
+        legend.append((line, f"{model['alternative']} (R² {model['r2']:.3f}{model['aside']})"))
+    return legend
+
+
+def scores_by_alpha(artifact: Artifact) -> pl.DataFrame:
+    """Averaged over folds as the run's own scores are."""
+    fold = ["lane", "alternative", "fold"]
+    groups = artifact.table("group_scores").group_by(fold).agg(groups=pl.col("r2").count())
+    by_groups = artifact.manifest.spec["validation"]["average"] == "groups"
+    weight = pl.col("groups") if by_groups else pl.col("groups").sign()
+    scores = artifact.table("alpha_scores").join(groups, fold, maintain_order="left")
+    each = scores.group_by("lane", "alternative", "alpha", maintain_order=True)
+    return each.agg((pl.col("r2") * weight).sum() / weight.sum())
+
+
+def penalties(artifact: Artifact) -> Plot:
+    chosen = artifact.table("alternatives").select("lane", "alternative", "alpha", chosen=True)
+    scores = scores_by_alpha(artifact).join(
+        chosen, ["lane", "alternative", "alpha"], "left", maintain_order="left"
+    )
+    alphas = scores["alpha"].unique().sort()
+
+    def draw(curves: Sequence[pl.DataFrame], axes: Axes) -> Legend:
+        models, legend = _models(artifact, curves[0]["lane"][0]), []
+        for curve in (each.sort("alpha") for each in curves):
+            model, x = models[curve["alternative"][0]], alphas.search_sorted(curve["alpha"])
+            marked = curve["chosen"].arg_true().to_list()
+            axes.plot(x, curve["r2"], **model["look"], markevery=marked, markersize=6)
+            legend.append((style.swatch(model["look"]), model["alternative"] + model["aside"]))
+        name_ticks(axes.xaxis, [f"{alpha:g}" for alpha in alphas], WIDTH - 75)
+        return legend
+
+    panels = [
+        Panel(partial(draw, some), "alpha (values evenly spaced)", "cross-validated R²", lane, 175)
+        for lane, rows in by_lane(artifact, scores)
+        for some in _overlays(rows)
+    ]
+    caption = (
+        "Each fold predicted from all the others. The mark is the model's alpha; as these scores "
+        "chose it, the score there is optimistic."
+    )
+    return Plot("alpha", "Score against the ridge penalty", caption, panels)

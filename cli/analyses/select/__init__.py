@@ -1,0 +1,23 @@
+"""`heldout select` as the shared commands see it."""
+
+from heldout.cli.analyses.select.summary import headline, summarise
+from heldout.cli.run.analysis import Analysis
+from heldout.schemas.select.spec import SelectSpec
+
+SELECT = Analysis(
+    spec=SelectSpec,
+    engine="heldout.engine.select.analysis:compute",
+    tables=(
+        *("summary", "selected", "history", "folds", "fold_sizes", "predictions", "variogram"),
+        *("split", "estimation", "outer", "outer_selected", "frequency"),
+    ),
+    warnings=(
+        *("rows_dropped", "random_folds", "blocks_below_range", "no_range", "k_reduced"),
+        *("folds_unbalanced", "rows_unscored", "set_unscorable", "constant_candidate"),
+        *("nothing_selected", "split_refined", "holdout_failed", "outer_failed", "wide_extent"),
+        "looks_like_degrees",
+    ),
+    summarise=summarise,
+    headline=headline,
+    report="heldout.cli.analyses.select.report:REPORT",
+)

@@ -1,0 +1,1 @@
+"""Compare analysis choices on evidence they were not fitted to."""

@@ -1,0 +1,1 @@
+"""Questions about finished artifacts: are they current, reproducible, comparable?"""

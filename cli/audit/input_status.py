@@ -1,0 +1,128 @@
+"""Whether the inputs that an artifact records are still what it was made from."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from heldout.cli.console.paths import shown
+from heldout.cli.reading.inputs import LoadedInputs
+from heldout.cli.reading.spec import SpecSource
+from heldout.cli.run.analysis import Analysis
+from heldout.cli.store.artifact import Artifact, holds_manifest
+from heldout.cli.store.files import read_bytes
+from heldout.schemas.fingerprint import sha256
+from heldout.schemas.manifest import InputRecord
+from heldout.schemas.refusal import Refusal
+from heldout.schemas.spec import with_value
+
+State = Literal["current", "resaved", "changed", "rebuilt", "damaged", "missing"]
+
+
+@dataclass(frozen=True)
+class Link:
+    """One of an artifact's inputs, as it is now."""
+
+    name: str  # its spec key
+    path: Path
+    state: State
+    stale: bool  # the artifact's run would not be skipped
+    detail: str = ""
+    parent: Path | None = None  # the artifact that it is, or lies in
+
+    def __str__(self) -> str:
+        detail = f": {self.detail}" if self.detail else ""
+        return f"input {self.name} ({shown(self.path)}) is {self.state}{detail}"
+
+    def as_json(self) -> dict[str, Any]:
+        found = {"state": self.state, "detail": self.detail, "stale": self.stale}
+        return {"name": self.name, "path": shown(self.path)} | found
+
+
+def input_path(artifact: Artifact, name: str) -> Path:
+    return Path(os.path.normpath(artifact.path.resolve() / artifact.manifest.inputs[name].path))
+
+
+def recorded_source(artifact: Artifact, paths: Mapping[str, Path]) -> SpecSource:
+    """The artifact's spec, with its inputs at these absolute paths."""
+    data = artifact.manifest.spec
+    for name, path in paths.items():
+        data = with_value(data, name, str(path))
+    return SpecSource(artifact.name, None, data, [])
+
+
+def check_inputs(artifact: Artifact, moved: Mapping[str, Path]) -> list[Link]:
+    """`moved` gives absolute paths in place of some recorded ones."""
+    return [
+        _check(artifact, name, moved.get(name) or input_path(artifact, name))
+        for name in artifact.manifest.inputs
+    ]
+
+
+def _check(artifact: Artifact, name: str, path: Path) -> Link:
+    record = artifact.manifest.inputs[name]
+    if record.rows is None:
+        return _check_parent(name, path, record)
+    # A stranger's manifest could name a device or a pipe, which would never end.
+    if not (os.path.isfile(path) or os.path.isdir(path)):
+        return Link(name, path, "missing", True, parent=path.parent if record.parent else None)
+    try:
+        link = _check_table(artifact, name, path)
+    except Refusal as refusal:
+        state: State = "damaged" if record.parent else "changed"
+        link = Link(name, path, state, True, f"it would now be refused ({refusal.problem})")
+    return link if record.parent is None else _within_parent(link, record)
+
+
+def _check_parent(name: str, path: Path, record: InputRecord) -> Link:
+    try:
+        parent = Artifact.open(path)
+    except Refusal as refusal:
+        if not path.exists():
+            return Link(name, path, "missing", True, parent=path)
+        return Link(name, path, "damaged", True, refusal.problem, path)
+    if parent.manifest.run != record.parent:
+        return Link(name, path, "rebuilt", True, "it holds another run now", path)
+    if parent.manifest.tables_digest != record.sha256:
+        return Link(name, path, "rebuilt", True, "the same run gave other tables", path)
+    for file, fault in parent.faults().items():
+        if fault != "foreign":
+            return Link(name, path, "damaged", True, f"{file} is {fault}", path)
+    return Link(name, path, "current", False, parent=path)
+
+
+def _check_table(artifact: Artifact, name: str, path: Path) -> Link:
+    record = artifact.manifest.inputs[name]
+    if path.is_file() and sha256(read_bytes(path)) == record.sha256:
+        return Link(name, path, "current", False)
+    source = recorded_source(artifact, {name: path})
+    spec = Analysis.of(artifact.command).parse(source.data)
+    inputs = LoadedInputs(source, artifact.path)
+    inputs.read_one(name, spec.inputs()[name], spec.read)
+    now = inputs.records[name]
+    if now.sha256 == record.sha256:
+        return Link(name, path, "current", False)
+    if now.fingerprint != record.fingerprint:
+        rows = f"it had {record.rows:,} rows and has {now.rows:,}"
+        detail = "the values used differ" if now.rows == record.rows else rows
+        return Link(name, path, "changed", True, detail)
+    if now.sha256 in inputs.identities[name]:
+        return Link(name, path, "changed", True, "its bytes differ, and it is copied to the output")
+    return Link(name, path, "resaved", False, "other bytes, but the same values are used")
+
+
+def _within_parent(table: Link, record: InputRecord) -> Link:
+    """A table of another artifact matters by its values, whichever run wrote them."""
+    name, path, folder = table.name, table.path, table.path.parent
+    try:
+        run = Artifact.open(folder, only=[]).manifest.run
+    except Refusal as refusal:
+        if holds_manifest(folder):
+            return Link(name, path, "damaged", True, refusal.problem, folder)
+        return table  # a copy of the table serves as well
+    if run == record.parent or table.state == "damaged":
+        return Link(name, path, table.state, table.stale, table.detail, folder)
+    values = table.detail if table.stale else "the values used are the same"
+    detail = f"its artifact holds another run now; {values}"
+    return Link(name, path, "rebuilt", table.stale, detail, folder)

@@ -1,0 +1,43 @@
+"""An artifact's run again, from its manifest, in memory."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from heldout.cli.audit.input_status import recorded_source
+from heldout.cli.reading.inputs import LoadedInputs
+from heldout.cli.run import provenance
+from heldout.cli.run.analysis import Analysis
+from heldout.cli.store.artifact import Artifact
+from heldout.cli.store.differences import table_changes
+from heldout.cli.store.parquet import stamped
+from heldout.engine.parallel.workers import Workers
+
+WORDS = {"changed": "differs", "added": "is new", "removed": "is not written"}
+
+
+def not_reproduced(
+    artifact: Artifact, paths: Mapping[str, Path], code: Mapping[str, str], workers: Workers
+) -> list[str]:
+    """What comes out otherwise, given each input's absolute path and the code that was named."""
+    analysis, source = Analysis.of(artifact.command), recorded_source(artifact, paths)
+    inputs = LoadedInputs(source, artifact.path)
+    with inputs.placing_refusals():
+        spec = analysis.parse(source.data)
+        # Other artifacts on the same command line may need options that this one does not.
+        wanted = {option: name for option, name in code.items() if option in spec.code_options()}
+        inputs.read(spec, wanted)
+        result = analysis.compute(
+            analysis.prepare(spec.settled(inputs.values), inputs.values), workers
+        )
+    kind = artifact.manifest.kind
+    again = {name: stamped(table, kind, name) for name, table in result.tables.items()}
+    faults = [
+        f"table {change.name} {WORDS[change.change]} when recomputed"
+        + (f" ({change.detail})" if change.detail else "")
+        for change in table_changes(artifact.tables_bytes(), again)
+    ]
+    if result.evidence != artifact.manifest.evidence:
+        faults.append("the evidence differs when recomputed")
+    if faults and artifact.manifest.environment.get("source") != provenance.source_digest():
+        faults.append("it was computed by another build of heldout")
+    return faults

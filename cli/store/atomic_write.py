@@ -1,0 +1,231 @@
+"""The lock and the renames that keep a folder whole or absent, whenever a process dies."""
+
+import errno
+import fcntl
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from heldout.cli.console.paths import shown
+from heldout.schemas.manifest import FILE, MEMBER
+from heldout.schemas.refusal import Refusal
+
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+
+Found = TypeVar("Found")
+
+
+class Busy(Exception):
+    """Another process is writing this folder."""
+
+
+@dataclass(frozen=True)
+class WholeFolder:
+    """A folder's place, with its hidden siblings. The path has no links left in it."""
+
+    path: Path
+
+    @classmethod
+    def at(cls, path: Path) -> WholeFolder:
+        return cls(Path(os.path.realpath(path)))  # `resolve` fails on a loop of links
+
+    def _sibling(self, role: str) -> Path:
+        return self.path.parent / f".{self.path.name}.heldout-{role}"
+
+    @property
+    def staged(self) -> Path:
+        return self._sibling("new")
+
+    @property
+    def aside(self) -> Path:
+        return self._sibling("old")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder. Unless it was then written, nothing is left behind."""
+        absent = [folder for folder in self.path.parents if not folder.exists()]
+        lock = self._sibling("lock")
+        try:
+            with self._named_in_errors():
+                descriptor = self._acquire(lock)
+            try:
+                self._settle()
+                for kept in filter(os.path.lexists, (self.staged, self.aside)):
+                    raise _in_the_way(kept)
+                yield
+            finally:
+                with suppress(OSError):  # the next holder tidies up instead
+                    self._settle()
+                    lock.unlink()
+                os.close(descriptor)
+        finally:
+            for folder in absent:
+                with suppress(OSError):
+                    folder.rmdir()
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        """A failed write names no file, or a hidden one that the user never asked for."""
+        try:
+            yield
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
+
+    def _acquire(self, lock: Path) -> int:
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG((found := lock.lstat()).st_mode) or found.st_size:  # ours is empty
+                raise _in_the_way(lock)
+        while True:
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            except FileNotFoundError:
+                if lock.parent.exists():
+                    raise
+                continue  # a run beside this one had made the parent, and has taken it back
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # The last holder removes the file, and a lock on a removed file guards nothing.
+                if os.path.samestat(os.fstat(descriptor), os.stat(lock)):
+                    return descriptor
+            except BlockingIOError:
+                os.close(descriptor)
+                raise Busy(str(self.path)) from None
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                os.close(descriptor)
+                if error.errno not in NO_LOCKS:
+                    raise
+                if error.errno != errno.ENOLCK:  # which may pass, while another run holds the lock
+                    lock.unlink(missing_ok=True)
+                raise Refusal(
+                    f"this file system gives no locks (flock: {error.strerror}), "
+                    "so two runs could overwrite each other",
+                    "give -o a folder on another disk, and copy the result; or have locks "
+                    "turned on (Lustre's flock mount option, NFS's lock service)",
+                    where=shown(self.path),
+                ) from None
+            os.close(descriptor)
+
+    def _halfway(self) -> bool:
+        """Between the two renames. With no staged copy, the swap ended and the user removed it."""
+        return not self.path.exists() and self.aside.exists() and self.staged.exists()
+
+    def _settle(self) -> None:
+        """Undo a swap that stopped halfway, and clear away what any swap left."""
+        if self._halfway():
+            self.aside.rename(self.path)
+        for leftover in filter(_is_leftover, (self.staged, self.aside)):
+            shutil.rmtree(leftover)
+
+    def readable(self) -> Path:
+        """Where the whole folder is now. A reader undoes a dead swap, and waits for nobody."""
+        if self._halfway():
+            try:
+                with self.locked():
+                    pass
+            except Busy, OSError, Refusal:  # the writer is alive, or we may not write here
+                return self.aside
+        return self.path
+
+    def read(self, look: Callable[[Path], Found]) -> Found:
+        """What `look` finds in the folder, or raises, with no swap in the meantime."""
+        while True:
+            folder = self.readable()
+            before = _identity(folder)
+            try:
+                found = look(folder)
+            except Exception:
+                if self._still(folder, before):
+                    raise
+            else:
+                if self._still(folder, before):
+                    return found
+
+    def _still(self, folder: Path, identity: tuple[int, int] | None) -> bool:
+        return self.readable() == folder and _identity(folder) == identity
+
+    def check_writable(self) -> None:
+        """A read-only folder could be moved aside, against its owner's wish, but never cleared."""
+        for folder, _, _ in os.walk(self.path):
+            if not os.access(folder, os.W_OK):
+                raise OSError(errno.EACCES, "this folder is read-only", folder)
+
+    def replace(self, files: Mapping[str, bytes], dated: Mapping[str, int]) -> None:
+        """Make the folder hold just these files. `dated` gives some a modification time."""
+        with self._named_in_errors():
+            self._stage()
+            for name, content in files.items():
+                (self.staged / name).parent.mkdir(exist_ok=True)
+                _write(self.staged / name, content, dated.get(name))
+            for folder in {self.staged, *((self.staged / name).parent for name in files)}:
+                _sync(folder)
+            if self.path.exists():
+                self.path.rename(self.aside)
+            self.staged.rename(self.path)
+            _sync(self.path.parent)
+
+    def replace_file(self, name: str, content: bytes, modified_ns: int) -> None:
+        with self._named_in_errors():
+            self._stage()
+            _write(self.staged / name, content, modified_ns)
+            (self.staged / name).replace(self.path / name)
+            _sync(self.path)
+
+    def _stage(self) -> None:
+        self.staged.mkdir()
+        if self.path.exists():  # before any content, so that a private result stays private
+            shutil.copymode(self.path, self.staged)
+
+
+def is_litter(path: Path) -> bool:
+    """What a desktop leaves in any folder. macOS adds `._NAME` on disks that are not its own."""
+    named = path.name in (".DS_Store", "Thumbs.db") or path.name.startswith("._")
+    return named and not path.is_dir()
+
+
+def _is_leftover(folder: Path) -> bool:
+    """Half written or half removed, it has no contents to go by; but it holds nothing else."""
+    if folder.is_symlink() or not folder.is_dir():
+        return False
+    names = (
+        path.relative_to(folder).as_posix() for path in folder.rglob("*") if not is_litter(path)
+    )
+    return all(name in (FILE, "inputs") or MEMBER.fullmatch(name) for name in names)
+
+
+def _in_the_way(path: Path) -> Refusal:
+    problem = "heldout needs this name while it writes, but what is there is not its own"
+    return Refusal(problem, "move it away, or give -o another folder", where=shown(path))
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
+
+
+def _write(path: Path, content: bytes, modified_ns: int | None) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        if modified_ns is not None:
+            os.utime(file.fileno(), ns=(modified_ns, modified_ns))
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

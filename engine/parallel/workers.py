@@ -1,0 +1,127 @@
+"""The task map: the one way in which an engine spreads work and reports progress."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from time import monotonic
+from typing import Protocol, TypeVar
+
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+Pending = TypeVar("Pending")
+
+# In seconds. Threads that pass the GIL back and forth would slow a short map of brief tasks.
+BRIEF_TASK, SHORT_MAP = 0.02, 0.1
+TASKS_PER_FORK = 10  # fewer would not repay its start
+
+
+class Progress:
+    """Hears how the work is going, and by default tells nobody."""
+
+    def advance(self, label: str, done: int, total: int) -> None:
+        pass
+
+    def say(self, line: str) -> None:
+        pass
+
+
+class Cluster(Protocol):
+    """Other machines. A function, what it shares and its tasks must then be picklable."""
+
+    def outcomes(
+        self, function: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Sequence[Task]
+    ) -> Iterator[Outcome]: ...
+
+
+class ClusterLost(Exception):
+    """The cluster stopped working midway."""
+
+
+@dataclass
+class Workers:
+    """Threads, which cost nothing to start and share memory; most numerics release the GIL."""
+
+    count: int = 1
+    progress: Progress = field(default_factory=Progress)
+    cluster: Cluster | None = None  # which then works in their place
+    may_fork: bool = False
+
+    def map(
+        self,
+        label: str,
+        function: Callable[[Shared, Task], Outcome],
+        shared: Shared,
+        tasks: Sequence[Task],
+        prefer_forks: bool = False,
+    ) -> Iterator[Outcome]:
+        """`function(shared, task)` for each task, in order.
+
+        Results are the same for any number of workers only if `tasks` is. `prefer_forks` suits
+        tasks that make many short calls into NumPy, and none into Polars.
+        """
+        self.progress.advance(label, 0, len(tasks))
+        if self.cluster and tasks:
+            outcomes = self.cluster.outcomes(function, shared, tasks)
+        else:
+            local = self._in_forks if prefer_forks and self.may_fork else self._in_threads
+            outcomes = local(partial(function, shared), tasks)
+        for done, outcome in enumerate(outcomes, start=1):
+            self.progress.advance(label, done, len(tasks))
+            yield outcome
+
+    def _in_forks(
+        self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
+    ) -> Iterator[Outcome]:
+        if (count := min(self.count, len(tasks) // TASKS_PER_FORK)) > 1:
+            from heldout.engine.parallel.forks import Forks, run_inherited
+
+            with suppress(OSError, RuntimeError):  # threads may still be had
+                pool = Forks(count, work)
+                submitted = (pool.submit(run_inherited, task) for task in tasks)
+                return self._drained(pool, submitted, pool.result)
+        return self._in_threads(work, tasks)
+
+    def _in_threads(
+        self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
+    ) -> Iterator[Outcome]:
+        if min(self.count, len(tasks)) <= 1:
+            yield from map(work, tasks)
+            return
+        pool, waiting = ThreadPoolExecutor(self.count), deque(tasks)
+        alone_until = monotonic() + SHORT_MAP
+        running = deque([pool.submit(work, waiting.popleft())])
+        if wait(running, BRIEF_TASK).done:
+            yield running.popleft().result()
+            while waiting and monotonic() < alone_until:
+                yield work(waiting.popleft())
+        submitted = (pool.submit(work, task) for task in waiting)
+        yield from self._drained(pool, chain(running, submitted), Future.result)
+
+    def _drained(
+        self,
+        pool: Executor,
+        submitted: Iterable[Future[Outcome]],
+        result: Callable[[Future[Outcome]], Outcome],
+    ) -> Iterator[Outcome]:
+        try:
+            yield from in_order(submitted, 2 * self.count, result)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_order[Pending, Outcome](
+    submitted: Iterable[Pending], ahead: int, result: Callable[[Pending], Outcome]
+) -> Iterator[Outcome]:
+    """`submitted` is lazy, so that few results wait at a time, which bounds memory."""
+    running: deque[Pending] = deque()
+    for pending in submitted:
+        running.append(pending)
+        if len(running) > ahead:
+            yield result(running.popleft())
+    while running:
+        yield result(running.popleft())

@@ -1,0 +1,149 @@
+"""The path that any fit can take: exact intercepts, and Newton's method with step halving."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.linalg import solve_positive
+from heldout.engine.rules.model import SINGULAR, Model, detection_derivatives
+
+REASONS = (None, "runaway", "singular", "iterations")
+CONVERGED, RUNAWAY, IS_SINGULAR, ITERATIONS = range(len(REASONS))
+LARGEST_LEVEL = 15.0
+MOST_STEPS = 100
+LONGEST_STEP = 4.0  # of a level or the rule, so that no overshoot is taken for a runaway
+
+
+@dataclass(frozen=True)
+class Solved:
+    coef: Floats  # (terms, fits)
+    intercept: Floats  # (groups, fits)
+    deviance: Floats  # (groups, fits)
+    reason: Ints  # (fits,): an index into REASONS
+
+
+def fit_carefully(
+    model: Model, inside: Floats, start: Floats, free: Flags, train: Floats, dense: bool
+) -> Solved:
+    """`inside` is (visits, fits); the others are as in `Model.newton_step`."""
+    fits = Solved(
+        start.copy(), *_profile(model, inside, start), np.full(start.shape[1], ITERATIONS)
+    )
+    step_of = _dense_step if dense else _absorbed_step
+    active = np.arange(start.shape[1])
+    for _ in range(MOST_STEPS):
+        x, coef, weight = inside[:, active], fits.coef[:, active], train[:, active]
+        step, singular = step_of(model, x, coef, fits.intercept[:, active], free[:, active], weight)
+        singular |= ~np.isfinite(step).all(axis=0)
+        step[:, singular] = 0
+        # Convergence is quadratic, so taking a step this short leaves far less than 1e-7.
+        arrived = (np.abs(step) <= 1e-7 * np.maximum(1, np.abs(coef))).all(axis=0)
+        step /= np.maximum(1, np.abs(step[model.covariates :]).max(axis=0) / LONGEST_STEP)
+        _descend(model, fits, active, x, step, weight)
+        runaway = (np.abs(fits.coef[model.is_level][:, active]) > LARGEST_LEVEL).any(axis=0)
+        fits.reason[active] = np.select(
+            [runaway, singular, arrived], [RUNAWAY, IS_SINGULAR, CONVERGED], ITERATIONS
+        )
+        active = active[fits.reason[active] == ITERATIONS]
+        if not len(active):
+            break
+    return fits
+
+
+def _descend(
+    model: Model, fits: Solved, active: Ints, inside: Floats, step: Floats, train: Floats
+) -> None:
+    """Move each active fit by its step, halved until the objective does not rise."""
+
+    def objective(coef: Floats, deviance: Floats, which: Ints) -> Floats:
+        total: Floats = model.penalty @ coef**2
+        total += np.where(train[:, which], deviance, 0).sum(axis=0)
+        return total
+
+    pending = np.arange(len(active))
+    ceiling = objective(fits.coef[:, active], fits.deviance[:, active], pending) * (1 + 1e-12)
+    for halvings in range(40):
+        coef = fits.coef[:, active[pending]] + step[:, pending] / 2**halvings
+        intercept, deviance = _profile(model, inside[:, pending], coef)
+        lower = objective(coef, deviance, pending) <= ceiling[pending]
+        moved = active[pending[lower]]
+        fits.coef[:, moved], fits.intercept[:, moved] = coef[:, lower], intercept[:, lower]
+        fits.deviance[:, moved] = deviance[:, lower]
+        pending = pending[~lower]
+        if not len(pending):
+            return
+
+
+def _profile(model: Model, inside: Floats, coef: Floats) -> tuple[Floats, Floats]:
+    """Each group's best intercept for these coefficients, and its deviance there.
+
+    The intercept is the root of Σ_misses u = Σ_detections u/expm1(u). Each term on the right lies
+    between 1 − u/2 and 1, which brackets it.
+    """
+    misses, detections = model.misses, model.detections
+    eta = detections.predictor(coef, inside[detections.rows])
+    log_misses = _log_sum_exp(misses.predictor(coef, inside[misses.rows]), misses.group)
+    log_count = np.log(np.bincount(detections.group))[:, None]
+    upper = log_count - log_misses
+    lower = log_count - np.logaddexp(log_misses, _log_sum_exp(eta, detections.group) - np.log(2))
+    root, last_move = lower, 2 * (upper - lower)
+    for _ in range(200):
+        pull, curvature = detection_derivatives(eta + root[detections.group])
+        total = detections.to_group @ pull
+        excess = log_misses + root - np.log(total)
+        lower, upper = np.where(excess < 0, root, lower), np.where(excess > 0, root, upper)
+        move = -excess / (1 + detections.to_group @ curvature / total)
+        found = np.abs(move) <= 1e-11 * (1 + np.abs(root))
+        useful = (lower <= root + move) & (root + move <= upper) & (np.abs(move) <= last_move)
+        move = np.where(found | useful, move, (lower + upper) / 2 - root)
+        root, last_move = root + move, np.abs(move)
+        if (found | ~np.isfinite(root)).all():
+            break
+    return root, model.deviance(np.exp(log_misses + root), eta + root[detections.group])
+
+
+def _log_sum_exp(eta: Floats, group: Ints) -> Floats:
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    # Unless a covariate is far out, nothing overflows and the shift can be spared.
+    top = 0.0 if np.abs(eta).max() < 600 else np.maximum.reduceat(eta, starts, axis=0)
+    shifted = eta if isinstance(top, float) else eta - top[group]
+    total: Floats = np.log(np.add.reduceat(np.exp(shifted), starts, axis=0)) + top
+    return total
+
+
+def _absorbed_step(
+    model: Model, inside: Floats, coef: Floats, intercept: Floats, free: Flags, train: Floats
+) -> tuple[Floats, Flags]:
+    # A held-out group has no say in the step, however wild its values.
+    def eta(group: Ints, predictor: Floats) -> Floats:
+        return np.where(train[group], predictor + intercept[group], 0)
+
+    misses, detections = model.misses, model.detections
+    missed, found = inside[misses.rows], inside[detections.rows]
+    sums = model.miss_sums(eta(misses.group, misses.predictor(coef, missed)), missed)
+    at_detections = eta(detections.group, detections.predictor(coef, found))
+    step = model.newton_step(sums, at_detections, found, coef, free, train)
+    return step.coef, step.singular
+
+
+def _dense_step(
+    model: Model, inside: Floats, coef: Floats, intercept: Floats, free: Flags, train: Floats
+) -> tuple[Floats, Flags]:
+    """The same step from the whole design matrix, in which each training group has a column."""
+    steps, singular = np.zeros_like(coef), np.zeros(coef.shape[1], bool)
+    rows = np.r_[model.misses.rows, model.detections.rows]
+    group = np.r_[model.misses.group, model.detections.group]
+    detected = np.arange(len(rows)) >= len(model.misses.rows)
+    for fit in range(coef.shape[1]):
+        groups, used = np.flatnonzero(train[:, fit]), train[group, fit] > 0
+        terms = np.column_stack([model.design, inside[:, fit]])[rows[used]]
+        design = np.column_stack([group[used, None] == groups, terms[:, free[:, fit]]])
+        eta = intercept[group[used], fit] + terms @ coef[:, fit]
+        pull, curvature = detection_derivatives(eta)
+        gradient = design.T @ np.where(detected[used], -pull, np.exp(eta))
+        hessian = design.T * np.where(detected[used], curvature, np.exp(eta)) @ design
+        step, pivots = solve_positive(hessian.copy(), -gradient)
+        steps[free[:, fit], fit] = step[len(groups) :]
+        singular[fit] = not (pivots > SINGULAR * hessian.diagonal()).all()
+    return steps, singular

@@ -1,0 +1,1 @@
+"""What `heldout screen` is asked."""

@@ -1,0 +1,1 @@
+"""What `heldout select` is asked."""

@@ -1,0 +1,88 @@
+"""Every table against the dense oracle."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from heldout.engine.kernels import fitting, grams
+
+from .oracle import expected_tables
+from .studies import changed, hard, kernels, model, plain, spec_of
+
+
+def assert_agrees(spec, samples, events):
+    result, expected = kernels(spec, samples, events), expected_tables(spec, samples, events)
+    for name, table in result.tables.items():
+        assert table.height == len(expected[name]), name
+        for got, wanted in zip(table.to_dicts(), expected[name]):
+            for column, value in wanted.items():
+                if isinstance(value, float):
+                    # At alpha 0, the Gram matrix squares a condition number that reaches 1e4.
+                    value = pytest.approx(value, rel=1e-6, abs=1e-7)
+                assert got[column] == value, (name, column, got)
+    return result
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tables_equal_the_oracle(seed):
+    assert_agrees(*hard(seed))
+
+
+@pytest.mark.parametrize("seed", range(30, 36))
+def test_tables_equal_the_oracle_by_fft_and_with_unshared_grams(seed, monkeypatch):
+    monkeypatch.setattr(grams, "FFT_FROM", 0)
+    monkeypatch.setattr(fitting, "_sharing", lambda models, study: ([each] for each in models))
+    assert_agrees(*hard(seed))
+
+
+def test_models_too_unlike_to_share_grams_equal_the_oracle():
+    models = [
+        model(event, kernels={event: {"window": [-4, 4]}}, alphas=[1]) for event in ("cue", "tone")
+    ]
+    assert_agrees(spec_of(*models), *plain())
+
+
+def test_default_and_long_grids_equal_the_oracle():
+    long = model("long", extends="base", alphas=np.geomspace(0.01, 100, 20).tolist())
+    assert_agrees(spec_of(model(), long | {"kernels": model()["kernels"]}), *plain(subjects="abc"))
+
+
+def test_a_response_flat_but_for_rounding_keeps_its_hugely_negative_r2():
+    samples, events = plain()
+    flat = changed(samples, pl.col("subject") == "a", response=33.3 + 1e-9 * pl.col("speed"))
+    spec = spec_of(model(kernels=model()["kernels"], alphas=[1]))
+    assert assert_agrees(spec, flat, events)["group_scores"]["r2"][0] < -1e18
+
+
+def test_constant_residuals_have_no_lag1():
+    samples, events = plain()
+    flat = changed(samples, pl.col("subject") == "a", response=0.1)
+    spec = spec_of(validation={"folds": 3})
+    scores = assert_agrees(spec, flat, events.filter(pl.col("subject") != "a"))["group_scores"]
+    assert scores["lag1"].is_null().to_list() == [True, False, False, False]
+
+
+def test_band_takes_the_quantile_of_the_largest_standardised_deviation():
+    samples, events = plain(subjects="abcdefgh")
+    base = model(kernels=model()["kernels"], alphas=[1])
+    spec = spec_of(base, uncertainty={"simultaneous": True, "draws": 100_000, "level": 0.9})
+    result = kernels(spec, samples, events)
+    without = [
+        expected_tables(spec, *(t.filter(pl.col("subject") != s) for t in (samples, events)))
+        for s in "abcdefgh"
+    ]
+    correlation = np.corrcoef(
+        [[row["estimate"] for row in t["kernels"]] for t in without], rowvar=0
+    )
+    critical, table = result["alternatives"]["band_critical"][0], result["kernels"]
+    reach = np.full(5, critical / stats.t.ppf(0.95, 7) * stats.norm.ppf(0.95))
+
+    inside = stats.multivariate_normal(cov=correlation, seed=0).cdf(reach, lower_limit=-reach)
+
+    assert inside == pytest.approx(0.9, abs=0.004)  # four Monte Carlo standard errors
+    widened = result["alternatives"]["band_widened"][0]
+    assert critical <= widened <= stats.t.ppf(1 - 0.05 / 5, 7) + 1e-9
+    for column, sign in (("band_lower", -1), ("band_upper", 1)):
+        np.testing.assert_allclose(table[column], table["jackknife"] + sign * widened * table["se"])
+    assert "not tests" in " ".join(result.run.text.split())

@@ -1,0 +1,215 @@
+"""The sampler, really run, against importance sampling; its gates; and life without it."""
+
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import HELDOUT, assert_refused, run, write_job
+
+from heldout.engine.link.gates import audit
+from heldout.engine.link.mcmc import Chains, Target
+from heldout.schemas.link.spec import ScaleSpec
+
+from . import oracle
+from .studies import E3, Chain, simulate
+
+STUDY = simulate(sizes=(3, 2), within=3, cross=8)
+
+
+def sampler(draws, chains=2, warmup=150, **control):
+    settings = {"chains": chains, "iter_warmup": warmup, "iter_sampling": draws}
+    return {"engine": "mcmc", "mcmc": settings} | control
+
+
+def assert_moments_agree(mean, sd, sample, weights):
+    wanted = weights @ sample
+    wanted_sd = np.sqrt(weights @ (sample - wanted) ** 2)
+    # About four standard errors, at an effective size of 1,000.
+    assert_allclose((mean - wanted) / wanted_sd, 0, atol=0.13)
+    if sd is not None:
+        assert_allclose(sd, wanted_sd, rtol=0.15)
+
+
+def test_e3_with_estimated_spreads_equals_importance_sampling():
+    fit = STUDY.fit(E3, sampler(1500, shape_sd="estimate", delta_prior={"sd": 1.5}))
+    values, spreads, _, weights = oracle.linking(STUDY, E3, sd=1.5).prior_sample()
+    items, summary = fit["items"], fit.summary
+
+    found = ([*items[f"theta_{name}"], summary[f"delta_{name}"]] for name in ("mean", "sd"))
+    assert_moments_agree(*found, values, weights)
+    assert_moments_agree(
+        [summary["hub_shape_sd"], summary["spoke_shape_sd"]], None, spreads, weights
+    )
+
+
+def test_a_scale_with_bias_and_lapses_equals_importance_sampling():
+    scale = STUDY.scale("btl_e_b", control=sampler(1500))
+    values, spreads, epsilon, weights = oracle.scaling(STUDY, True).prior_sample(lapses=True)
+    points, summary = scale["points"], scale.summary
+
+    found = (
+        [*points[f"theta{end}"], summary[f"beta{end}"], summary[f"epsilon{end}"]]
+        for end in ("", "_sd")
+    )
+    assert_moments_agree(*found, np.hstack([values, epsilon]), weights)
+    assert_moments_agree(summary["shape_sd"], None, spreads, weights)
+    draws = scale["draws"]["theta"].to_numpy().reshape(summary["n_draws"], 3)
+    assert_allclose(draws.mean(axis=0), points["theta"])
+    assert ScaleSpec.parse(scale.manifest["spec"]).as_json() == scale.manifest["spec"]
+
+
+def test_a_valid_sample_gives_the_priors_offset_exactly_and_predicts_by_its_draws():
+    study = simulate(sizes=(2, 1), within=2, cross=0)
+    fit, predicted = study.predict(E3, sampler(1200))
+    assert fit["gates"]["passed"].all()
+    assert fit["summary"]["delta_mean", "delta_sd", "delta_mode", "n_modes"].row(0) == (
+        0,
+        5,
+        None,
+        None,
+    )
+    assert fit["draws"].row(-1)[:3] == (2, 1200, 3)
+    draws = fit["draws"]["theta"].to_numpy().reshape(-1, 3)
+    assert_allclose(fit["items"]["theta_upper"], np.quantile(draws, 0.975, axis=0))
+    x, _ = oracle.design(study.pairs, oracle.item_ids(study))
+    p = oracle.probability(draws @ x.T + study.beta, study.epsilon).mean(axis=0)
+    assert_allclose(predicted["predictions"]["p_a"], p, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("chains", "draws"), [(1, 1), (1, 5), (2, 3), (1, 41)])
+def test_too_few_draws_fail_the_gates_and_keep_the_summaries(chains, draws, tmp_path):
+    control, chain = sampler(draws, chains, warmup=chains * draws), Chain(tmp_path)
+    spec, frames = STUDY.job(E3, control)
+    fit, scale = chain.step("fit", spec, "fit", **frames), STUDY.scale("btl_e_b", control=control)
+
+    for result in (fit, scale):
+        assert not result.summary["fit_valid"]
+        assert result.summary["failure_code"] == "mcmc_audit_gate_failed"
+        assert not result["gates"].filter(gate="ess_bulk")["passed"].item()
+        assert "ess_bulk" in result.run.stderr
+        assert "iter_sampling" in result.run.stderr
+        assert "nan" not in result.run.stderr
+    assert fit.summary["identification"] == "cross_set"
+    assert None not in (fit.summary["delta_mean"], scale.summary["epsilon"])
+    chain.refused(["mcmc_audit_gate_failed"], "predict", {"fit": "fit"}, pairs=STUDY.pairs)
+
+
+def test_a_seed_repeats_the_draws_and_another_changes_them():
+    def draws(seed):
+        return STUDY.scale(seed=seed, control=sampler(10, warmup=10))["draws"]
+
+    first = draws(1)
+    assert first.equals(draws(1))
+    assert not first.equals(draws(2))
+
+
+def spoil(gate, chains, values):
+    if gate == "divergences":
+        chains.diverging[2, 7] = True
+    elif gate == "share_at_depth_limit":
+        chains.at_depth_limit[0, :41] = True
+    elif gate == "e_bfmi":
+        chains.energy[3] = chains.energy[3].cumsum()
+    elif gate == "rhat":
+        values[0, :, 1] *= 1.8
+    elif gate:
+        values[..., 0] = values[:, :50, 0].repeat(20, axis=1)
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        None,
+        "divergences",
+        "rhat",
+        "ess_bulk",
+        "ess_tail",
+        "mcse_over_sd",
+        "e_bfmi",
+        "share_at_depth_limit",
+    ],
+)
+def test_each_gate_catches_its_own_fault(gate):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4, 1000, 3)) * [1, 1, 0]  # what does not vary is passed over
+    flags = np.zeros((2, 4, 1000), bool)
+    chains = Chains(values, values[..., :0], values[..., :0], *flags, rng.normal(size=(4, 1000)))
+    spoil(gate, chains, values)
+
+    table, failure = audit(chains, values)
+
+    assert table["limit"].to_list() == [0, 1.01, 1000, 500, 0.05, 0.3, 0.01]
+    assert gate in failure.reason if gate else failure is None
+
+
+def test_a_sampler_that_cannot_start_is_a_kept_failure(monkeypatch):
+    monkeypatch.setattr(Target, "log_density", lambda self, at: (np.nan, at))
+    fit = STUDY.fit(E3, sampler(10))
+    assert fit.warnings == ["sampler_failure"]
+    assert (fit.summary["identification"], fit.summary["delta_mean"]) == ("failed", None)
+
+
+@pytest.mark.parametrize("library", ["nutpie", "arviz_stats"])
+def test_without_the_extra_mcmc_gives_the_install_command(library, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    words = ["control.engine", "heldout[mcmc]", "pip install"]
+    STUDY.refused(words, E3, sampler(10))
+    spec, frames = STUDY.scale_job(control=sampler(10))
+    assert_refused("link scale", spec, words, "--dry-run", **frames)
+
+
+@pytest.mark.parametrize("command", ["fit", "scale"])
+def test_a_dry_run_does_not_sample(command, monkeypatch, tmp_path):
+    spec, frames = (
+        STUDY.job(E3, sampler(10)) if command == "fit" else STUDY.scale_job(control=sampler(10))
+    )
+    write_job(tmp_path, spec, **frames)
+    monkeypatch.setattr("heldout.engine.link.mcmc._run", lambda *_: pytest.fail("it sampled"))
+    run("link", command, "spec.yaml", "-o", "out", "--dry-run", cwd=tmp_path).ok()
+
+
+def test_a_broken_install_gives_the_install_command_too(monkeypatch, tmp_path):
+    (tmp_path / "nutpie.py").write_text("import a_library_that_is_absent")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "nutpie", raising=False)
+    STUDY.refused(["a_library_that_is_absent", "pip install"], E3, sampler(10))
+
+
+def test_nothing_but_mcmc_needs_the_extra(request):
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["nutpie", "arviz", "arviz_stats", "xarray"]))
+from .studies import METHODS, simulate
+simulate().scale("btl_e_b")
+for method in METHODS:
+    simulate().predict(*method)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=request.path.parent.parent, check=True)
+
+
+def test_an_interrupt_during_sampling_exits_130_and_writes_nothing(tmp_path):
+    spec, frames = STUDY.job(E3, sampler(10**6))
+    write_job(tmp_path, spec, **frames)
+    announce = """
+import os
+from heldout.engine.link.mcmc import Target
+start = Target.start
+def announced(self, seed):
+    os.write(1, b"sampling\\n")
+    return start(self, seed)
+Target.start = announced
+"""
+    command = [*HELDOUT[:2], announce + HELDOUT[2], "link", "fit", "spec.yaml", "-o", "out"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        try:
+            assert process.stdout.readline() == "sampling\n"
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert (process.returncode, errors) == (130, "")
+    assert not list(tmp_path.glob("*out*"))
