@@ -21,7 +21,7 @@ State = Literal["current", "resaved", "changed", "rebuilt", "damaged", "missing"
 
 
 @dataclass(frozen=True)
-class Link:
+class InputStatus:
     """One of an artifact's inputs, as it is now."""
 
     name: str  # its spec key
@@ -52,7 +52,7 @@ def recorded_source(artifact: Artifact, paths: Mapping[str, Path]) -> SpecSource
     return SpecSource(artifact.name, None, data, [])
 
 
-def check_inputs(artifact: Artifact, moved: Mapping[str, Path]) -> list[Link]:
+def check_inputs(artifact: Artifact, moved: Mapping[str, Path]) -> list[InputStatus]:
     """`moved` gives absolute paths in place of some recorded ones."""
     return [
         _check(artifact, name, moved.get(name) or input_path(artifact, name))
@@ -60,69 +60,75 @@ def check_inputs(artifact: Artifact, moved: Mapping[str, Path]) -> list[Link]:
     ]
 
 
-def _check(artifact: Artifact, name: str, path: Path) -> Link:
+def _check(artifact: Artifact, name: str, path: Path) -> InputStatus:
     record = artifact.manifest.inputs[name]
     if record.rows is None:
         return _check_parent(name, path, record)
     # A stranger's manifest could name a device or a pipe, which would never end.
     if not (os.path.isfile(path) or os.path.isdir(path)):
-        return Link(name, path, "missing", True, parent=path.parent if record.parent else None)
+        return InputStatus(
+            name, path, "missing", True, parent=path.parent if record.parent else None
+        )
     try:
-        link = _check_table(artifact, name, path)
+        status = _check_table(artifact, name, path)
     except Refusal as refusal:
         state: State = "damaged" if record.parent else "changed"
-        link = Link(name, path, state, True, f"it would now be refused ({refusal.problem})")
-    return link if record.parent is None else _within_parent(link, record)
+        status = InputStatus(
+            name, path, state, True, f"it would now be refused ({refusal.problem})"
+        )
+    return status if record.parent is None else _within_parent(status, record)
 
 
-def _check_parent(name: str, path: Path, record: InputRecord) -> Link:
+def _check_parent(name: str, path: Path, record: InputRecord) -> InputStatus:
     try:
         parent = Artifact.open(path)
     except Refusal as refusal:
         if not path.exists():
-            return Link(name, path, "missing", True, parent=path)
-        return Link(name, path, "damaged", True, refusal.problem, path)
+            return InputStatus(name, path, "missing", True, parent=path)
+        return InputStatus(name, path, "damaged", True, refusal.problem, path)
     if parent.manifest.run != record.parent:
-        return Link(name, path, "rebuilt", True, "it holds another run now", path)
+        return InputStatus(name, path, "rebuilt", True, "it holds another run now", path)
     if parent.manifest.tables_digest != record.sha256:
-        return Link(name, path, "rebuilt", True, "the same run gave other tables", path)
+        return InputStatus(name, path, "rebuilt", True, "the same run gave other tables", path)
     for file, fault in parent.faults().items():
         if fault != "foreign":
-            return Link(name, path, "damaged", True, f"{file} is {fault}", path)
-    return Link(name, path, "current", False, parent=path)
+            return InputStatus(name, path, "damaged", True, f"{file} is {fault}", path)
+    return InputStatus(name, path, "current", False, parent=path)
 
 
-def _check_table(artifact: Artifact, name: str, path: Path) -> Link:
+def _check_table(artifact: Artifact, name: str, path: Path) -> InputStatus:
     record = artifact.manifest.inputs[name]
     if path.is_file() and sha256(read_bytes(path)) == record.sha256:
-        return Link(name, path, "current", False)
+        return InputStatus(name, path, "current", False)
     source = recorded_source(artifact, {name: path})
     spec = Analysis.of(artifact.command).parse(source.data)
     inputs = LoadedInputs(source, artifact.path)
     inputs.read_one(name, spec.inputs()[name], spec.read)
     now = inputs.records[name]
     if now.sha256 == record.sha256:
-        return Link(name, path, "current", False)
+        return InputStatus(name, path, "current", False)
     if now.fingerprint != record.fingerprint:
         rows = f"it had {record.rows:,} rows and has {now.rows:,}"
         detail = "the values used differ" if now.rows == record.rows else rows
-        return Link(name, path, "changed", True, detail)
+        return InputStatus(name, path, "changed", True, detail)
     if now.sha256 in inputs.identities[name]:
-        return Link(name, path, "changed", True, "its bytes differ, and it is copied to the output")
-    return Link(name, path, "resaved", False, "other bytes, but the same values are used")
+        return InputStatus(
+            name, path, "changed", True, "its bytes differ, and it is copied to the output"
+        )
+    return InputStatus(name, path, "resaved", False, "other bytes, but the same values are used")
 
 
-def _within_parent(table: Link, record: InputRecord) -> Link:
+def _within_parent(table: InputStatus, record: InputRecord) -> InputStatus:
     """A table of another artifact matters by its values, whichever run wrote them."""
     name, path, folder = table.name, table.path, table.path.parent
     try:
         run = Artifact.open(folder, only=[]).manifest.run
     except Refusal as refusal:
         if holds_manifest(folder):
-            return Link(name, path, "damaged", True, refusal.problem, folder)
+            return InputStatus(name, path, "damaged", True, refusal.problem, folder)
         return table  # a copy of the table serves as well
     if run == record.parent or table.state == "damaged":
-        return Link(name, path, table.state, table.stale, table.detail, folder)
+        return InputStatus(name, path, table.state, table.stale, table.detail, folder)
     values = table.detail if table.stale else "the values used are the same"
     detail = f"its artifact holds another run now; {values}"
-    return Link(name, path, "rebuilt", table.stale, detail, folder)
+    return InputStatus(name, path, "rebuilt", table.stale, detail, folder)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from heldout.cli import commands
 from heldout.cli.console import terminal
@@ -11,14 +10,12 @@ from heldout.cli.reading.spec import read_spec
 from heldout.cli.registry import Command
 from heldout.cli.run import runner
 from heldout.cli.run.analysis import Analysis
+from heldout.cli.run.depfile import Depfile
+from heldout.cli.run.job import Job
 from heldout.cli.run.summary import summary_blocks, tell_warnings
 from heldout.cli.run.workers import local_workers, on_cluster
 from heldout.cli.store.atomic_write import WholeFolder
 from heldout.schemas.refusal import Refusal, nearest
-
-if TYPE_CHECKING:
-    from heldout.cli.run.depfile import Depfile
-    from heldout.cli.run.dry_run import DryRun
 
 
 @dataclass(frozen=True)
@@ -43,23 +40,20 @@ def analyse(
 ) -> None:
     _check_codes(command, options.fail_on)
     source = read_spec(spec, overrides)
-    target, working_folder, depfile = (
-        WholeFolder.at(out).path,
-        Path.cwd(),
-        _depfile(options.depfile, out),
-    )
+    target, working_folder = WholeFolder.at(out).path, Path.cwd()
+    depfile = Depfile(options.depfile.absolute(), out) if options.depfile else None
     with (
         local_workers(options.workers, options.quiet) as pool,
         on_cluster(pool, options.scheduler, code) as cluster,
     ):
         started = commands.STARTED_NS
-        job = runner.Job(command, source, code, target, pool, options.force, started, depfile)
-        done = _rehearse(job) if options.dry_run else runner.run(job)
+        job = Job(command, source, code, target, pool, options.force, started, depfile)
+        done = runner.dry_run(job) if options.dry_run else runner.run(job)
     if not isinstance(done, runner.Outcome):
-        return _foretell(done, out, options)
+        return _print_dry_run(done, out, options)
     if cluster and not (cluster.used or done.skipped or options.quiet):
         terminal.tell("note: this run has nothing to spread over a cluster, so it ran locally")
-    _report(done, out, target == working_folder, options)
+    _print_outcome(done, out, target == working_folder, options)
     if fatal := [each for each in done.artifact.manifest.warnings if each.code in options.fail_on]:
         terminal.tell(*(f"error: {out}: --fail-on {each.code}: {each.message}" for each in fatal))
         raise SystemExit(1)
@@ -74,32 +68,20 @@ def _check_codes(command: Command, codes: list[str]) -> None:
             raise Refusal(problem, f"name one of {', '.join(known)}", where="--fail-on")
 
 
-def _depfile(path: Path | None, out: Path) -> Depfile | None:
-    if path is None:
-        return None
-    from heldout.cli.run.depfile import Depfile
-
-    return Depfile(path.absolute(), out)
-
-
-def _rehearse(job: runner.Job) -> DryRun:
-    from heldout.cli.run.dry_run import dry_run
-
-    return dry_run(job)
-
-
-def _foretell(forecast: DryRun, out: Path, options: Options) -> None:
-    tell_warnings(forecast.warnings)
-    reasons = forecast.reasons
+def _print_dry_run(found: runner.DryRun, out: Path, options: Options) -> None:
+    tell_warnings(found.warnings)
+    reasons = found.reasons
     if options.as_json:
-        answer = {"would_run": bool(reasons), "reasons": reasons, "run": forecast.run}
+        answer = {"would_run": bool(reasons), "reasons": reasons, "run": found.run}
         terminal.emit_json({"artifact": str(out)} | answer)
     elif not options.quiet:
         action = f"would run: {'; '.join(reasons)}" if reasons else "would be skipped: unchanged"
         terminal.emit_lines([f"{out}: {action}"])
 
 
-def _report(outcome: runner.Outcome, out: Path, is_working_folder: bool, options: Options) -> None:
+def _print_outcome(
+    outcome: runner.Outcome, out: Path, is_working_folder: bool, options: Options
+) -> None:
     quiet = options.quiet
     if not (quiet and outcome.skipped):
         tell_warnings(outcome.artifact.manifest.warnings)

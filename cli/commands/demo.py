@@ -15,7 +15,8 @@ from heldout.cli import commands, registry
 from heldout.cli.commands.init import Example, entering_command
 from heldout.cli.commands.report import report
 from heldout.cli.console import terminal
-from heldout.cli.store import new_files
+from heldout.cli.store.atomic_write import write_files
+from heldout.cli.store.output_guard import check_free
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 
@@ -27,9 +28,9 @@ RECORD = ".heldout-demo.json"
 def demo(folder: Path, app: Typer) -> None:
     examples = [Example.named(name) for name in registry.families()]
     written = _read_record(folder)
-    new_files.check_free(folder, [] if written else [*registry.families(), REPORT, RECORD])
+    check_free(folder, [] if written else [*registry.families(), REPORT, RECORD])
     for example in examples:
-        new_files.check_free(folder / example.name, [])
+        check_free(folder / example.name, [])
     files = {f"{e.name}/{name}": content for e in examples for name, content in e.files().items()}
     _lay_out(folder, files, written)
     for example in examples:
@@ -56,7 +57,7 @@ def _lay_out(folder: Path, files: Mapping[str, bytes], written: dict[str, str]) 
             wanted[path], written[name] = content, sha256(content)
     # First, so that a demo stopped here still knows the folder as its own.
     _write_record(folder, written)
-    new_files.create(wanted)
+    write_files(wanted, overwrite=False)
 
 
 def _is_users(folder: Path, name: str, written: Mapping[str, str]) -> bool:
@@ -92,6 +93,4 @@ def _read_record(folder: Path) -> dict[str, str]:
 
 
 def _write_record(folder: Path, written: Mapping[str, str]) -> None:
-    draft = folder / f"{RECORD}.{os.getpid()}"
-    new_files.create({draft: json.dumps(written, indent=2).encode()})
-    draft.replace(folder / RECORD)
+    write_files({folder / RECORD: json.dumps(written, indent=2).encode()})

@@ -8,15 +8,16 @@ from heldout.cli import registry
 from heldout.cli.commands.schema import schema_text
 from heldout.cli.console import terminal
 from heldout.cli.reading import yaml_data
-from heldout.cli.store import new_files
+from heldout.cli.store.atomic_write import write_files
+from heldout.cli.store.output_guard import check_free
 from heldout.schemas.refusal import Refusal, nearest, quoted
 
 
 def init(name: str, folder: Path) -> None:
     example = Example.named(name)
     files = example.files()
-    new_files.check_free(folder, files)
-    new_files.create({folder / file: content for file, content in files.items()})
+    check_free(folder, files)
+    write_files({folder / file: content for file, content in files.items()}, overwrite=False)
     terminal.emit_blocks([f"Wrote in {folder}: {', '.join(sorted(files))}"])
     first, *rest = (f"  heldout {step}" for step in example.run)
     entering = [] if folder.samefile(".") else [f"  {entering_command(folder)}"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from heldout.cli.audit.input_status import Link, check_inputs
+from heldout.cli.audit.input_status import InputStatus, check_inputs
 from heldout.cli.console import terminal
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import Refusal, counted
@@ -34,19 +34,19 @@ def _node(artifact: Artifact, seen: dict[Path, Node]) -> Node:
         "stale": False,
         "repeated": False,
     }
-    inputs = [_input(artifact, link, seen) for link in check_inputs(artifact, {})]
+    inputs = [_input(artifact, status, seen) for status in check_inputs(artifact, {})]
     node["stale"] = any(each["stale"] for each in inputs)
     return node | {"inputs": inputs}
 
 
-def _input(artifact: Artifact, link: Link, seen: dict[Path, Node]) -> Node:
-    record = artifact.manifest.inputs[link.name]
+def _input(artifact: Artifact, status: InputStatus, seen: dict[Path, Node]) -> Node:
+    record = artifact.manifest.inputs[status.name]
     try:
-        parent = _node(Artifact.open(link.parent), seen) if link.parent else None
-    except Refusal:  # the link's state says why
+        parent = _node(Artifact.open(status.parent), seen) if status.parent else None
+    except Refusal:  # its state says why
         parent = None
-    return link.as_json() | {
-        "stale": link.stale or bool(parent and parent["stale"]),
+    return status.as_json() | {
+        "stale": status.stale or bool(parent and parent["stale"]),
         "rows": record.rows,
         "kept": record.kept,
         "recorded_run": record.parent,
@@ -78,10 +78,10 @@ def _branches(node: Node, indent: str) -> Iterator[str]:
             yield from _branches(parent, indent + stem)
 
 
-def _mark(link: Node) -> str:
-    if link["state"] == "current":
-        return " [stale: through its inputs]" if link["stale"] else ""
-    if link["state"] == "missing":
+def _mark(status: Node) -> str:
+    if status["state"] == "current":
+        return " [stale: through its inputs]" if status["stale"] else ""
+    if status["state"] == "missing":
         return " [missing]"
-    stale = "stale, " if link["stale"] else ""
-    return f" [{stale}{link['state']}: {link['detail']}]"
+    stale = "stale, " if status["stale"] else ""
+    return f" [{stale}{status['state']}: {status['detail']}]"

@@ -8,6 +8,7 @@ from heldout.cli.console import terminal
 from heldout.cli.report import output
 from heldout.cli.report.matplotlib_import import load_matplotlib
 from heldout.cli.store.artifact import Artifact
+from heldout.cli.store.atomic_write import write_files
 from heldout.schemas.refusal import counted
 
 
@@ -31,7 +32,7 @@ def report(
         for name, text in drawn.files.items():
             texts[output.replaceable(figures / name, "--figures")] = text
         lines.append(f"Wrote {counted(len(texts), 'SVG file')} in {figures}.")
-    output.write_all(texts | {target: page})
+    write_files({path: text.encode() for path, text in (texts | {target: page}).items()})
     if not quiet:
         terminal.emit_lines(lines)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from heldout.cli.audit.input_status import Link, check_inputs
+from heldout.cli.audit.input_status import InputStatus, check_inputs
 from heldout.cli.console import terminal
 from heldout.cli.store.artifact import Artifact, Damaged
 from heldout.cli.store.files import STDIN, is_pipe
@@ -26,26 +26,30 @@ class Checks:
 class Finding:
     artifact: str
     faults: list[str] = field(default_factory=list)
-    links: list[Link] | None = None
+    statuses: list[InputStatus] | None = None
     reproduced: bool | None = None
     refused: bool = False
 
     def as_json(self, checks: Checks) -> dict[str, Any]:
         entry = {"artifact": self.artifact, "ok": not self.faults, "faults": self.faults}
         if checks.inputs:
-            entry["inputs"] = [link.as_json() for link in self.links or []]
+            entry["inputs"] = [status.as_json() for status in self.statuses or []]
         return entry | ({"reproduced": self.reproduced} if checks.recompute else {})
 
     def lines(self, quiet: bool) -> list[str]:
         # A refusal, which comes last, has gone to stderr.
         said = self.faults[:-1] if self.refused else self.faults
         if not quiet:
-            notes = [f"note: {link}" for link in self.links or [] if link.detail and not link.stale]
+            notes = [
+                f"note: {status}"
+                for status in self.statuses or []
+                if status.detail and not status.stale
+            ]
             said = notes + (said if self.faults else [self._passed()])
         return [f"{self.artifact}: {line}" for line in said]
 
     def _passed(self) -> str:
-        if self.links is None:
+        if self.statuses is None:
             return "ok"
         return "ok (intact, current, reproduced)" if self.reproduced else "ok (intact, current)"
 
@@ -111,19 +115,19 @@ def _examine(path: Path, checks: Checks, finding: Finding) -> None:
     finding.faults += [f"{file} is {fault}" for file, fault in damage_found.items()]
     if not checks.inputs:
         return
-    links = finding.links = check_inputs(artifact, checks.moved)
-    finding.faults += [str(link) for link in links if link.stale]
+    statuses = finding.statuses = check_inputs(artifact, checks.moved)
+    finding.faults += [str(status) for status in statuses if status.stale]
     if not checks.recompute:
         return
-    if any(link.stale for link in links) or set(damage_found.values()) - {"foreign"}:
-        is_lost = any(link.state == "missing" for link in links)
+    if any(status.stale for status in statuses) or set(damage_found.values()) - {"foreign"}:
+        is_lost = any(status.state == "missing" for status in statuses)
         hint = "; --input NAME=PATH finds a moved input" if is_lost else ""
         return finding.faults.append(f"not recomputed, for the above{hint}")
     from heldout.cli.audit.recomputation import not_reproduced
     from heldout.cli.run.workers import local_workers
 
     with local_workers(checks.workers, checks.quiet) as workers:
-        places = {link.name: link.path for link in links}
+        places = {status.name: status.path for status in statuses}
         differences = not_reproduced(artifact, places, checks.code, workers)
     finding.faults += differences
     finding.reproduced = not differences

@@ -20,6 +20,7 @@ from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import read_file
 from heldout.cli.run import provenance, runner
 from heldout.cli.run.analysis import Analysis
+from heldout.cli.run.job import Job
 from heldout.cli.store.artifact import Artifact
 from heldout.cli.store.parquet import to_parquet
 from heldout.engine.parallel.workers import Workers
@@ -98,16 +99,16 @@ def analyse(
     command, held, code = registry.COMMANDS[kind], dict[str, pl.DataFrame | Results](), code or {}
     source = SpecSource("spec", None, _without_objects(spec, "", held), [])
     names = {option: getattr(target, "__name__", option) for option, target in code.items()}
-    job = runner.Job(command, source, names, Path.cwd(), Workers(workers), True, time.time_ns())
+    job = Job(command, source, names, Path.cwd(), Workers(workers), True, time.time_ns())
     inputs = _HeldInputs(source, job.out, held=held, code=code)
     with inputs.placing_refusals():
         parsed = Analysis.of(command).parse(source.data)
         for key in held.keys() - parsed.inputs().keys():
             raise Refusal("this key takes neither a table nor a result", "correct it", key=key)
         parsed = runner.read_inputs(job, parsed, inputs)
-        digest = provenance.run_digest(command.schema, parsed, inputs.identities)
-        manifest, files = runner.computed(job, parsed, inputs, digest)
-    manifest = runner.with_inputs(manifest, parsed, inputs)
+        plan = job.analysis.prepare(parsed, inputs.values)
+        manifest, files = runner.computed(job, parsed, inputs, plan)
+    manifest = provenance.with_inputs(manifest, parsed, inputs)
     return Results(Artifact(Path(IN_MEMORY), manifest, files, [FILE, *files]))
 
 

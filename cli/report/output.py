@@ -1,8 +1,6 @@
-"""Where a report and its figures may be written, and writing them whole or not at all."""
+"""Where a report and its figures may be written."""
 
 import os
-import secrets
-from collections.abc import Mapping
 from pathlib import Path
 
 from heldout.cli.console.paths import shown
@@ -36,22 +34,3 @@ def check_figures_folder(folder: Path, out: Path) -> None:
         problem = "-o is a file, so the figures cannot go at or inside it"
         raise Refusal(problem, "give --figures another folder", where=shown(folder))
     check_outside_artifacts(real / "*.svg")
-
-
-def write_all(texts: Mapping[Path, str]) -> None:
-    """No file is replaced until every one is safely on the disk."""
-    staged = {path: path.with_name(f".heldout-report-{secrets.token_hex(8)}") for path in texts}
-    try:
-        for path, text in texts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with staged[path].open("xb") as file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-        for path in texts:
-            staged[path].replace(path)
-    except OSError as error:  # name the user's file, not the hidden one
-        raise OSError(error.errno, error.strerror, shown(path)) from None
-    finally:
-        for leftover in filter(os.path.lexists, staged.values()):
-            leftover.unlink()

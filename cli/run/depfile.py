@@ -8,6 +8,7 @@ from pathlib import Path
 
 from heldout.cli.console.paths import shown
 from heldout.cli.store import output_guard
+from heldout.cli.store.atomic_write import write_files
 from heldout.schemas.manifest import FILE
 from heldout.schemas.refusal import Refusal
 
@@ -53,15 +54,8 @@ class Depfile:
         if self.path.exists() and not self.path.is_file():  # such as a pipe
             self.path.write_bytes(content)
             return
-        real = Path(os.path.realpath(self.path))
-        real.parent.mkdir(parents=True, exist_ok=True)
         # Half a depfile would stop Make from running at all.
-        staged = real.with_name(f".{real.name}.heldout-depfile")
-        try:
-            staged.write_bytes(content)
-            staged.replace(real)
-        finally:
-            staged.unlink(missing_ok=True)
+        write_files({Path(os.path.realpath(self.path)): content})
 
     def _text(self, files: Iterable[Path]) -> str:
         words = (_word(self._spelt(path)) for path in _with_subfolders(files))

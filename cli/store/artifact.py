@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -18,8 +18,6 @@ from heldout.schemas.manifest import FILE, SCHEMA, Manifest, TableRecord
 from heldout.schemas.refusal import Refusal, nearest
 
 RECOMPUTE = "run the command that made it again, or restore it from a copy"
-
-Found = TypeVar("Found")
 
 
 class Damaged(Refusal):
@@ -41,7 +39,7 @@ class Artifact:
         return WholeFolder.at(path).read(lambda folder: cls._read(path, folder, only))
 
     @classmethod
-    def consult(cls, path: Path, look: Callable[[Artifact], Found]) -> Found:
+    def consult[Found](cls, path: Path, look: Callable[[Artifact], Found]) -> Found:
         """What `look` finds, reading only the files that it uses. After a swap it looks again."""
         return WholeFolder.at(path).read(
             lambda at: look(replace(cls._read(path, at, ()), folder=at))

@@ -1,15 +1,14 @@
-"""The lock and the renames that keep a folder whole or absent, whenever a process dies."""
+"""Files and folders that are whole or absent, whenever a process dies."""
 
 import errno
-import fcntl
 import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
-from typing import TypeVar
 
 from heldout.cli.console.paths import shown
 from heldout.schemas.manifest import FILE, MEMBER
@@ -17,11 +16,29 @@ from heldout.schemas.refusal import Refusal
 
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
-Found = TypeVar("Found")
-
 
 class Busy(Exception):
     """Another process is writing this folder."""
+
+
+def write_files(files: Mapping[Path, bytes], overwrite: bool = True) -> None:
+    """No file is replaced until every one is on the disk, and a failure leaves nothing behind."""
+    drafts = {path: path.with_name(f".heldout-{os.getpid()}-{n}") for n, path in enumerate(files)}
+    with ExitStack() as undo:
+        for path, content in files.items():
+            with _named_in_errors(path):
+                for folder in filterfalse(Path.is_dir, reversed(path.parents)):
+                    folder.mkdir(exist_ok=True)
+                    undo.callback(_remove_if_empty, folder)
+                if not overwrite:
+                    path.touch(exist_ok=False)  # fails even if the file has only just appeared
+                    undo.callback(path.unlink)
+                undo.callback(drafts[path].unlink, missing_ok=True)
+                _write(drafts[path], content, None)
+        for path, draft in drafts.items():
+            with _named_in_errors(path):
+                draft.replace(path)
+        undo.pop_all()
 
 
 @dataclass(frozen=True)
@@ -51,7 +68,7 @@ class WholeFolder:
         absent = [folder for folder in self.path.parents if not folder.exists()]
         lock = self._sibling("lock")
         try:
-            with self._named_in_errors():
+            with _named_in_errors(self.path):
                 descriptor = self._acquire(lock)
             try:
                 self._settle()
@@ -65,19 +82,11 @@ class WholeFolder:
                 os.close(descriptor)
         finally:
             for folder in absent:
-                with suppress(OSError):
-                    folder.rmdir()
-
-    @contextmanager
-    def _named_in_errors(self) -> Iterator[None]:
-        """A failed write names no file, or a hidden one that the user never asked for."""
-        try:
-            yield
-        except OSError as error:
-            error.filename = str(self.path)
-            raise
+                _remove_if_empty(folder)
 
     def _acquire(self, lock: Path) -> int:
+        import fcntl  # which Windows lacks, and only writing needs
+
         with suppress(FileNotFoundError):
             if not stat.S_ISREG((found := lock.lstat()).st_mode) or found.st_size:  # ours is empty
                 raise _in_the_way(lock)
@@ -135,7 +144,7 @@ class WholeFolder:
                 return self.aside
         return self.path
 
-    def read(self, look: Callable[[Path], Found]) -> Found:
+    def read[Found](self, look: Callable[[Path], Found]) -> Found:
         """What `look` finds in the folder, or raises, with no swap in the meantime."""
         while True:
             folder = self.readable()
@@ -160,7 +169,7 @@ class WholeFolder:
 
     def replace(self, files: Mapping[str, bytes], dated: Mapping[str, int]) -> None:
         """Make the folder hold just these files. `dated` gives some a modification time."""
-        with self._named_in_errors():
+        with _named_in_errors(self.path):
             self._stage()
             for name, content in files.items():
                 (self.staged / name).parent.mkdir(exist_ok=True)
@@ -173,7 +182,7 @@ class WholeFolder:
             _sync(self.path.parent)
 
     def replace_file(self, name: str, content: bytes, modified_ns: int) -> None:
-        with self._named_in_errors():
+        with _named_in_errors(self.path):
             self._stage()
             _write(self.staged / name, content, modified_ns)
             (self.staged / name).replace(self.path / name)
@@ -204,6 +213,21 @@ def _is_leftover(folder: Path) -> bool:
 def _in_the_way(path: Path) -> Refusal:
     problem = "heldout needs this name while it writes, but what is there is not its own"
     return Refusal(problem, "move it away, or give -o another folder", where=shown(path))
+
+
+@contextmanager
+def _named_in_errors(path: Path) -> Iterator[None]:
+    """A failed write names no file, or a hidden one that the user never asked for."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = shown(path)
+        raise
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _identity(folder: Path) -> tuple[int, int] | None:

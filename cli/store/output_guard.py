@@ -1,4 +1,4 @@
-"""What `-o` may replace: an artifact or an empty folder, and never a user's files."""
+"""Where heldout may write: it replaces what it wrote, and never a user's files."""
 
 import os
 from collections.abc import Iterable
@@ -34,6 +34,21 @@ def check_outside_artifacts(path: Path) -> None:
     for folder in filter(holds_manifest, path.parents):
         problem = f"this lies inside the artifact {shown(folder)}, which holds nothing else"
         raise Refusal(problem, "choose a path outside it", where=shown(path))
+
+
+def check_free(folder: Path, names: Iterable[str]) -> None:
+    where = shown(folder.absolute())
+    check_reachable(folder)
+    for path in (folder, *folder.parents):
+        if os.path.lexists(path) and not path.is_dir():
+            problem = f"{'this' if path == folder else path} is not a folder"
+            raise Refusal(problem, "name a new or empty folder", where=where)
+    for path in filter(holds_manifest, (real := folder.resolve(), *real.parents)):
+        problem = f"{shown(path)} is an artifact, which holds nothing else"
+        raise Refusal(problem, "name a folder outside it", where=where)
+    if taken := [name for name in names if os.path.lexists(folder / name)]:
+        problem = f"this folder already holds {listed(taken)}, so nothing was written"
+        raise Refusal(problem, "name a new or empty folder, or move those away", where=where)
 
 
 def replaceable(out: Path, kind: str, force: bool, read: bool = True) -> Artifact | None:

@@ -10,8 +10,7 @@ import polars as pl
 import pytest
 from support import read_artifact, run
 
-from heldout.cli import registry
-from heldout.cli.commands import main
+from heldout.cli import commands, registry
 from heldout.cli.run import provenance
 from heldout.cli.store.atomic_write import WholeFolder
 
@@ -32,7 +31,7 @@ def test_equal_values_skip_and_only_the_manifest_is_brought_up_to_date(job, rule
     assert read_artifact(out).manifest["inputs"]["visits"]["path"] == "../v.parquet"
     touched = {file.name: file.stat().st_mtime for file in out.iterdir() if file.stat().st_mtime}
     # Some file systems keep whole seconds.
-    assert touched == {"manifest.json": pytest.approx(main.STARTED_NS / 1e9, abs=1)}
+    assert touched == {"manifest.json": pytest.approx(commands.STARTED_NS / 1e9, abs=1)}
     run("verify", "out").ok()
 
 
