@@ -1,17 +1,18 @@
 """`heldout link fit`: the offset between two sets, and every item on the common ruler."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from heldout.engine.link import judgments
-from heldout.engine.link.attempt import fitting
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.fixed_shapes import fit_offset
 from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.mcmc import require_sampler
 from heldout.engine.link.posterior import Model
-from heldout.engine.link.prepare import Prepared, control_warnings, prepare
+from heldout.engine.link.prepare import Prepared, control_warnings
+from heldout.engine.link.prepare import prepare as prepare_evidence
 from heldout.engine.link.priors import Exchangeable, Prior
 from heldout.engine.link.quadrature import OffsetDensity
 from heldout.engine.link.sampled import fit_sampled
@@ -24,24 +25,37 @@ from heldout.schemas.result import Failure, Result, Warnings, one_row
 COPIED = ("observations", "sources", "fingerprints")
 
 
-def compute(spec: FitSpec | PrepareSpec, inputs: Inputs, workers: Workers) -> Result:
+@dataclass(frozen=True)
+class Plan:
+    prepared: Prepared
+    stored: bool  # by `link prepare`, whose spec then holds the controls
+
+
+def prepare(spec: FitSpec | PrepareSpec, inputs: Inputs) -> Plan:
     if isinstance(spec, FitSpec):
         prepared = Prepared.stored(inputs.parents["prepared"])
     else:
-        prepared = prepare(spec, inputs)[0]
+        prepared = replace(prepare_evidence(spec, inputs), given=())  # which frees their memory
+    if prepared.control.mcmc:
+        require_sampler()
+    return Plan(prepared, stored=isinstance(spec, FitSpec))
+
+
+def compute(plan: Plan, workers: Workers) -> Result:
+    prepared = plan.prepared
     warnings, items = control_warnings(prepared.control), prepared.tables["items"]
     figures: dict[str, float] = {}
     if isinstance(spread := prepared.control.shape_sd, float | int):
         figures = {f"{role}_shape_sd": spread for role in ROLES}
     try:
-        with fitting(prepared.control, workers):
+        with np.errstate(all="ignore"):  # whatever overflows ends as a failure
             estimate = _estimate(prepared, figures, warnings)
     except Failure as failure:
         estimate = Estimate(Marginals.unknown(items.height + 1), failure=failure)
     estimate = replace(estimate, figures=figures | estimate.figures)
     if estimate.failure:
         reason = estimate.failure.reason
-        if isinstance(spec, FitSpec) and "`control." in reason:
+        if plan.stored and "`control." in reason:
             reason += "; controls go in the spec of `link prepare`"
         warnings.add(estimate.failure.code, reason)
     if (modes := estimate.figures.get("n_modes", 1)) > 1:

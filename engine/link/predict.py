@@ -1,6 +1,7 @@
 """`heldout link predict`: probabilities averaged over a fit's uncertainty, and their scores."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -22,16 +23,30 @@ METRICS = ("log_loss", "brier")
 FINEST_ACCURACY = 1e-17
 
 
-def compute(spec: PredictSpec, inputs: Inputs, workers: Workers) -> Result:
+@dataclass(frozen=True)
+class Plan:
+    fit: Parent
+    items: pl.DataFrame
+    seen: pl.DataFrame  # the fit's judgments
+    pairs: pl.DataFrame
+
+
+def prepare(spec: PredictSpec, inputs: Inputs) -> Plan:
     fit = inputs.parents["fit"]
     summary, items, seen = fit.summary, fit.table("items"), fit.table("observations")
     if not summary["fit_valid"]:
         problem = f"this fit is not valid ({summary['failure_code']}), so it predicts nothing"
         raise Refusal(problem, "see its warnings, then run `heldout link fit` again", key="fit")
     pairs = judgments.across_sets(inputs.tables["pairs"], items, "pairs")
-    if scored := "y_a" in pairs.columns:
+    if "y_a" in pairs.columns:
         fix = "score only judgments that were held out, or remove y_a to predict without scoring"
         judgments.check_unused(pairs, "pairs", {"the fit's evidence": seen["observation_id"]}, fix)
+    return Plan(fit, items, seen, pairs)
+
+
+def compute(plan: Plan, workers: Workers) -> Result:
+    fit, items, seen, pairs = plan.fit, plan.items, plan.seen, plan.pairs
+    summary, scored = fit.summary, "y_a" in pairs.columns
     a, b = judgments.places(pairs, items)
     log_won, log_lost = with_lapses(_log_probabilities(fit, items, a, b), summary["epsilon"])
     outcome = pl.col("y_a")

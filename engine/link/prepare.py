@@ -1,5 +1,6 @@
 """`heldout link prepare`: the evidence checked, ordered, counted and fingerprinted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,7 @@ class Prepared:
     tables: dict[str, pl.DataFrame]  # those in KEPT, and perhaps `stretch`
     draws: list[Floats]  # E2: each set's, centred, as (draws, items)
     control: Control
+    given: Sequence[Placed] = ()  # the points or draws before centring; none once read back
 
     @classmethod
     def stored(cls, parent: Parent) -> Prepared:
@@ -58,14 +60,13 @@ class Prepared:
         return json_digest(self.tables["fingerprints"]["fingerprint"].head(3).to_list())
 
 
-def compute(spec: PrepareSpec, inputs: Inputs, workers: Workers) -> Result:
-    prepared, placed = prepare(spec, inputs)
+def compute(prepared: Prepared, workers: Workers) -> Result:
     tables = dict(prepared.tables)
-    if placed:
-        tables["centering"] = pl.concat(map(_centering, placed))
-    if spec.estimator == E2:
-        tables["draws"] = _draws(placed, prepared.draws)
-    return Result(tables, prepared.evidence, control_warnings(spec.control).notices())
+    if prepared.given:
+        tables["centering"] = pl.concat(map(_centering, prepared.given))
+    if prepared.draws:
+        tables["draws"] = _draws(prepared.given, prepared.draws)
+    return Result(tables, prepared.evidence, control_warnings(prepared.control).notices())
 
 
 def control_warnings(control: Control) -> Warnings:
@@ -76,8 +77,7 @@ def control_warnings(control: Control) -> Warnings:
     return warnings
 
 
-def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Placed]]:
-    """With the points or draws as they were given; E3 has none."""
+def prepare(spec: PrepareSpec, inputs: Inputs) -> Prepared:
     judge, kind = _judge(spec.judge, inputs), PAYLOADS[spec.estimator]
     payloads = [
         read_payload(role, side, kind, inputs, judge["model_variant"])
@@ -106,7 +106,7 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> tuple[Prepared, list[Placed]]:
     if any(each.stretch is not None for each in placed):
         slopes = [np.zeros(p.items.height) if p.stretch is None else p.stretch for p in placed]
         tables["stretch"] = items.select("position", theta_per_epsilon=np.hstack(slopes))
-    return Prepared(tables, centred if spec.estimator == E2 else [], spec.control), placed
+    return Prepared(tables, centred if spec.estimator == E2 else [], spec.control, placed)
 
 
 def _judge(judge: Judge, inputs: Inputs) -> dict[str, Any]:
@@ -230,7 +230,7 @@ def _centering(payload: Placed) -> pl.DataFrame:
     return pl.DataFrame({"set_id": payload.set_id, "draw": draw, "removed_mean": means})
 
 
-def _draws(payloads: list[Placed], centred: list[Floats]) -> pl.DataFrame:
+def _draws(payloads: Sequence[Placed], centred: list[Floats]) -> pl.DataFrame:
     sets = pl.Enum([each.set_id for each in payloads])
     ids = pl.Enum(pl.concat(each.items["item_id"] for each in payloads).unique().sort())
     return pl.concat(

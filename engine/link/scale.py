@@ -1,15 +1,17 @@
 """`heldout link scale`: one set's items placed by the judgments within it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from heldout.engine.link import judgments
-from heldout.engine.link.attempt import fitting
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.items import check_dense, check_drawn, item_table, judged_items, long_draws
 from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.mcmc import require_sampler
 from heldout.engine.link.posterior import Model
 from heldout.engine.link.prepare import control_warnings
 from heldout.engine.link.priors import Exchangeable
@@ -24,15 +26,29 @@ from heldout.schemas.result import Failure, Result, Warnings, one_row
 BIAS_PRIOR_SD = 0.3
 
 
-def compute(spec: ScaleSpec, inputs: Inputs, workers: Workers) -> Result:
+@dataclass(frozen=True)
+class Plan:
+    spec: ScaleSpec
+    rows: pl.DataFrame
+    items: pl.DataFrame
+
+
+def prepare(spec: ScaleSpec, inputs: Inputs) -> Plan:
     rows = judgments.within_set(inputs.tables["observations"], spec.set_id, "observations")
     items_key = "items" if spec.items else "observations"
     items = item_table(spec.set_id, judged_items(rows), inputs.tables.get("items"), items_key)
     judgments.check_known(rows, items, "observations")
     _check_sizes(spec, items.height)
+    if spec.control.mcmc:
+        require_sampler()
+    return Plan(spec, rows, items)
+
+
+def compute(plan: Plan, workers: Workers) -> Result:
+    spec, rows, items = plan.spec, plan.rows, plan.items
     model, warnings = _model(spec, rows, items), control_warnings(spec.control)
     try:
-        with fitting(spec.control, workers):
+        with np.errstate(all="ignore"):  # whatever overflows ends as a failure
             mcmc = spec.control.mcmc
             scaled = sampled(model, spec, mcmc) if mcmc else approximated(model, spec)
     except Failure as failure:

@@ -1,6 +1,7 @@
 """`heldout rules` from its inputs to its tables."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from heldout.engine.rules import extra
 from heldout.engine.rules.design import Design
 from heldout.engine.rules.fits import Fitter, fit_patterns
 from heldout.engine.rules.folds import deal, main_folds
-from heldout.engine.rules.grid import build_grid
-from heldout.engine.rules.patterns import find_patterns
+from heldout.engine.rules.grid import Grid, build_grid
+from heldout.engine.rules.patterns import Patterns, find_patterns
 from heldout.engine.rules.selection import Chooser
 from heldout.engine.rules.survey import Survey, build_survey, evidence, unseen_level_visits
 from heldout.engine.rules.tables import Scored, main_tables
@@ -25,7 +26,17 @@ MOST_STORED = 2e8  # deviances and coefficients
 MOST_DENSE_CELLS = 1e8
 
 
-def compute(spec: RulesSpec, inputs: Inputs, workers: Workers) -> Result:
+@dataclass(frozen=True)
+class Plan:
+    spec: RulesSpec
+    grid: Grid
+    survey: Survey
+    design: Design
+    patterns: Patterns
+    evidence: str
+
+
+def prepare(spec: RulesSpec, inputs: Inputs) -> Plan:
     visits = inputs.tables["visits"]
     grid, survey = build_grid(spec, inputs), build_survey(spec, visits)
     design = _design(spec, inputs, survey)
@@ -33,7 +44,13 @@ def compute(spec: RulesSpec, inputs: Inputs, workers: Workers) -> Result:
     patterns = find_patterns(
         spec.rule_in, visits, inputs.headers["visits"], survey.rows, grid.table
     )
+    digest = evidence(spec, visits, survey, design.splits[0])
+    return Plan(spec, grid, survey, design, patterns, digest)
 
+
+def compute(plan: Plan, workers: Workers) -> Result:
+    spec, grid, survey, design = plan.spec, plan.grid, plan.survey, plan.design
+    patterns = plan.patterns
     fitter = Fitter(survey, design.train, spec.prior_sd, dense=spec.fit == "dense")
     null = fitter.fit(np.zeros_like(patterns.bits[:1]))
     fits = fit_patterns(fitter, patterns.bits, workers)
@@ -53,7 +70,7 @@ def compute(spec: RulesSpec, inputs: Inputs, workers: Workers) -> Result:
         tables["seeds"] = extra.more_seeds(spec.seeds_more, design, fits, chooser, choice)
         tables["boot_recs"] = resampled.recommendations
     warnings = notices(scored, has_prior=math.isfinite(spec.prior_sd))
-    return Result(tables, evidence(spec, visits, survey, fold), warnings)
+    return Result(tables, plan.evidence, warnings)
 
 
 def _design(spec: RulesSpec, inputs: Inputs, survey: Survey) -> Design:

@@ -1,27 +1,43 @@
 """`heldout screen` from its inputs to its tables."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
 from heldout.engine.parallel.workers import Workers
-from heldout.engine.screen.contrasts import contrasts
+from heldout.engine.screen.contrasts import Pairing, contrasts, pair_up
 from heldout.engine.screen.rates import by_family, by_target
-from heldout.engine.screen.trials import UNAVAILABLE, as_flags, evidence, line_up
+from heldout.engine.screen.trials import UNAVAILABLE, Trials, as_flags, evidence, line_up
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import counted
 from heldout.schemas.result import Result, Warnings, one_row
 from heldout.schemas.screen.spec import KEY, ScreenSpec
 
 
-def compute(spec: ScreenSpec, inputs: Inputs, workers: Workers) -> Result:
+@dataclass(frozen=True)
+class Plan:
+    spec: ScreenSpec
+    roster: pl.DataFrame
+    results: pl.DataFrame
+    trials: Trials
+    pairings: list[Pairing]
+
+
+def prepare(spec: ScreenSpec, inputs: Inputs) -> Plan:
     roster, results = inputs.tables["roster"], inputs.tables["results"]
     trials = line_up(roster, results)
+    return Plan(spec, roster, results, trials, pair_up(trials.layout, spec))
+
+
+def compute(plan: Plan, workers: Workers) -> Result:
+    spec, roster, results, trials = plan.spec, plan.roster, plan.results, plan.trials
     unavailable = int(np.count_nonzero(trials.row_outcome == UNAVAILABLE))
     warnings = Warnings()
     if unavailable:
         omitted = roster.height - results.height
         warnings.add("unavailable_outcomes", _unavailable(roster.height, unavailable, omitted))
-    differences = contrasts(trials, spec, warnings)
+    differences = contrasts(trials, plan.pairings, spec.level, warnings)
     family_rates, family_outcomes = by_family(trials, spec)
     reported, flags = trials.result_row >= 0, as_flags(trials.row_outcome)
     outcomes = roster.select(*KEY, "affected", flags, reported=pl.Series(reported))

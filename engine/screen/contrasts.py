@@ -1,32 +1,57 @@
 """Differences between conditions whose replicates are paired."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 from scipy.special import betainc, ndtri
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.screen.layout import Members
+from heldout.engine.screen.layout import Layout, Members
 from heldout.engine.screen.rates import events
 from heldout.engine.screen.trials import NEGATIVE, POSITIVE, UNAVAILABLE, Outcomes, Trials
 from heldout.schemas.refusal import Refusal, listed, nearest, quoted
 from heldout.schemas.result import Warnings, texts
-from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, Contrast, ScreenSpec
+from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, ScreenSpec
 
 LABELS = texts("condition", "baseline", "metric", "target")
 
 
-def contrasts(trials: Trials, spec: ScreenSpec, warnings: Warnings) -> pl.DataFrame:
-    replicates, targets = trials.layout.replicates, trials.layout.targets
-    known = {name: index for index, name in enumerate(trials.layout.conditions)}
-    labels: list[tuple[str, str, str, str | None]] = []
-    tables, partial = [np.empty((0, 3, 3), np.intp)], []
+@dataclass(frozen=True)
+class Pairing:
+    """Each field holds the condition's, and then the baseline's."""
+
+    names: tuple[str, str]
+    sides: list[int]  # places among the conditions
+    rows: tuple[Ints, Ints]  # places of the shared replicates
+
+
+def pair_up(layout: Layout, spec: ScreenSpec) -> list[Pairing]:
+    known = {name: index for index, name in enumerate(layout.conditions)}
+    pairings = []
     for number, contrast in enumerate(spec.contrasts, start=1):
         key, names = f"contrasts.{number}", (contrast.condition, contrast.baseline)
-        sides = _sides(contrast, known, key)
-        rows = _shared(replicates, *sides)
+        for role, name in contrast:
+            if name not in known:
+                problem = f"the roster has no condition {quoted(name)}{nearest(name, known)}"
+                raise Refusal(problem, "name it as the roster does", key=f"{key}.{role}")
+        sides = [known[name] for name in names]
+        rows = _shared(layout.replicates, *sides)
         if not len(rows[0]):
             problem = f"{quoted(names[0])} and {quoted(names[1])} have no shared replicate"
             raise Refusal(problem, "give paired replicates the same name in both", key=key)
+        pairings.append(Pairing(names, sides, rows))
+    return pairings
+
+
+def contrasts(
+    trials: Trials, pairings: list[Pairing], level: float, warnings: Warnings
+) -> pl.DataFrame:
+    replicates, targets = trials.layout.replicates, trials.layout.targets
+    labels: list[tuple[str, str, str, str | None]] = []
+    tables, partial = [np.empty((0, 3, 3), np.intp)], []
+    for pairing in pairings:
+        names, sides, rows = pairing.names, pairing.sides, pairing.rows
         if len(rows[0]) < replicates.counts[sides].max():
             partial.append(f"{names[0]} against {names[1]} ({len(rows[0]):,} shared)")
         for affected, metric in zip((False, True), FAMILY_METRICS):
@@ -49,15 +74,7 @@ def contrasts(trials: Trials, spec: ScreenSpec, warnings: Warnings) -> pl.DataFr
         message = f"only the replicates planned in both conditions are compared: {listed(partial)}"
         warnings.add("contrast_partial", message)
     table = pl.DataFrame(labels, LABELS, orient="row")
-    return table.hstack(_differences(np.concatenate(tables), spec.level))
-
-
-def _sides(contrast: Contrast, known: dict[str, int], key: str) -> list[int]:
-    for role, name in contrast:
-        if name not in known:
-            problem = f"the roster has no condition {quoted(name)}{nearest(name, known)}"
-            raise Refusal(problem, "name it as the roster does", key=f"{key}.{role}")
-    return [known[contrast.condition], known[contrast.baseline]]
+    return table.hstack(_differences(np.concatenate(tables), level))
 
 
 def _shared(members: Members, one: int, other: int) -> tuple[Ints, Ints]:

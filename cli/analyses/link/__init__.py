@@ -14,7 +14,7 @@ FAILURES = ("optimizer_failure", "variational_failure", "sampler_failure", "mcmc
 
 SCALE = Analysis(
     spec=ScaleSpec,
-    engine="heldout.engine.link.scale:compute",
+    engine="heldout.engine.link.scale",
     tables=("summary", "points", "draws", "observations", "stretch", "gates"),
     warnings=("disconnected", "one_sided_items", "unjudged_items", "initial_ignored", *FAILURES),
     summarise=summarise_scale,
@@ -22,7 +22,7 @@ SCALE = Analysis(
 )
 PREPARE = Analysis(
     spec=PrepareSpec,
-    engine="heldout.engine.link.prepare:compute",
+    engine="heldout.engine.link.prepare",
     tables=(
         *("summary", "items", "observations", "sources", "fingerprints"),
         *("centering", "draws", "stretch"),
@@ -34,7 +34,7 @@ PREPARE = Analysis(
 FIT = Analysis(
     spec=PrepareSpec,
     spec_forms={"prepared": FitSpec},
-    engine="heldout.engine.link.fit:compute",
+    engine="heldout.engine.link.fit",
     tables=(
         *("summary", "items", "observations", "sources", "fingerprints"),
         *("posterior", "covariance", "modes", "judge_moves", "draws", "gates"),
@@ -48,7 +48,7 @@ FIT = Analysis(
 )
 PREDICT = Analysis(
     spec=PredictSpec,
-    engine="heldout.engine.link.predict:compute",
+    engine="heldout.engine.link.predict",
     tables=("summary", "predictions"),
     warnings=(),
     summarise=summarise_predictions,

@@ -6,7 +6,7 @@ from heldout.schemas.rules.spec import RulesSpec
 
 RULES = Analysis(
     spec=RulesSpec,
-    engine="heldout.engine.rules.analysis:compute",
+    engine="heldout.engine.rules.analysis",
     tables=(
         *("summary", "rules", "folds", "dropped", "deviances", "fits", "coefficients"),
         *("honest", "seeds", "boot_recs"),

@@ -6,7 +6,7 @@ from heldout.schemas.screen.spec import ScreenSpec
 
 SCREEN = Analysis(
     spec=ScreenSpec,
-    engine="heldout.engine.screen.analysis:compute",
+    engine="heldout.engine.screen.analysis",
     tables=(
         *("summary", "by_target", "by_family", "outcomes", "family_outcomes"),
         *("roster", "results", "contrasts"),
