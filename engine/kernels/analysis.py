@@ -3,19 +3,20 @@
 import polars as pl
 
 from heldout.engine.kernels.comparisons import comparison_tables
-from heldout.engine.kernels.lanes import run_lanes
+from heldout.engine.kernels.lanes import fit_lanes
+from heldout.engine.kernels.plan import Plan, prepare
 from heldout.engine.kernels.study import Study
 from heldout.engine.kernels.tables import model_tables, study_tables
 from heldout.engine.kernels.warnings import notices
 from heldout.engine.parallel.workers import Workers
-from heldout.schemas.inputs import Inputs
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Result, one_row
 
+__all__ = ["compute", "prepare"]
 
-def compute(spec: KernelsSpec, inputs: Inputs, workers: Workers) -> Result:
-    study = Study.of(spec, inputs)
-    lanes = run_lanes(spec, study, workers)
+
+def compute(plan: Plan, workers: Workers) -> Result:
+    spec, study, lanes = plan.spec, plan.study, fit_lanes(plan, workers)
     models = model_tables(entry for lane in lanes.values() for entry in lane.values())
     comparisons = comparison_tables(spec, lanes, study.groups)
     tables = {

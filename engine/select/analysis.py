@@ -1,25 +1,28 @@
 """`heldout select` from its inputs to its tables."""
 
+from copy import deepcopy
+
 import numpy as np
 import polars as pl
 
 from heldout.engine.parallel.workers import Workers
 from heldout.engine.select.nested_validation import Tested, hold_out, nested, pooled
-from heldout.engine.select.plan import Plan, make_plan
+from heldout.engine.select.plan import Plan, prepare
 from heldout.engine.select.sweep import Sweep, sweep
 from heldout.engine.select.tables import Tables, evidence, inner_stage
 from heldout.engine.select.validation import Context
-from heldout.engine.select.variogram import Variogram
-from heldout.schemas.inputs import Inputs
+from heldout.engine.select.variogram import Variogram, estimate_variogram
 from heldout.schemas.refusal import counted
 from heldout.schemas.result import Result, Warnings, one_row
 from heldout.schemas.select.spec import SelectSpec
 
+__all__ = ["compute", "prepare"]
 
-def compute(spec: SelectSpec, inputs: Inputs, workers: Workers) -> Result:
-    points, warnings = inputs.tables["points"], Warnings()
-    context = Context(spec, workers, inputs.code, warnings)
-    plan = make_plan(context, inputs)
+
+def compute(plan: Plan, workers: Workers) -> Result:
+    spec, points, warnings = plan.spec, plan.inputs.tables["points"], deepcopy(plan.warnings)
+    context = Context(spec, workers, plan.inputs.code, warnings)
+    variogram = plan.variogram or estimate_variogram(plan.rows)
     main = sweep(context, plan.rows, plan.folding, 0)
     output = Tables(spec, points, plan.ids)
     tables = output.of_sweep(main)
@@ -41,10 +44,10 @@ def compute(spec: SelectSpec, inputs: Inputs, workers: Workers) -> Result:
             if each.sweep
         }
         complete = len(inside_outer) == len(holdouts)
-    _warn(context, main, plan.variogram)
+    _warn(context, main, variogram)
     _warn_of_unscored(stages, warnings)
-    summary = _summary(spec, points.height, plan, main, _honest_scores(spec, stages, complete))
-    tables |= {"predictions": output.predictions(stages), "variogram": plan.variogram.table}
+    summary = _summary(plan, main, variogram, _honest_scores(spec, stages, complete))
+    tables |= {"predictions": output.predictions(stages), "variogram": variogram.table}
     return Result(
         {"summary": summary} | tables, evidence(spec, stages | inside_outer), warnings.notices()
     )
@@ -60,9 +63,9 @@ def _honest_scores(spec: SelectSpec, stages: dict[str, Tested], complete: bool) 
 
 
 def _summary(
-    spec: SelectSpec, rows_read: int, plan: Plan, main: Sweep, honest: dict[str, float]
+    plan: Plan, main: Sweep, variogram: Variogram, honest: dict[str, float]
 ) -> pl.DataFrame:
-    blocks = plan.folding.blocks
+    spec, blocks, rows_read = plan.spec, plan.folding.blocks, plan.inputs.tables["points"].height
     return one_row(
         metric=(str, spec.metric),
         n_rows=(int, rows_read),
@@ -78,7 +81,7 @@ def _summary(
         k=(int, len(plan.folding.folds)),
         grid_nx=(int, blocks and blocks.shape[0]),
         grid_ny=(int, blocks and blocks.shape[1]),
-        range=(float, plan.variogram.range),
+        range=(float, variogram.range),
         bandwidth=(float, main.path[-1].bandwidth),
     )
 

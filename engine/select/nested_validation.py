@@ -7,6 +7,7 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.select.folds import Folder, Folding
+from heldout.engine.select.learners.checks import check_folds
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.scoring import Scorer
@@ -46,7 +47,7 @@ def hold_out(context: Context, sample: Sample, fold: Fold, sweep: Sweep, outer: 
     """Fit what the sweep selected to its own rows, and predict the fold's test rows."""
     # A null model has no r2 on a constant response, and so no bandwidth: any will do.
     ends = [sweep.path[0].bandwidth, sweep.path[-1].bandwidth]
-    bandwidths = np.nan_to_num(ends, nan=context.bandwidths[0])
+    bandwidths = np.nan_to_num(ends, nan=context.spec.bandwidths[0])
     tried = np.unique(bandwidths).tolist()
     validation = Validation(context, sample, fold.train, {0: fold}, outer, tried)
     final = null = validation.null()
@@ -65,9 +66,11 @@ def hold_out(context: Context, sample: Sample, fold: Fold, sweep: Sweep, outer: 
 
 def _unswept(context: Context, sample: Sample, fold: Fold, failure: str, outer: int) -> Holdout:
     """Only the null model predicts, and only if it needed no sweep to choose its bandwidth."""
-    validation = Validation(context, sample, fold.train, {0: fold}, outer, context.bandwidths)
+    validation = Validation(context, sample, fold.train, {0: fold}, outer, context.spec.bandwidths)
     unknown = np.full(len(fold.test), np.nan)
-    by_null = validation.null().values[0, fold.test] if len(context.bandwidths) == 1 else unknown
+    by_null = (
+        validation.null().values[0, fold.test] if len(context.spec.bandwidths) == 1 else unknown
+    )
     return Holdout(fold, None, _tested(validation, fold, outer, unknown, by_null), failure)
 
 
@@ -102,14 +105,15 @@ def _outer_fold(
 ) -> Holdout:
     rows = sample[fold.train]
     folder = Folder(context.spec, context.warnings, f"outer fold {number}, ")
-    if len(rows) < 2:
+    if not fold.can_train:
         return _unswept(context, sample, fold, "the buffer leaves too few training rows", number)
     try:
         reach = folder.reach(estimate_variogram(rows)) if context.spec.auto_range else 0
-        found = sweep(context, rows, folder.inner(rows, labels, reach, number), number)
+        folding = folder.inner(rows, labels, reach, number)
+        check_folds(context.spec, rows, folding.folds)
     except Refusal as refusal:
         return _unswept(context, sample, fold, refusal.problem, number)
-    return hold_out(context, sample, fold, found, number)
+    return hold_out(context, sample, fold, sweep(context, rows, folding, number), number)
 
 
 def pooled(sample: Sample, holdouts: list[Holdout]) -> Tested:

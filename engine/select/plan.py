@@ -5,18 +5,22 @@ from dataclasses import dataclass
 import polars as pl
 
 from heldout.engine.select.folds import Folder, Folding
+from heldout.engine.select.learners.checks import check_folds, check_size
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.sample import Sample, build_sample, labels_in
 from heldout.engine.select.supplied import identifiers, inner_labels
-from heldout.engine.select.validation import Context
 from heldout.engine.select.variogram import Variogram, estimate_variogram
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal
+from heldout.schemas.result import Warnings
 from heldout.schemas.select.spec import SelectSpec
 
 
 @dataclass(frozen=True)
 class Plan:
+    spec: SelectSpec
+    inputs: Inputs
+    warnings: Warnings
     sample: Sample  # every complete row
     ids: pl.Series | None  # like `labels`, one for each row of `points`
     labels: pl.Series | None  # of the inner folds, if they are supplied
@@ -26,13 +30,12 @@ class Plan:
     # Of the main sweep:
     rows: Sample
     folding: Folding
-    variogram: Variogram
+    variogram: Variogram | None  # if the folds needed it
 
 
-def make_plan(context: Context, inputs: Inputs) -> Plan:
-    spec, warnings = context.spec, context.warnings
-    points, folder = inputs.tables["points"], Folder(spec, warnings)
-    sample = build_sample(spec, points, warnings)
+def prepare(spec: SelectSpec, inputs: Inputs) -> Plan:
+    points, warnings = inputs.tables["points"], Warnings()
+    sample, folder = build_sample(spec, points, warnings), Folder(spec, warnings)
     ids = identifiers(spec, points, sample)
     labels = inner_labels(spec, inputs, sample, ids)
     outer_column = spec.outer.column if spec.outer else None
@@ -40,19 +43,20 @@ def make_plan(context: Context, inputs: Inputs) -> Plan:
     halves = folder.halves(sample) if spec.select_on == "split" else None
     rows = sample[halves.train] if halves else sample
     k = spec.k if labels is None else _present(labels, rows)
-    estimated_fits = _estimated_fits(spec, rows, k, outer_labels)
+    fits = _estimated_fits(spec, rows, k, outer_labels)
     # The variogram can be slow, so it follows every check that does not need its range.
-    context.check_size(rows, folds=1)
+    check_size(spec, rows, folds=1, tested=max(len(rows), len(halves.test) if halves else 0))
     variogram = estimate_variogram(rows) if spec.auto_range else None
     reach = folder.reach(variogram) if variogram else 0.0
     folding, outer = folder.inner(rows, labels, reach, 0), None
-    context.check_size(rows, len(folding.folds))
-    variogram = variogram or estimate_variogram(rows)
     if spec.outer and spec.outer.k:
         outer = folder.blocked(sample, spec.outer.k, reach)
     elif outer_labels is not None:
         outer = folder.supplied(sample, outer_labels, "outer")
-    return Plan(sample, ids, labels, halves, outer, estimated_fits, rows, folding, variogram)
+    check_folds(spec, rows, folding.folds)
+    return Plan(
+        spec, inputs, warnings, sample, ids, labels, halves, outer, fits, rows, folding, variogram
+    )
 
 
 def _present(labels: pl.Series, sample: Sample) -> int:

@@ -35,10 +35,10 @@ class Sample:
         return replace(self, **arrays)
 
     @property
-    def width(self) -> int:
-        """How many `columns` the candidates have between them, when all rows are known."""
+    def widths(self) -> list[int]:
+        """How many `columns` each candidate has, when all rows are known."""
         pairs = zip(self.values.T, self.levels)
-        return sum(1 if levels is None else len(np.unique(own)) - 1 for own, levels in pairs)
+        return [1 if levels is None else len(np.unique(own)) - 1 for own, levels in pairs]
 
     def columns(self, candidate: int, known: Ints) -> Floats:
         """Its values, or an indicator for each level in the `known` rows but their first."""

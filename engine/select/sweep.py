@@ -10,7 +10,6 @@ from heldout.engine.select.folds import Folding
 from heldout.engine.select.sample import Sample
 from heldout.engine.select.scoring import Scorer
 from heldout.engine.select.validation import Attempt, Context, Validation
-from heldout.schemas.refusal import Refusal
 from heldout.schemas.select.spec import NULL_MODEL
 
 # Their best single variable often loses to the mean, where two together would win.
@@ -55,7 +54,7 @@ def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Swe
     spec, say = context.spec, context.workers.progress.say
     folds = dict(enumerate(folding.folds, start=1))
     validation = Validation(
-        context, sample, np.arange(len(sample)), folds, outer, context.bandwidths
+        context, sample, np.arange(len(sample)), folds, outer, context.spec.bandwidths
     )
     where = f"outer fold {outer}, " if outer else ""
     judge = _Judge(context, validation, folding, where)
@@ -104,11 +103,6 @@ class _Judge:
     ) -> None:
         self.context, self.fold, self.where = context, folding.number, where
         scored = np.asarray(np.isfinite(validation.null().values).all(axis=0))
-        if not scored.any():
-            raise Refusal(
-                "no row can be scored: even the null model predicts none",
-                "lower the buffer, or widen the bandwidth",
-            )
         response = validation.sample.response
         self.scorer = Scorer(context.spec.metric, response, validation.baseline, scored)
 
@@ -127,7 +121,7 @@ class _Judge:
             named = failure if failure.startswith(f"{variable} ") else f"{variable}: {failure}"
             self.context.warnings.add("set_unscorable", self.where + named)
             return replace(trial, failure=failure), predicted
-        trial = replace(trial, bandwidth=self.context.bandwidths[best])
+        trial = replace(trial, bandwidth=self.context.spec.bandwidths[best])
         if current is not None:
             trial = self.against(trial, predicted, current)
         return trial, predicted

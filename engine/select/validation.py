@@ -10,15 +10,13 @@ from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.parallel.workers import Workers
 from heldout.engine.select.learners.external import external
 from heldout.engine.select.learners.forest import forest
-from heldout.engine.select.learners.gwr import check_moments, gwr
+from heldout.engine.select.learners.gwr import gwr
 from heldout.engine.select.learners.interface import Fold, Learner, Predictions, Problem
-from heldout.engine.select.learners.linear import check_grams, linear
+from heldout.engine.select.learners.linear import linear
 from heldout.engine.select.sample import Sample
 from heldout.schemas.refusal import quoted
 from heldout.schemas.result import Warnings
-from heldout.schemas.select.spec import External, Forest, Gwr, Linear, SelectSpec
-
-AUTO_BANDWIDTHS = (20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0)
+from heldout.schemas.select.spec import External, Forest, Gwr, SelectSpec
 
 
 @dataclass(frozen=True)
@@ -30,23 +28,8 @@ class Context:
     code: dict[str, Callable[..., Any]]  # by command-line option
     warnings: Warnings
 
-    @property
-    def bandwidths(self) -> list[float]:
-        """NaN for a learner that has none."""
-        if not isinstance(settings := self.spec.learner, Gwr):
-            return [np.nan]
-        return list(AUTO_BANDWIDTHS) if settings.bandwidth == "auto" else [settings.bandwidth]
-
     def seed(self, outer: int, inner: int) -> int:
         return int(np.random.SeedSequence([self.spec.seed, outer, inner]).generate_state(1)[0])
-
-    def check_size(self, sample: Sample, folds: int) -> None:
-        """The learner's own limits, without building it."""
-        match self.spec.learner:
-            case Gwr():
-                check_moments(len(sample), len(self.bandwidths), sample.width)
-            case Linear():
-                check_grams(folds, sample.width)
 
     def learner(self, problem: Problem, bandwidths: list[float]) -> Learner:
         match self.spec.learner:
@@ -76,7 +59,7 @@ class Validation:
         bandwidths: list[float],
     ) -> None:
         self.sample, self.shape = sample, (len(bandwidths), len(sample))
-        self.folds = {number: fold for number, fold in folds.items() if len(fold.train) >= 2}
+        self.folds = {number: fold for number, fold in folds.items() if fold.can_train}
         self.selected: list[int] = []
         self.baseline = np.full(len(sample), np.nan)
         for fold in folds.values():

@@ -10,6 +10,7 @@ from heldout.schemas.spec import Section, Spec
 from heldout.schemas.table import GEOMETRY, Column, TableSchema, folded
 from heldout.schemas.values import Integer, Name, NonNegative, Positive, Seed, invalid
 
+AUTO_BANDWIDTHS = (20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0)
 NULL_MODEL = "<none>"
 Metric = Literal["rmse", "mae", "r2"]
 _ANY_CASE = {
@@ -172,6 +173,14 @@ class SelectSpec(Spec):
         description="Outer folds that repeat the selection, for an honest score. Give one key.",
     )
     seed: Seed = Field(123, description="Governs `random_kfold` and the learner; blocks need none.")
+
+    @property
+    def bandwidths(self) -> list[float]:
+        """Those to try; NaN for a learner that has none."""
+        if not isinstance(self.learner, Gwr):
+            return [float("nan")]
+        given = self.learner.bandwidth
+        return list(AUTO_BANDWIDTHS) if given == "auto" else [given]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -6,7 +6,7 @@ from heldout.schemas.kernels.spec import KernelsSpec
 
 KERNELS = Analysis(
     spec=KernelsSpec,
-    engine="heldout.engine.kernels.analysis:compute",
+    engine="heldout.engine.kernels.analysis",
     tables=(
         *("summary", "alternatives", "comparisons", "contributions", "group_deltas"),
         *("group_scores", "alpha_scores", "kernels", "coefficients", "evidence", "recordings"),

@@ -6,7 +6,7 @@ from heldout.schemas.select.spec import SelectSpec
 
 SELECT = Analysis(
     spec=SelectSpec,
-    engine="heldout.engine.select.analysis:compute",
+    engine="heldout.engine.select.analysis",
     tables=(
         *("summary", "selected", "history", "folds", "fold_sizes", "predictions", "variogram"),
         *("split", "estimation", "outer", "outer_selected", "frequency"),

@@ -12,14 +12,8 @@ import numpy as np
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches
 from heldout.engine.select.distances import squared_distances
-from heldout.engine.select.learners.interface import Problem
-from heldout.engine.select.learners.least_squares import (
-    MOST_VALUES,
-    Design,
-    Elimination,
-    LeastSquares,
-)
-from heldout.schemas.refusal import check_limit
+from heldout.engine.select.learners.interface import Fold, Problem
+from heldout.engine.select.learners.least_squares import Design, Elimination, LeastSquares
 from heldout.schemas.select.spec import Gwr
 
 TILE = 128
@@ -27,7 +21,6 @@ WEIGHTS_AT_ONCE = 40_000
 LEAST_WEIGHT = 1e-12
 # In squared bandwidths beyond the nearest row: there a Gaussian weight is 1e-22 of the nearest's.
 GAUSSIAN_REACH = 100.0
-MOST_ROWS = 500_000
 WIDEST = 1e150  # every weight is 1 long before this, and its square does not overflow
 
 
@@ -40,17 +33,20 @@ class Tile:
     radii: Floats  # (bandwidths,): no row farther from the tile's centre has any weight
 
 
-def check_moments(rows: int, bandwidths: int, columns: int) -> None:
-    fix = "use fewer rows or candidates, or give a bandwidth"
-    check_limit(rows, MOST_ROWS, "rows for gwr", fix, key="learner")
-    check_limit(8 * bandwidths * rows * columns, MOST_VALUES, "local moments", fix, key="learner")
+def any_weighted(xy: Floats, folds: list[Fold], settings: Gwr, bandwidths: list[float]) -> bool:
+    """Whether some test row has training rows within every bandwidth. The first tile often does."""
+    weights, ones = Weights(xy, folds, settings, bandwidths), np.ones((len(xy), 2))
+    means = (_means((weights, ones), weights.tile(group)) for group in weights.groups())
+    return any(np.isfinite(each).all(axis=0).any() for each in means)
 
 
 def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquares:
     design, tested = Design.of(problem.sample, problem.known), problem.tested
     z, y, width = design.columns, design.response[:, None], design.columns.shape[1]
-    check_moments(len(tested), len(bandwidths), width)
-    weights, workers = Weights(problem, settings, bandwidths), problem.workers
+    weights, workers = (
+        Weights(problem.sample.xy, problem.folds, settings, bandwidths),
+        problem.workers,
+    )
     tiles = list(workers.map("Finding neighbours", Weights.tile, weights, weights.groups()))
 
     def local_means(values: Floats) -> Floats:
@@ -76,10 +72,12 @@ def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquare
 
 
 class Weights:
-    def __init__(self, problem: Problem, settings: Gwr, bandwidths: list[float]) -> None:
+    def __init__(
+        self, xy: Floats, folds: list[Fold], settings: Gwr, bandwidths: list[float]
+    ) -> None:
         self.settings, self.bandwidths = settings, np.minimum(bandwidths, WIDEST)
-        self.folds, self.xy = problem.folds, problem.sample.xy
-        self.tested_xy = self.xy[problem.tested]
+        self.folds, self.xy = folds, xy
+        self.tested_xy = xy[np.concatenate([fold.test for fold in folds])]
         self.train_xy = [np.asfortranarray(self.xy[fold.train]) for fold in self.folds]
 
     def groups(self) -> list[tuple[int, Ints]]:

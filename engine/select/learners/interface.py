@@ -15,12 +15,16 @@ class Fold:
     train: Ints
     test: Ints
 
+    @property
+    def can_train(self) -> bool:
+        return len(self.train) >= 2
+
 
 @dataclass(frozen=True)
 class Problem:
     sample: Sample
     known: Ints  # the sweep's rows, which alone may set scales and levels
-    folds: list[Fold]  # each with two training rows or more
+    folds: list[Fold]  # each of which can train
     seeds: list[int]  # one a fold, the same for every set
     workers: Workers
 

@@ -13,10 +13,8 @@ from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches, side_by_side
 from heldout.engine.select.learners.interface import Predictions
 from heldout.engine.select.sample import Sample
-from heldout.schemas.refusal import check_limit
 
 ALIASED = 1e-10
-MOST_VALUES = 1_000_000_000
 VALUES_AT_ONCE = 1 << 20
 
 
@@ -149,10 +147,7 @@ class LeastSquares:
 
     def accept(self, candidate: int) -> None:
         columns = self.design.of_candidate[candidate]
-        width = columns.stop - columns.start
-        stored = (len(self.fit.factors) + width + 3) * self.fit.variance.size
-        check_limit(stored, MOST_VALUES, "local moments", "set max_vars, or use fewer levels")
-        if width > len(self.fit.variance):
+        if columns.stop - columns.start > len(self.fit.variance):
             return self.fit.accept_together(columns)
         for column in range(columns.start, columns.stop):
             self.fit.accept(column)

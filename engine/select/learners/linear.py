@@ -5,24 +5,12 @@ import numpy as np
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.gram import Moments
 from heldout.engine.select.learners.interface import Problem
-from heldout.engine.select.learners.least_squares import (
-    MOST_VALUES,
-    Design,
-    Elimination,
-    LeastSquares,
-    regress,
-)
+from heldout.engine.select.learners.least_squares import Design, Elimination, LeastSquares, regress
 from heldout.engine.select.sample import Sample
-from heldout.schemas.refusal import check_limit
-
-
-def check_grams(folds: int, columns: int) -> None:
-    check_limit(folds * columns**2, MOST_VALUES / 4, "Gram entries", "use fewer folds", key="k")
 
 
 def linear(problem: Problem) -> LeastSquares:
     design, folds = Design.of(problem.sample, problem.known), problem.folds
-    check_grams(len(folds), design.columns.shape[1])
     rows = _augmented(design)
     total = _gram(rows[problem.known])
 

@@ -5,28 +5,19 @@ as a tree grows. So no tree is stored, and no branch that lacks a test row is gr
 unsigned and the inner loops do not branch, which is where the speed comes from.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.compiled import compiled
 
 Rows = NDArray[np.uint32]
-Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned: Any = np.uint64
 
 
-def _compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=True)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
-
-
-@_compiled
+@compiled
 def _below(bound: int, state: Any) -> tuple[Any, Any]:
     """A draw from 0 to `bound` − 1, and the next state: SplitMix64 (Steele, Lea and Flood 2014)."""
     state += unsigned(0x9E3779B97F4A7C15)
@@ -35,7 +26,7 @@ def _below(bound: int, state: Any) -> tuple[Any, Any]:
     return ((z >> unsigned(32)) * unsigned(bound)) >> unsigned(32), state
 
 
-@_compiled
+@compiled
 def mean_of_trees(
     x: Floats,
     order: Rows,
