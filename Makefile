@@ -10,7 +10,7 @@ Get it with `uv python install $(VERSION)`, `brew install python@$(VERSION)` or 
 If it is not on the PATH as python$(VERSION), add PYTHON=/path/to/it to the make command
 endef
 
-.PHONY: demo test lint bench calibrate clean
+.PHONY: demo test quick lint bench calibrate clean
 # Two pips must not write to .venv at once.
 .NOTPARALLEL:
 
@@ -19,6 +19,9 @@ demo: .venv/installed
 
 test: .venv/installed-test .venv/installed-mcmc .venv/installed-dask
 	$(BIN)/pytest -q -n auto
+
+quick: .venv/installed-test .venv/installed-mcmc .venv/installed-dask
+	$(BIN)/pytest -q -n auto -m "not slow"
 
 # mypy and import-linter need the three folders under their import names.
 lint: .venv/installed-lint .venv/installed-test

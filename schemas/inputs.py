@@ -22,7 +22,7 @@ class ArtifactInput:
     kind: str
 
 
-Input = TableInput | ArtifactInput
+type Input = TableInput | ArtifactInput
 
 
 class Parent(Protocol):

@@ -58,7 +58,7 @@ class Warnings:
         ]
 
 
-Schema = dict[str, type]
+type Schema = dict[str, type]
 
 
 def texts(*names: str) -> Schema:

@@ -8,7 +8,7 @@ import polars as pl
 
 from heldout.schemas.refusal import SHOWN, Refusal, listed, nearest, quoted
 
-Kind = Literal["label", "logical", "number", "whole", "inferred", "carried"]
+type Kind = Literal["label", "logical", "number", "whole", "inferred", "carried"]
 LARGEST_VALUE = 1e100  # sums of squares must not overflow
 
 

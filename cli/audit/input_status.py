@@ -17,7 +17,7 @@ from heldout.schemas.manifest import InputRecord
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import with_value
 
-State = Literal["current", "resaved", "changed", "rebuilt", "damaged", "missing"]
+type State = Literal["current", "resaved", "changed", "rebuilt", "damaged", "missing"]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from heldout.cli.console import terminal
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import Refusal, counted
 
-Node = dict[str, Any]
+type Node = dict[str, Any]
 RUN_DIGITS = 12
 
 

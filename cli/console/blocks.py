@@ -15,7 +15,7 @@ class Grid:
     labels: int = 1
 
 
-Block = str | Grid
+type Block = str | Grid
 
 
 def figure(value: float | None, form: str = ".4g") -> str:

@@ -24,11 +24,11 @@ SHARD_SUFFIXES = (".parquet", ".csv", ".tsv")
 
 def list_shards(folder: Path) -> tuple[list[Path], list[Notice]]:
     files: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+    for parent, folders, names in folder.walk(on_error=_raise, follow_symlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "_"))]
-        files += [Path(parent, name) for name in names if not name.startswith((".", "_"))]
+        files += [parent / name for name in names if not name.startswith((".", "_"))]
         for name in folders:
-            _check_no_loop(folder, Path(parent, name))
+            _check_no_loop(folder, parent / name)
     for path in (folder, *files):  # the walk takes a link that it cannot follow for a file
         check_reachable(path)
     files.sort(key=Path.as_posix)

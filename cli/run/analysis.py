@@ -14,7 +14,7 @@ from heldout.schemas.inputs import Inputs
 from heldout.schemas.result import Result
 from heldout.schemas.spec import Spec
 
-Scores = dict[str, float | None]
+type Scores = dict[str, float | None]
 
 
 @dataclass(frozen=True)

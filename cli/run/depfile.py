@@ -81,9 +81,9 @@ def _with_subfolders(files: Iterable[Path]) -> Iterator[Path]:
     """A new shard changes only the time of the folder that it is put in, which may be empty."""
     for path in files:
         yield path
-        for parent, folders, _ in os.walk(path, followlinks=True):
+        for parent, folders, _ in path.walk(follow_symlinks=True):
             folders[:] = sorted(name for name in folders if not name.startswith((".", "_")))
-            yield from (Path(parent, name) for name in folders)
+            yield from (parent / name for name in folders)
 
 
 def _word(name: str) -> str:

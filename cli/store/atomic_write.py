@@ -163,9 +163,9 @@ class WholeFolder:
 
     def check_writable(self) -> None:
         """A read-only folder could be moved aside, against its owner's wish, but never cleared."""
-        for folder, _, _ in os.walk(self.path):
+        for folder, _, _ in self.path.walk():
             if not os.access(folder, os.W_OK):
-                raise OSError(errno.EACCES, "this folder is read-only", folder)
+                raise OSError(errno.EACCES, "this folder is read-only", str(folder))
 
     def replace(self, files: Mapping[str, bytes], dated: Mapping[str, int]) -> None:
         """Make the folder hold just these files. `dated` gives some a modification time."""

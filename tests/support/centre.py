@@ -33,9 +33,13 @@ class CentreSpec(Spec):
 # engine/
 
 
-def compute(spec, inputs, workers):
+def prepare(spec, inputs):
     check_unique(inputs.tables["values"]["group"], "values", "give each group one row")
-    rows, warnings = inputs.tables["values"].sort("group"), Warnings()
+    return spec, inputs.tables["values"].sort("group")
+
+
+def compute(plan, workers):
+    (spec, rows), warnings = plan, Warnings()
     if rows.height < 10:
         warnings.add("few_groups", f"there are only {rows.height} groups")
     shared = spec.centre, rows["y"].to_numpy()
@@ -69,7 +73,7 @@ def headline(artifact):
 
 CENTRE = Analysis(
     spec=CentreSpec,
-    engine=f"{__name__}:compute",
+    engine=__name__,
     tables=("summary", "errors"),
     warnings=("few_groups",),
     summarise=summarise,
