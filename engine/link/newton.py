@@ -1,18 +1,13 @@
 """Newton's method by conjugate gradients, which needs no dense matrix."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from heldout.engine.link.posterior import Hessian, Point
 from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.newton import STEP_LENGTHS
 from heldout.schemas.link.control import Limits
-
-HALVINGS = 40
-
-
-def halved() -> Iterator[float]:
-    return (0.5**times for times in range(HALVINGS + 1))
 
 
 def minimise(
@@ -42,7 +37,7 @@ def _descend(point: Point, step: Floats) -> Point:
     slope = point.gradient @ step
     # Near the end the gain is lost in rounding, and only the gradient can show progress.
     rounding = 1e-12 * (abs(point.value) + 1)
-    for share in halved():
+    for share in STEP_LENGTHS:
         trial = point.model.at(point.x + share * step, point.variance)
         change = trial.value - point.value
         if change <= 1e-4 * share * slope or (

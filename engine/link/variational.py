@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from heldout.engine.link.bound import Approximation, Guess, approximate
-from heldout.engine.link.newton import halved
+from heldout.engine.numerics.newton import STEP_LENGTHS
 from heldout.engine.link.posterior import Model, Point
 from heldout.engine.link.rough import LONGEST_SPREAD_STEP, leap
 from heldout.engine.numerics.arrays import Flags, Floats
@@ -76,7 +76,7 @@ def _climb(
 
 def _sweep(fit: Approximation, limits: Limits) -> Approximation:
     move = fit.point.terms.curvature - fit.guess.weight
-    for share in halved():
+    for share in STEP_LENGTHS:
         trial = approximate(replace(fit.guess, weight=fit.guess.weight + share * move), limits)
         if trial and _improves(trial, fit, limits, attrgetter("mismatch")):
             return trial
@@ -91,7 +91,7 @@ def _step_spreads(
         inverse = np.diag(1 / fit.guess.spread_curvature(fit.resolved))
     step = inverse @ fit.spread_slope
     step *= min(1.0, LONGEST_SPREAD_STEP / np.abs(step).max())
-    for share in halved():
+    for share in STEP_LENGTHS:
         trial = _start(fit.guess.with_log_spreads(fit.guess.log_spreads + share * step), limits)
         trial = trial and _climb(trial, limits, attrgetter("mismatch"))
         if trial and _improves(trial, fit, limits, attrgetter("residual")):

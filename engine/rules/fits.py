@@ -107,7 +107,9 @@ class Fitter:
     @np.errstate(all="ignore")
     def _careful(self, inside: Flags, rule: RuleTerm, fits: Ints) -> Solved:
         """`fits` is (fits, 2): each one's pattern and set."""
-        free, parts = self._free(rule), []
+        free, parts, solve = self._free(rule), [], fit_carefully
+        if self.dense:
+            from heldout.engine.rules.dense_fit import dense_fit as solve
         for some in batches(len(fits), max(4, BATCH_VALUES // self.visits)):
             pattern, index = fits[some].T
             start = np.zeros((len(free), len(pattern)))
@@ -115,7 +117,7 @@ class Fitter:
             train = self.train[index].T.astype(np.float64)
             movable = free[:, pattern, index]
             x = inside.take(pattern, axis=1).astype(np.float64)
-            parts.append(fit_carefully(self.model, x, start, movable, train, self.dense))
+            parts.append(solve(self.model, x, start, movable, train))
         return Solved(
             coef=np.hstack([part.coef for part in parts]),
             intercept=np.hstack([part.intercept for part in parts]),

@@ -10,11 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.numerics.linalg import solve_positive
+from heldout.engine.numerics.newton import newton_direction
 from heldout.engine.rules.survey import Survey
-
-# Relative to its diagonal entry, a pivot this small is rounding.
-SINGULAR = 1e-13
 
 
 @dataclass(frozen=True)
@@ -179,13 +176,8 @@ class Model:
         hessian -= (share.transpose(2, 0, 1) @ coupling.T).transpose(1, 2, 0)
         gradient = np.einsum("igf,gf->if", np.concatenate([slope[1:], rule_slope[None]]), train)
         gradient += self.penalty[:, None] * coef - np.einsum("igf,gf->if", share, slope[0] * train)
-        hessian = np.where(free & free[:, None], hessian, np.eye(terms)[:, :, None])
-        step, pivots = solve_positive(hessian, np.where(free, -gradient, 0.0))
-        return Step(
-            coef=step,
-            intercept=-slope[0] / bend[0] - np.einsum("igf,if->gf", share, step),
-            singular=(free & ~(pivots > SINGULAR * size)).sum(axis=0) > 0,
-        )
+        step, singular = newton_direction(hessian, gradient, free, size)
+        return Step(step, -slope[0] / bend[0] - np.einsum("igf,if->gf", share, step), singular)
 
 
 def detection_derivatives(eta: Floats) -> tuple[Floats, Floats]:

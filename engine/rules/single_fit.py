@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.numerics.linalg import solve_positive
-from heldout.engine.rules.model import SINGULAR, Model, detection_derivatives
+from heldout.engine.numerics.newton import halve_steps
+from heldout.engine.rules.model import Model, detection_derivatives
 
 REASONS = (None, "runaway", "singular", "iterations")
 CONVERGED, RUNAWAY, IS_SINGULAR, ITERATIONS = range(len(REASONS))
@@ -24,17 +24,16 @@ class Solved:
 
 
 def fit_carefully(
-    model: Model, inside: Floats, start: Floats, free: Flags, train: Floats, dense: bool
+    model: Model, inside: Floats, start: Floats, free: Flags, train: Floats
 ) -> Solved:
     """`inside` is (visits, fits); the others are as in `Model.newton_step`."""
     fits = Solved(
-        start.copy(), *_profile(model, inside, start), np.full(start.shape[1], ITERATIONS)
+        start.copy(), *profile_intercepts(model, inside, start), np.full(start.shape[1], ITERATIONS)
     )
-    step_of = _dense_step if dense else _absorbed_step
     active = np.arange(start.shape[1])
     for _ in range(MOST_STEPS):
         x, coef, weight = inside[:, active], fits.coef[:, active], train[:, active]
-        step, singular = step_of(model, x, coef, fits.intercept[:, active], free[:, active], weight)
+        step, singular = _newton_step(model, x, coef, fits.intercept[:, active], free[:, active], weight)
         singular |= ~np.isfinite(step).all(axis=0)
         step[:, singular] = 0
         # Convergence is quadratic, so taking a step this short leaves far less than 1e-7.
@@ -61,21 +60,21 @@ def _descend(
         total += np.where(train[:, which], deviance, 0).sum(axis=0)
         return total
 
-    pending = np.arange(len(active))
-    ceiling = objective(fits.coef[:, active], fits.deviance[:, active], pending) * (1 + 1e-12)
-    for halvings in range(40):
-        coef = fits.coef[:, active[pending]] + step[:, pending] / 2**halvings
-        intercept, deviance = _profile(model, inside[:, pending], coef)
-        lower = objective(coef, deviance, pending) <= ceiling[pending]
+    ceiling = objective(fits.coef[:, active], fits.deviance[:, active], np.arange(len(active)))
+
+    def try_step(pending: Ints, length: float) -> Flags:
+        coef = fits.coef[:, active[pending]] + step[:, pending] * length
+        intercept, deviance = profile_intercepts(model, inside[:, pending], coef)
+        lower = objective(coef, deviance, pending) <= ceiling[pending] * (1 + 1e-12)
         moved = active[pending[lower]]
         fits.coef[:, moved], fits.intercept[:, moved] = coef[:, lower], intercept[:, lower]
         fits.deviance[:, moved] = deviance[:, lower]
-        pending = pending[~lower]
-        if not len(pending):
-            return
+        return lower
+
+    halve_steps(try_step, len(active))
 
 
-def _profile(model: Model, inside: Floats, coef: Floats) -> tuple[Floats, Floats]:
+def profile_intercepts(model: Model, inside: Floats, coef: Floats) -> tuple[Floats, Floats]:
     """Each group's best intercept for these coefficients, and its deviance there.
 
     The intercept is the root of Σ_misses u = Σ_detections u/expm1(u). Each term on the right lies
@@ -112,7 +111,7 @@ def _log_sum_exp(eta: Floats, group: Ints) -> Floats:
     return total
 
 
-def _absorbed_step(
+def _newton_step(
     model: Model, inside: Floats, coef: Floats, intercept: Floats, free: Flags, train: Floats
 ) -> tuple[Floats, Flags]:
     # A held-out group has no say in the step, however wild its values.
@@ -125,25 +124,3 @@ def _absorbed_step(
     at_detections = eta(detections.group, detections.predictor(coef, found))
     step = model.newton_step(sums, at_detections, found, coef, free, train)
     return step.coef, step.singular
-
-
-def _dense_step(
-    model: Model, inside: Floats, coef: Floats, intercept: Floats, free: Flags, train: Floats
-) -> tuple[Floats, Flags]:
-    """The same step from the whole design matrix, in which each training group has a column."""
-    steps, singular = np.zeros_like(coef), np.zeros(coef.shape[1], bool)
-    rows = np.r_[model.misses.rows, model.detections.rows]
-    group = np.r_[model.misses.group, model.detections.group]
-    detected = np.arange(len(rows)) >= len(model.misses.rows)
-    for fit in range(coef.shape[1]):
-        groups, used = np.flatnonzero(train[:, fit]), train[group, fit] > 0
-        terms = np.column_stack([model.design, inside[:, fit]])[rows[used]]
-        design = np.column_stack([group[used, None] == groups, terms[:, free[:, fit]]])
-        eta = intercept[group[used], fit] + terms @ coef[:, fit]
-        pull, curvature = detection_derivatives(eta)
-        gradient = design.T @ np.where(detected[used], -pull, np.exp(eta))
-        hessian = design.T * np.where(detected[used], curvature, np.exp(eta)) @ design
-        step, pivots = solve_positive(hessian.copy(), -gradient)
-        steps[free[:, fit], fit] = step[len(groups) :]
-        singular[fit] = not (pivots > SINGULAR * hessian.diagonal()).all()
-    return steps, singular
