@@ -44,7 +44,7 @@ class Guess:
 
     @property
     def set_sizes(self) -> Floats:
-        return self.per_estimated_set(np.ones(self.model.contests.size))
+        return self.per_estimated_set(np.ones(self.model.comparisons.size))
 
     def resolved(self, variance: Floats) -> Floats:
         """γ: how many of a set's coordinates the evidence has settled, from their variances."""
@@ -64,7 +64,7 @@ class Guess:
 
 def mismatch(point: Point, variance: Floats, weight: Floats) -> float:
     """Σ|E[h] − k|v / (1 + Σ|k|v), which is zero where k is best."""
-    v = point.model.contests.count * variance
+    v = point.model.comparisons.count * variance
     return float(np.abs(point.terms.curvature - weight) @ v / (1 + np.abs(weight) @ v))
 
 
@@ -93,14 +93,14 @@ class Approximation:
 def approximate(guess: Guess, limits: Limits, dtype: type = float) -> Approximation | None:
     """None if S is not positive definite or w̄ cannot be found. It costs one dense inverse."""
     model, weight = guess.model, guess.weight
-    covariance = invert(model.contests, model.prior, weight, dtype)
+    covariance = invert(model.comparisons, model.prior, weight, dtype)
     if covariance is None:
         return None
-    v = covariance.of_margins(model.contests)
+    v = covariance.of_margins(model.comparisons)
     point = minimise(model.at(guess.x, v), limits)
     if not point.gradient_norm <= limits.gradient_tol:
         return None
-    bound = -point.value + covariance.log_det / 2 + (model.contests.count * weight) @ v / 2
+    bound = -point.value + covariance.log_det / 2 + (model.comparisons.count * weight) @ v / 2
     bound -= np.sum(guess.log_spreads**2) / (2 * SPREAD_PRIOR_SD**2)
     return Approximation(
         guess=replace(guess, x=point.x),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from heldout.engine.link.inverse import invert_upper
-from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.likelihood import Comparisons
 from heldout.engine.link.priors import Prior
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
@@ -26,19 +26,24 @@ class Covariance:
     def with_extra(self) -> Floats:
         return self.upper[:, -1].copy()
 
-    def of_margins(self, contests: Contests) -> Floats:
+    def of_margins(self, comparisons: Comparisons) -> Floats:
         """The variance v of each judgment's margin."""
-        a, b, extra, variance = contests.winner, contests.loser, contests.extra, self.variance
+        a, b, extra, variance = (
+            comparisons.winner,
+            comparisons.loser,
+            comparisons.extra,
+            self.variance,
+        )
         with_extra = self.with_extra
         v = variance[a] + variance[b] - 2 * self._between(a, b)
         v += extra * (2 * (with_extra[a] - with_extra[b]) + extra * variance[-1])
         positive: Floats = np.maximum(v, 0.0)
         return positive
 
-    def with_margins(self, contests: Contests, item: Ints) -> Floats:
+    def with_margins(self, comparisons: Comparisons, item: Ints) -> Floats:
         """The covariance of each judgment's margin with the item given for it."""
-        ahead = self._between(item, contests.winner) - self._between(item, contests.loser)
-        return ahead + contests.extra * self.with_extra[item]
+        ahead = self._between(item, comparisons.winner) - self._between(item, comparisons.loser)
+        return ahead + comparisons.extra * self.with_extra[item]
 
     def _between(self, a: Ints, b: Ints) -> Floats:
         return self.upper[np.minimum(a, b), np.maximum(a, b)]
@@ -58,15 +63,15 @@ class Covariance:
 
 
 def invert(
-    contests: Contests, prior: Prior, weight: Floats, dtype: type = float
+    comparisons: Comparisons, prior: Prior, weight: Floats, dtype: type = float
 ) -> Covariance | None:
     """None if S is not positive definite."""
     if prior.factor is not None:
-        return _invert_whitened(contests, prior.factor, weight)
-    matrix: Floats = np.zeros((contests.size, contests.size), dtype)
+        return _invert_whitened(comparisons, prior.factor, weight)
+    matrix: Floats = np.zeros((comparisons.size, comparisons.size), dtype)
     symm = blas.get_blas_funcs("symm", [matrix])
     prior_log_det = prior.fill_precision(matrix)
-    _add_information(matrix, contests, prior, weight)
+    _add_information(matrix, comparisons, prior, weight)
     log_det = prior_log_det - invert_upper(matrix, split=prior.sets[0].stop)
     if not np.isfinite(log_det):
         return None
@@ -77,11 +82,11 @@ def invert(
     return Covariance(matrix, float(log_det))
 
 
-def _invert_whitened(contests: Contests, factor: Floats, weight: Floats) -> Covariance | None:
+def _invert_whitened(comparisons: Comparisons, factor: Floats, weight: Floats) -> Covariance | None:
     """As the formula stands, which is the cheaper way when T has few columns."""
     from scipy import sparse
 
-    row, column, value = _entries(contests, weight)
+    row, column, value = _entries(comparisons, weight)
     precision = factor.T @ (sparse.csr_array((value, (row, column))) @ factor)
     root, failed = lapack.dpotrf(precision + np.eye(len(precision)), lower=True)
     log_det = np.nan if failed else -2 * np.log(root.diagonal()).sum()
@@ -91,14 +96,16 @@ def _invert_whitened(contests: Contests, factor: Floats, weight: Floats) -> Cova
     return Covariance(blas.dsyrk(1.0, half, trans=True, lower=True).T, float(log_det))
 
 
-def _add_information(matrix: Floats, contests: Contests, prior: Prior, weight: Floats) -> None:
+def _add_information(
+    matrix: Floats, comparisons: Comparisons, prior: Prior, weight: Floats
+) -> None:
     """Add M = Xᵀ diag(k) X in the coordinates z, where dependent rows and columns act through D."""
-    row, column, value = _entries(contests, weight)
-    slot = np.full(contests.size, -1)
+    row, column, value = _entries(comparisons, weight)
+    slot = np.full(comparisons.size, -1)
     slot[prior.dependent] = np.arange(len(prior.dependent))
     dependent = slot[row] >= 0
     free = ~dependent & (slot[column] < 0) & (row <= column)
-    np.add.at(matrix.reshape(-1), row[free] * contests.size + column[free], value[free])
+    np.add.at(matrix.reshape(-1), row[free] * comparisons.size + column[free], value[free])
     rows = np.zeros(prior.dependence.shape)
     np.add.at(rows, (slot[row[dependent]], column[dependent]), value[dependent])
     corner = rows[:, prior.dependent]
@@ -108,11 +115,11 @@ def _add_information(matrix: Floats, contests: Contests, prior: Prior, weight: F
     syr2k(1.0, prior.dependence.T, rows.T, 1.0, matrix.T, lower=True, overwrite_c=True)
 
 
-def _entries(contests: Contests, weight: Floats) -> tuple[Ints, Ints, Floats]:
+def _entries(comparisons: Comparisons, weight: Floats) -> tuple[Ints, Ints, Floats]:
     """Those of M, on both sides of the diagonal."""
-    per_row, every = contests.count * weight, np.arange(contests.size)
-    items, last = every[:-1], np.full(contests.size - 1, every[-1])
-    first, second = np.append(contests.winner, items), np.append(contests.loser, last)
-    off = np.append(-per_row, contests.pull(contests.extra * per_row)[:-1])
-    values = np.hstack([off, off, contests.diagonal(weight)])
+    per_row, every = comparisons.count * weight, np.arange(comparisons.size)
+    items, last = every[:-1], np.full(comparisons.size - 1, every[-1])
+    first, second = np.append(comparisons.winner, items), np.append(comparisons.loser, last)
+    off = np.append(-per_row, comparisons.transpose_times(comparisons.extra * per_row)[:-1])
+    values = np.hstack([off, off, comparisons.diagonal(weight)])
     return np.hstack([first, second, every]), np.hstack([second, first, every]), values

@@ -36,8 +36,10 @@ def judge_moves(fit: Approximation, doubt: Doubt, limits: Limits) -> dict[str, F
 
 def _bias_slope(fit: Approximation) -> Floats:
     """β shifts every margin, and the mean answers through the covariance."""
-    contests = fit.guess.model.contests
-    return -fit.covariance.times(contests.pull(contests.count * fit.guess.weight * contests.sign))
+    comparisons = fit.guess.model.comparisons
+    return -fit.covariance.times(
+        comparisons.transpose_times(comparisons.count * fit.guess.weight * comparisons.sign)
+    )
 
 
 def _lapse_slope(fit: Approximation, sd: float, stretch: Floats, limits: Limits) -> Floats:

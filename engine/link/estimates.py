@@ -50,6 +50,6 @@ class Marginals:
 @dataclass(frozen=True)
 class Estimate:
     marginals: Marginals
-    figures: dict[str, float] = field(default_factory=dict)  # for the summary, by its columns
+    statistics: dict[str, float] = field(default_factory=dict)  # for the summary, by its columns
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     failure: Failure | None = None

@@ -8,7 +8,7 @@ import polars as pl
 from heldout.engine.link import judgments
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.fixed_shapes import fit_offset
-from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.likelihood import Comparisons
 from heldout.engine.link.mcmc import require_sampler
 from heldout.engine.link.posterior import Model
 from heldout.engine.link.prepare import Prepared, control_warnings
@@ -44,21 +44,21 @@ def prepare(spec: FitSpec | PrepareSpec, inputs: Inputs) -> Plan:
 def compute(plan: Plan, workers: Workers) -> Result:
     prepared = plan.prepared
     warnings, items = control_warnings(prepared.control), prepared.tables["items"]
-    figures: dict[str, float] = {}
+    statistics: dict[str, float] = {}
     if isinstance(spread := prepared.control.shape_sd, float | int):
-        figures = {f"{role}_shape_sd": spread for role in ROLES}
+        statistics = {f"{role}_shape_sd": spread for role in ROLES}
     try:
         with np.errstate(all="ignore"):  # whatever overflows ends as a failure
-            estimate = _estimate(prepared, figures, warnings)
+            estimate = _estimate(prepared, statistics, warnings)
     except Failure as failure:
         estimate = Estimate(Marginals.unknown(items.height + 1), failure=failure)
-    estimate = replace(estimate, figures=figures | estimate.figures)
+    estimate = replace(estimate, statistics=statistics | estimate.statistics)
     if estimate.failure:
         reason = estimate.failure.reason
         if plan.stored and "`control." in reason:
             reason += "; controls go in the spec of `link prepare`"
         warnings.add(estimate.failure.code, reason)
-    if (modes := estimate.figures.get("n_modes", 1)) > 1:
+    if (modes := estimate.statistics.get("n_modes", 1)) > 1:
         warnings.add("multimodal", f"the posterior has {modes} competing modes; add cross rows")
     tables = {
         "summary": prepared.tables["summary"].hstack(_summary(prepared, estimate)),
@@ -68,25 +68,25 @@ def compute(plan: Plan, workers: Workers) -> Result:
     return Result(tables, prepared.evidence, warnings.notices())
 
 
-def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings) -> Estimate:
-    """What is known before any engine runs is added to `figures`, so that a failure keeps it."""
+def _estimate(prepared: Prepared, statistics: dict[str, float], warnings: Warnings) -> Estimate:
+    """What is known before any engine runs is added to `statistics`, so that a failure keeps it."""
     summary, control, items = prepared.summary, prepared.control, prepared.tables["items"]
     rows, epsilon = prepared.tables["observations"], summary["epsilon"]
     moved = np.append((items["role"] == "spoke").to_numpy(), True)
     a, b = judgments.places(rows, items)
     offset = moved[a] * 1.0 - moved[b]
-    contests = Contests.of(a, b, judgments.a_won(rows), offset, summary["beta"], items.height)
+    comparisons = Comparisons.of(a, b, judgments.a_won(rows), offset, summary["beta"], items.height)
     delta_prior = summary["prior_mean"], summary["prior_sd"]
     if summary["estimator"] == E1:
         shapes = np.append(items["theta"].to_numpy(), 0.0)
-        density = OffsetDensity(contests, shapes, epsilon, *delta_prior)
+        density = OffsetDensity(comparisons, shapes, epsilon, *delta_prior)
         return fit_offset(density, moved, control)
     if summary["estimator"] == E2:
-        prior = _bridge(prepared, figures, warnings)
+        prior = _bridge(prepared, statistics, warnings)
     else:
-        spreads = np.log([figures.get(f"{role}_shape_sd", 1.0) for role in ROLES])
+        spreads = np.log([statistics.get(f"{role}_shape_sd", 1.0) for role in ROLES])
         prior = Exchangeable([summary["n_hub"], summary["n_spoke"]], spreads, *delta_prior)
-    model = Model(contests, prior, epsilon)
+    model = Model(comparisons, prior, epsilon)
     if control.mcmc:
         identified = _identification(prepared) == "cross_set"
         return fit_sampled(model, moved, control.shape_sd == "estimate", control.mcmc, identified)
@@ -100,12 +100,12 @@ def _estimate(prepared: Prepared, figures: dict[str, float], warnings: Warnings)
     return fit_normal(model, moved, doubt, control, warnings)
 
 
-def _bridge(prepared: Prepared, figures: dict[str, float], warnings: Warnings) -> Prior:
+def _bridge(prepared: Prepared, statistics: dict[str, float], warnings: Warnings) -> Prior:
     from heldout.engine.link.bridge import Bridge, Shape
 
     shapes = [Shape.of(draws) for draws in prepared.draws]
     for role, shape in zip(ROLES, shapes):
-        figures[f"{role}_rank"] = shape.rank
+        statistics[f"{role}_rank"] = shape.rank
         if shape.rank < len(shape.mean) - 1:
             warnings.add(
                 "rank_deficient_bridge",
@@ -122,7 +122,7 @@ def _identification(prepared: Prepared) -> str:
 
 
 def _summary(prepared: Prepared, estimate: Estimate) -> pl.DataFrame:
-    given, delta, figures = prepared.summary, estimate.marginals, estimate.figures
+    given, delta, statistics = prepared.summary, estimate.marginals, estimate.statistics
     identification = "failed" if np.isnan(delta.mean[-1]) else _identification(prepared)
     if identification in ("prior_only", "unidentified"):
         delta = Marginals.normal(np.array([given["prior_mean"]]), np.array([given["prior_sd"]]))
@@ -131,13 +131,13 @@ def _summary(prepared: Prepared, estimate: Estimate) -> pl.DataFrame:
     return one_row(
         engine=(str, prepared.control.engine or "quadrature"),
         **{f"delta_{name}": (float, values[-1]) for name, values in vars(delta).items()},
-        delta_mode=(float, figures.get("delta_mode")),
+        delta_mode=(float, statistics.get("delta_mode")),
         identification=(str, identification),
         uncertainty_scope=(str, scope),
         fit_valid=(bool, estimate.failure is None),
         failure_code=(str, estimate.failure and estimate.failure.code),
-        n_modes=(int, figures.get("n_modes")),
-        gradient_norm=(float, figures.get("gradient_norm")),
-        **{f"{role}_rank": (int, figures.get(f"{role}_rank")) for role in ROLES},
-        **{f"{role}_shape_sd": (float, figures.get(f"{role}_shape_sd")) for role in ROLES},
+        n_modes=(int, statistics.get("n_modes")),
+        gradient_norm=(float, statistics.get("gradient_norm")),
+        **{f"{role}_rank": (int, statistics.get(f"{role}_rank")) for role in ROLES},
+        **{f"{role}_shape_sd": (float, statistics.get(f"{role}_shape_sd")) for role in ROLES},
     )

@@ -5,7 +5,7 @@ import polars as pl
 
 from heldout.engine.link.estimates import TAILS, Estimate, Marginals
 from heldout.engine.link.modes import COMPETING
-from heldout.engine.link.quadrature import OffsetDensity, Rule
+from heldout.engine.link.quadrature import OffsetDensity, QuadratureRule
 from heldout.engine.numerics.arrays import Flags
 from heldout.schemas.link.control import Control
 
@@ -13,7 +13,9 @@ from heldout.schemas.link.control import Control
 def fit_offset(density: OffsetDensity, moved: Flags, control: Control) -> Estimate:
     """`moved` marks the positions that the offset is added to."""
     wanted, most = control.tolerances, control.subdivisions
-    rule = Rule(density, *density.cells()).refined(max(wanted.rel_tol, wanted.abs_tol), most)
+    rule = QuadratureRule(density, *density.cells()).refined(
+        max(wanted.rel_tol, wanted.abs_tol), most
+    )
     if density.cross.count.any() and density.epsilon < 1:
         mean, sd = rule.moments()
         ends = [rule.quantile(level, wanted.quantile_tol, most) for level in TAILS]

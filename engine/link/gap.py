@@ -21,9 +21,9 @@ WIDEST_MARGIN = 6.0  # an SD; past it, the bend of log p falls between the nodes
 
 
 def gap(fit: Approximation) -> float:
-    contests, covariance = fit.guess.model.contests, fit.covariance
-    first, second = np.sort([contests.winner, contests.loser], axis=0)
-    pair = np.unique(first * contests.size + second, return_inverse=True)[1]
+    comparisons, covariance = fit.guess.model.comparisons, fit.covariance
+    first, second = np.sort([comparisons.winner, comparisons.loser], axis=0)
+    pair = np.unique(first * comparisons.size + second, return_inverse=True)[1]
 
     def squared_sums(terms: Floats, by: Ints) -> float:
         return float(sum(np.sum(np.bincount(by, degree) ** 2) for degree in terms))
@@ -34,10 +34,10 @@ def gap(fit: Approximation) -> float:
 
     terms, by_item = _hermite_terms(fit), []
     # The margins of one pair correlate in full, whoever won.
-    variance = squared_sums(along(np.where(contests.winner == first, 1.0, -1.0)), pair)
+    variance = squared_sums(along(np.where(comparisons.winner == first, 1.0, -1.0)), pair)
     for item in (first, second):
         scale = np.sqrt(covariance.variance[item] * fit.margin_variance)
-        shared = covariance.with_margins(contests, item)
+        shared = covariance.with_margins(comparisons, item)
         by_item.append(along(np.divide(shared, scale, out=np.zeros(len(scale)), where=scale > 0)))
         variance -= squared_sums(by_item[-1], pair)  # which the sum by item counts again
     return (variance + squared_sums(np.hstack(by_item), np.append(first, second))) / 2
@@ -49,10 +49,10 @@ def _hermite_terms(fit: Approximation) -> Floats:
     weights /= weights.sum()
     basis = hermevander(nodes, DEGREES[-1]).T[DEGREES]
     basis *= weights / np.sqrt(basis**2 @ weights)[:, None]
-    contests = fit.guess.model.contests
-    mean, sd = contests.margins(fit.point.positions), np.sqrt(fit.margin_variance)
+    comparisons = fit.guess.model.comparisons
+    mean, sd = comparisons.margins(fit.point.positions), np.sqrt(fit.margin_variance)
     terms = np.empty((len(DEGREES), len(mean)))
     for rows in batches(len(mean), CELLS_IN_CACHE // NODES):
         attentive = log_sigmoid(mean[rows] + nodes[:, None] * sd[rows])
         terms[:, rows] = basis @ with_lapses(attentive, fit.point.epsilon)
-    return terms * contests.count
+    return terms * comparisons.count

@@ -14,7 +14,7 @@ from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Contests:
+class Comparisons:
     """Judgments as the sparse linear map t = Xy ± β. Each array is (rows,)."""
 
     winner: Ints
@@ -36,7 +36,7 @@ class Contests:
         winner, loser = np.where(a_won, a, b), np.where(a_won, b, a)
         return cls(winner, loser, sign * extra[first], sign, count.astype(float), beta, items + 1)
 
-    def only(self, rows: Flags) -> Contests:
+    def only(self, rows: Flags) -> Comparisons:
         names = ("winner", "loser", "extra", "sign", "count")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
@@ -49,7 +49,7 @@ class Contests:
     def margins(self, positions: Floats) -> Floats:
         return self.differences(positions) + self.beta * self.sign
 
-    def pull(self, per_row: Floats) -> Floats:
+    def transpose_times(self, per_row: Floats) -> Floats:
         """Xᵀr, where r already allows for the counts."""
         total = self.per_item(self.winner, per_row) - self.per_item(self.loser, per_row)
         total[-1] = self.extra @ per_row

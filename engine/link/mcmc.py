@@ -86,7 +86,7 @@ def sample(model: Model, estimate_spreads: bool, settings: Mcmc) -> Chains:
     values, stats = trace.posterior["values"].to_numpy(), trace.sample_stats
     if values.shape[:2] != (settings.chains, settings.iter_sampling):
         raise KeyboardInterrupt  # nutpie catches it, and returns the draws so far
-    ends = [model.contests.size, model.contests.size + target.spreads]
+    ends = [model.comparisons.size, model.comparisons.size + target.spreads]
     names = ("diverging", "maxdepth_reached", "energy")
     return Chains(*np.split(values, ends, axis=2), *(stats[name].to_numpy() for name in names))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from heldout.engine.link.newton import minimise, solve
 from heldout.engine.link.posterior import Hessian, Model, Point
-from heldout.engine.link.quadrature import NEGLIGIBLE, OffsetDensity, Rule
+from heldout.engine.link.quadrature import NEGLIGIBLE, OffsetDensity, QuadratureRule
 from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.link.control import Limits
 from heldout.schemas.result import Failure
@@ -38,14 +38,14 @@ def find_modes(model: Model, limits: Limits, starts: list[Floats]) -> list[Point
 
 def offset_starts(model: Model, limits: Limits) -> list[Floats]:
     """The shapes fitted without the cross rows, at each likely offset and across its prior."""
-    w, across = np.zeros(model.prior.whitened_size), model.contests.extra != 0
+    w, across = np.zeros(model.prior.whitened_size), model.comparisons.extra != 0
     if model.epsilon in (0, 1) or not across.any():
         return [w]
-    within = minimise(replace(model, contests=model.contests.only(~across)).at(w), limits)
+    within = minimise(replace(model, comparisons=model.comparisons.only(~across)).at(w), limits)
     mean, sd = model.prior.mean[-1], np.sqrt(model.prior.variance[-1])
     shapes = np.append(within.positions[:-1], 0.0)
-    density = OffsetDensity(model.contests.only(across), shapes, within.epsilon, mean, sd)
-    peaks = (Rule(density, *density.cells()).peaks(NEGLIGIBLE) - mean) / sd
+    density = OffsetDensity(model.comparisons.only(across), shapes, within.epsilon, mean, sd)
+    peaks = (QuadratureRule(density, *density.cells()).peaks(NEGLIGIBLE) - mean) / sd
     return [np.append(within.x[:-1], start) for start in (*peaks, 0, 1, -1, 2, -2)]
 
 

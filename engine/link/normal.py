@@ -29,13 +29,13 @@ def fit_normal(
         fit = variational.from_mode(modes[0], control.shape_sd == "estimate", limits)
         moves = judge_moves(fit, doubt, limits)
         point, covariance = fit.point, fit.covariance
-    figures = {
+    statistics = {
         "delta_mode": modes[0].positions[-1],
         "n_modes": sum(mode.value <= modes[0].value + COMPETING for mode in modes),
         "gradient_norm": point.gradient_norm,
     }
     if control.shape_sd == "estimate" and isinstance(prior := point.model.prior, Exchangeable):
-        figures |= dict(zip(("hub_shape_sd", "spoke_shape_sd"), np.exp(prior.log_spreads)))
+        statistics |= dict(zip(("hub_shape_sd", "spoke_shape_sd"), np.exp(prior.log_spreads)))
     covariance.add_extra_to(moved[:-1])
     moves = {term: _on_ruler(move, moved) for term, move in moves.items()}
     for move in moves.values():
@@ -46,7 +46,7 @@ def fit_normal(
     if moves:
         table = pl.DataFrame({term: move[:-1] for term, move in moves.items()})
         tables["judge_moves"] = table.with_row_index("position", 1).cast({"position": pl.Int64})
-    return Estimate(marginals, figures, tables)
+    return Estimate(marginals, statistics, tables)
 
 
 def _on_ruler(positions: Floats, moved: Flags) -> Floats:
@@ -55,15 +55,15 @@ def _on_ruler(positions: Floats, moved: Flags) -> Floats:
 
 
 def _laplace(mode: Point, warnings: Warnings) -> Covariance:
-    contests = mode.model.contests
-    covariance = invert(contests, mode.model.prior, mode.terms.curvature)
+    comparisons = mode.model.comparisons
+    covariance = invert(comparisons, mode.model.prior, mode.terms.curvature)
     if covariance is None:
         reason = "the curvature at the mode is not positive definite; try the variational engine"
         raise Failure("hessian_not_pd", reason)
-    v = covariance.of_margins(contests)
-    averaged = terms(contests.margins(mode.positions), mode.epsilon, v)
+    v = covariance.of_margins(comparisons)
+    averaged = terms(comparisons.margins(mode.positions), mode.epsilon, v)
     # At the mode w̄ = TᵀXᵀg, so this is δ's share of the step S(TᵀXᵀE[g] − w̄).
-    gradient = contests.pull(contests.count * (averaged.slope - mode.terms.slope))
+    gradient = comparisons.transpose_times(comparisons.count * (averaged.slope - mode.terms.slope))
     move = covariance.with_extra @ gradient
     if abs(move) > np.sqrt(covariance.variance[-1]) / 2:
         warnings.add(

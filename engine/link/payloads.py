@@ -65,7 +65,7 @@ class Placed(_Set):
         return json_digest([self.set_id, self.items["item_id"].to_list(), rows])
 
 
-Payload = Judged | Placed
+type Payload = Judged | Placed
 
 
 def read_payload(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: str) -> Payload:

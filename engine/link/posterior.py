@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.link.likelihood import Contests, Terms, terms
+from heldout.engine.link.likelihood import Comparisons, Terms, terms
 from heldout.engine.link.priors import Exchangeable, Prior
 from heldout.engine.numerics.arrays import Floats
 
@@ -26,7 +26,7 @@ def log_lapse_prior(logit: float) -> float:
 class Model:
     """Its unknowns x are w, preceded by λ if ε is estimated."""
 
-    contests: Contests
+    comparisons: Comparisons
     prior: Prior
     epsilon: float | None  # None: estimated
 
@@ -41,17 +41,17 @@ class Model:
 
     def at(self, x: Floats, variance: Floats | None = None) -> Point:
         """With a variance for each margin, log p is averaged over it."""
-        w, contests = self.w(x), self.contests
+        w, comparisons = self.w(x), self.comparisons
         epsilon = self.epsilon
         if epsilon is None:
             epsilon = max(lapse_rate(x[0]), np.finfo(float).tiny)
         positions = self.prior.positions(w)
-        found = terms(contests.margins(positions), epsilon, variance)
-        value = w @ w / 2 - contests.count @ found.log_p
-        gradient = w - self.prior.back(contests.pull(contests.count * found.slope))
+        found = terms(comparisons.margins(positions), epsilon, variance)
+        value = w @ w / 2 - comparisons.count @ found.log_p
+        gradient = w - self.prior.back(comparisons.transpose_times(comparisons.count * found.slope))
         if self.epsilon is None:
             value -= log_lapse_prior(x[0])
-            slope = _fall(epsilon) * (contests.count @ found.lapse_slope)
+            slope = _fall(epsilon) * (comparisons.count @ found.lapse_slope)
             gradient = np.append(slope + sum(LAPSE_PRIOR) * epsilon - LAPSE_PRIOR[0], gradient)
         return Point(self, x, variance, positions, epsilon, found, float(value), gradient)
 
@@ -82,22 +82,24 @@ class Hessian:
 
     def __init__(self, point: Point, clipped: bool = False) -> None:
         self.model, found = point.model, point.terms
-        contests, positive = self.model.contests, np.maximum(found.curvature, 0.0)
-        self.weight = contests.count * (positive if clipped else found.curvature)
-        self.diagonal = 1 + self.model.prior.whiten_diagonal(contests.diagonal(positive))
+        comparisons, positive = self.model.comparisons, np.maximum(found.curvature, 0.0)
+        self.weight = comparisons.count * (positive if clipped else found.curvature)
+        self.diagonal = 1 + self.model.prior.whiten_diagonal(comparisons.diagonal(positive))
         if self.model.epsilon is None:
             epsilon, fall = point.epsilon, _fall(point.epsilon)
             in_c = found.lapse_coupling - epsilon / 2 * (1 - epsilon / 2)
-            data = -contests.count @ (fall**2 * in_c + fall * (1 - fall) * found.lapse_slope)
+            data = -comparisons.count @ (fall**2 * in_c + fall * (1 - fall) * found.lapse_slope)
             prior = sum(LAPSE_PRIOR) * epsilon * (1 - epsilon)
             self.diagonal = np.append(prior + abs(data), self.diagonal)
             self.corner = self.diagonal[0] if clipped else prior + data
-            self.coupling = (0.0 if clipped else fall) * contests.count * found.lapse_coupling
+            self.coupling = (0.0 if clipped else fall) * comparisons.count * found.lapse_coupling
 
     def times(self, direction: Floats) -> Floats:
-        contests, prior, w = self.model.contests, self.model.prior, self.model.w(direction)
-        moves = contests.differences(prior.forward(w))
+        comparisons, prior, w = self.model.comparisons, self.model.prior, self.model.w(direction)
+        moves = comparisons.differences(prior.forward(w))
         if self.model.epsilon is not None:
-            return w + prior.back(contests.pull(self.weight * moves))
-        in_w = w + prior.back(contests.pull(self.weight * moves + self.coupling * direction[0]))
+            return w + prior.back(comparisons.transpose_times(self.weight * moves))
+        in_w = w + prior.back(
+            comparisons.transpose_times(self.weight * moves + self.coupling * direction[0])
+        )
         return np.append(self.corner * direction[0] + self.coupling @ moves, in_w)

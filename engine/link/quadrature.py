@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.link.likelihood import Contests, terms
+from heldout.engine.link.likelihood import Comparisons, terms
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.slices import batches
 from heldout.schemas.result import Failure
@@ -18,7 +18,7 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 @dataclass(frozen=True)
 class OffsetDensity:
-    cross: Contests
+    cross: Comparisons
     shapes: Floats  # a position vector with δ = 0
     epsilon: float
     prior_mean: float
@@ -78,7 +78,7 @@ class OffsetDensity:
 
 
 @dataclass(frozen=True)
-class Rule:
+class QuadratureRule:
     """Eight Gauss–Legendre nodes on each cell."""
 
     density: OffsetDensity
@@ -122,11 +122,11 @@ class Rule:
         peaks: Floats = self.nodes.ravel()[turns[logs[turns] >= logs.max() - within]]
         return peaks
 
-    def refined(self, tolerance: float, most_splits: int) -> Rule:
+    def refined(self, tolerance: float, most_splits: int) -> QuadratureRule:
         """This rule if halving its cells changes too little to matter, or else a finer one."""
         half = np.repeat(self.width / 2, 2)
         left = np.repeat(self.left, 2) + half * (np.arange(len(half)) % 2)
-        finer = Rule(self.density, left, half)
+        finer = QuadratureRule(self.density, left, half)
         (mean, sd), (finer_mean, finer_sd) = self.moments(), finer.moments()
         errors = [self.log_mass - finer.log_mass, (mean - finer_mean) / sd, finer_sd / sd - 1]
         # A sum of many logs, or a narrow peak far from zero, carries this much rounding.
@@ -147,7 +147,9 @@ class Rule:
         low, high = 0.0, self.width[cell]
         part = high * np.clip(wanted / masses[cell], 0.01, 0.99)
         for _ in range(most_steps):
-            excess = np.exp(Rule(self.density, left, np.array([part])).log_mass - self.log_mass)
+            excess = np.exp(
+                QuadratureRule(self.density, left, np.array([part])).log_mass - self.log_mass
+            )
             excess -= wanted
             height = np.exp(self.density.log_and_slope(left + part)[0, 0] - self.log_mass)
             low, high = (low, part) if excess > 0 else (part, high)

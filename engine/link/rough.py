@@ -42,16 +42,16 @@ def leap(guess: Guess, exact: Approximation | None) -> Guess:
 
 def _rough(guess: Guess) -> tuple[Floats, Floats]:
     """Each margin's variance, and γ, as if the judgments formed no cycles."""
-    contests, prior = guess.model.contests, guess.model.prior.variance
+    comparisons, prior = guess.model.comparisons, guess.model.prior.variance
     positive = np.maximum(guess.weight, 0.0)
-    alone = prior / (1 + prior * contests.diagonal(positive))
+    alone = prior / (1 + prior * comparisons.diagonal(positive))
     # A judgment tells an item less, the less is known of its opponent.
-    weight, sides = contests.count * positive, (contests.winner, contests.loser)
+    weight, sides = comparisons.count * positive, (comparisons.winner, comparisons.loser)
     told = [weight * (1 - weight * alone[opponent]) for opponent in reversed(sides)]
-    variance = prior / (1 + prior * sum(map(contests.per_item, sides, told, strict=False)))
+    variance = prior / (1 + prior * sum(map(comparisons.per_item, sides, told, strict=False)))
     # Each item as its other judgments leave it, and then the judgment itself.
     before = sum(variance[item] / (1 - variance[item] * own) for item, own in zip(sides, told))
-    v = before / (1 + weight * before) + contests.extra**2 * alone[-1]
+    v = before / (1 + weight * before) + comparisons.extra**2 * alone[-1]
     return v, guess.resolved(variance) + 1
 
 

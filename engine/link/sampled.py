@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from heldout.engine.link.diagnostics import check_gates
 from heldout.engine.link.estimates import Estimate, Marginals
-from heldout.engine.link.gates import audit
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.posterior import Model
 from heldout.engine.numerics.arrays import Flags
@@ -22,7 +22,7 @@ def fit_sampled(
         standard = (delta - delta.mean()) / delta.std(ddof=1)
         delta[:] = model.prior.mean[-1] + np.sqrt(model.prior.variance[-1]) * standard
     theta[..., :-1] += moved[:-1] * delta
-    gates, failure = audit(chains, np.dstack([theta, chains.spreads]))
+    gates, failure = check_gates(chains, np.dstack([theta, chains.spreads]))
     chain, draw, position = np.indices(theta[..., :-1].shape, np.int32).reshape(3, -1) + 1
     draws = {"chain": chain, "draw": draw, "position": position, "theta": theta[..., :-1].ravel()}
     return Estimate(

@@ -10,12 +10,12 @@ from scipy.sparse.csgraph import connected_components
 from heldout.engine.link import judgments
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.items import check_dense, check_drawn, item_table, judged_items, long_draws
-from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.likelihood import Comparisons
 from heldout.engine.link.mcmc import require_sampler
 from heldout.engine.link.posterior import Model
 from heldout.engine.link.prepare import control_warnings
 from heldout.engine.link.priors import Exchangeable
-from heldout.engine.link.shape import Scaled, approximated, sampled
+from heldout.engine.link.shape import ScaleFit, approximate_scale, sample_scale
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import as_labels
@@ -50,14 +50,14 @@ def compute(plan: Plan, workers: Workers) -> Result:
     try:
         with np.errstate(all="ignore"):  # whatever overflows ends as a failure
             mcmc = spec.control.mcmc
-            scaled = sampled(model, spec, mcmc) if mcmc else approximated(model, spec)
+            scaled = sample_scale(model, spec, mcmc) if mcmc else approximate_scale(model, spec)
     except Failure as failure:
         unknown = Estimate(Marginals.unknown(items.height + 1), failure=failure)
-        scaled = Scaled(unknown, np.zeros((0, items.height)))
+        scaled = ScaleFit(unknown, np.zeros((0, items.height)))
     if scaled.estimate.failure:
         warnings.add(scaled.estimate.failure.code, scaled.estimate.failure.reason)
     points = items.drop("set_id").with_columns(
-        *scaled.estimate.marginals.of_items("theta"), **_records(model.contests)
+        *scaled.estimate.marginals.of_items("theta"), **_records(model.comparisons)
     )
     _warn(points, warnings)
     tables = {
@@ -84,17 +84,17 @@ def _check_sizes(spec: ScaleSpec, items: int) -> None:
 def _model(spec: ScaleSpec, rows: pl.DataFrame, items: pl.DataFrame) -> Model:
     bias = np.full(rows.height, float(has_bias(spec.model_variant)))
     a, b = judgments.places(rows, items)
-    contests = Contests.of(a, b, judgments.a_won(rows), bias, 0.0, items.height)
+    comparisons = Comparisons.of(a, b, judgments.a_won(rows), bias, 0.0, items.height)
     spread = spec.control.shape_sd if isinstance(spec.control.shape_sd, float | int) else 1.0
     prior = Exchangeable([items.height], np.log([spread]), 0.0, BIAS_PRIOR_SD)
-    return Model(contests, prior, None if has_lapses(spec.model_variant) else 0.0)
+    return Model(comparisons, prior, None if has_lapses(spec.model_variant) else 0.0)
 
 
-def _records(contests: Contests) -> dict[str, pl.Series]:
+def _records(comparisons: Comparisons) -> dict[str, pl.Series]:
     """Each item's comparisons, wins and component."""
-    items, sides = contests.size - 1, (contests.winner, contests.loser)
-    wins, losses = (np.bincount(side, contests.count, items).astype(int) for side in sides)
-    graph = coo_array((contests.count, sides), shape=(items, items))
+    items, sides = comparisons.size - 1, (comparisons.winner, comparisons.loser)
+    wins, losses = (np.bincount(side, comparisons.count, items).astype(int) for side in sides)
+    graph = coo_array((comparisons.count, sides), shape=(items, items))
     labels = connected_components(graph, directed=False)[1]
     first_item = np.unique(labels, return_index=True)[1][labels]
     component = pl.Series(first_item).rank("dense").cast(pl.Int64)
@@ -119,9 +119,9 @@ def _warn(points: pl.DataFrame, warnings: Warnings) -> None:
             warnings.add(code, f"{counted(len(ids), 'item')} {what}: {listed(ids)}")
 
 
-def _summary(spec: ScaleSpec, scaled: Scaled, points: pl.DataFrame, rows: int) -> pl.DataFrame:
+def _summary(spec: ScaleSpec, scaled: ScaleFit, points: pl.DataFrame, rows: int) -> pl.DataFrame:
     estimate, variant = scaled.estimate, spec.model_variant
-    marginals, figures, given = estimate.marginals, estimate.figures, spec.control.shape_sd
+    marginals, statistics, given = estimate.marginals, estimate.statistics, spec.control.shape_sd
     return one_row(
         set_id=(str, spec.set_id),
         trait=(str, spec.trait),
@@ -133,9 +133,9 @@ def _summary(spec: ScaleSpec, scaled: Scaled, points: pl.DataFrame, rows: int) -
         n_components=(int, points["component"].max()),
         beta=(float, marginals.mean[-1] if has_bias(variant) else 0),
         beta_sd=(float, marginals.sd[-1] if has_bias(variant) else None),
-        epsilon=(float, figures.get("epsilon") if has_lapses(variant) else 0),
-        epsilon_sd=(float, figures.get("epsilon_sd")),
-        shape_sd=(float, figures.get("shape_sd") if given == "estimate" else given),
+        epsilon=(float, statistics.get("epsilon") if has_lapses(variant) else 0),
+        epsilon_sd=(float, statistics.get("epsilon_sd")),
+        shape_sd=(float, statistics.get("shape_sd") if given == "estimate" else given),
         fit_valid=(bool, estimate.failure is None),
         failure_code=(str, estimate.failure and estimate.failure.code),
     )

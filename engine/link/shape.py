@@ -7,8 +7,8 @@ from scipy.linalg import blas, cholesky, solve_triangular
 
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Approximation
+from heldout.engine.link.diagnostics import check_gates
 from heldout.engine.link.estimates import Estimate, Marginals
-from heldout.engine.link.gates import audit
 from heldout.engine.link.lapses import estimate_lapses
 from heldout.engine.link.mcmc import sample
 from heldout.engine.link.modes import find_modes
@@ -19,29 +19,29 @@ from heldout.schemas.link.spec import ScaleSpec, has_bias
 
 
 @dataclass(frozen=True)
-class Scaled:
+class ScaleFit:
     estimate: Estimate
     draws: Floats  # (draws, items)
     stretch: Floats | None = None  # each point's slope in ε, where the draws hold ε fixed
 
 
-def approximated(model: Model, spec: ScaleSpec) -> Scaled:
+def approximate_scale(model: Model, spec: ScaleSpec) -> ScaleFit:
     limits, lapses = spec.control.limits, model.epsilon is None
     logit = np.log([LAPSE_PRIOR[0] / LAPSE_PRIOR[1]] if lapses else [])
     fixed = replace(model, epsilon=lapse_rate(logit[0])) if lapses else model
     (mode,) = find_modes(fixed, limits, [np.zeros(model.prior.whitened_size)])
     start = model.at(np.append(logit, mode.x))
     fit = variational.from_mode(start, spec.control.shape_sd == "estimate", limits)
-    figures, stretch, sd = {}, None, np.sqrt(fit.covariance.variance)
+    statistics, stretch, sd = {}, None, np.sqrt(fit.covariance.variance)
     if lapses:
         found = estimate_lapses(fit, limits)
         fit, stretch = found.fit, found.stretch[:-1]
         sd = np.append(np.sqrt(fit.covariance.variance[:-1]), found.bias_sd())
-        figures = {"epsilon": fit.point.epsilon, "epsilon_sd": found.sd}
-    figures["shape_sd"] = np.exp(fit.guess.model.spreads.log_spreads[0])
+        statistics = {"epsilon": fit.point.epsilon, "epsilon_sd": found.sd}
+    statistics["shape_sd"] = np.exp(fit.guess.model.spreads.log_spreads[0])
     marginals = Marginals.normal(fit.point.positions, sd)
-    draws = _matched_draws(fit, spec.draws_for(model.contests.size - 1), spec.seed)
-    return Scaled(Estimate(marginals, figures), draws, stretch)
+    draws = _matched_draws(fit, spec.draws_for(model.comparisons.size - 1), spec.seed)
+    return ScaleFit(Estimate(marginals, statistics), draws, stretch)
 
 
 def _matched_draws(fit: Approximation, count: int, seed: int) -> Floats:
@@ -60,14 +60,14 @@ def _matched_draws(fit: Approximation, count: int, seed: int) -> Floats:
     return draws
 
 
-def sampled(model: Model, spec: ScaleSpec, settings: Mcmc) -> Scaled:
+def sample_scale(model: Model, spec: ScaleSpec, settings: Mcmc) -> ScaleFit:
     chains = sample(model, spec.control.shape_sd == "estimate", settings)
     used = chains.positions if has_bias(spec.model_variant) else chains.positions[..., :-1]
-    gates, failure = audit(chains, np.dstack([used, chains.spreads, chains.epsilon]))
-    figures = {"shape_sd": float(chains.spreads.mean())} if chains.spreads.size else {}
+    gates, failure = check_gates(chains, np.dstack([used, chains.spreads, chains.epsilon]))
+    statistics = {"shape_sd": float(chains.spreads.mean())} if chains.spreads.size else {}
     if chains.epsilon.size:
         epsilon = Marginals.of_draws(chains.epsilon.reshape(-1, 1))
-        figures |= {"epsilon": epsilon.mean[0], "epsilon_sd": epsilon.sd[0]}
+        statistics |= {"epsilon": epsilon.mean[0], "epsilon_sd": epsilon.sd[0]}
     draws = np.vstack(list(chains.positions))
-    estimate = Estimate(Marginals.of_draws(draws), figures, {"gates": gates}, failure)
-    return Scaled(estimate, draws[:, :-1])
+    estimate = Estimate(Marginals.of_draws(draws), statistics, {"gates": gates}, failure)
+    return ScaleFit(estimate, draws[:, :-1])

@@ -7,10 +7,10 @@ from operator import attrgetter
 import numpy as np
 
 from heldout.engine.link.bound import Approximation, Guess, approximate
-from heldout.engine.numerics.newton import STEP_LENGTHS
 from heldout.engine.link.posterior import Model, Point
 from heldout.engine.link.rough import LONGEST_SPREAD_STEP, leap
 from heldout.engine.numerics.arrays import Flags, Floats
+from heldout.engine.numerics.newton import STEP_LENGTHS
 from heldout.schemas.link.control import Limits
 from heldout.schemas.result import Failure
 
@@ -28,9 +28,9 @@ def from_mode(mode: Point, estimate_spreads: bool, limits: Limits) -> Approximat
 
 def maximise(guess: Guess, limits: Limits, near: Approximation | None = None) -> Approximation:
     """`near` is the solution of a like problem, which guides the first leap."""
-    leaps = MOST_LEAPS if guess.model.contests.size >= LEAP_FROM else 0
+    leaps = MOST_LEAPS if guess.model.comparisons.size >= LEAP_FROM else 0
     ahead = leap(guess, near) if leaps else None
-    if ahead and near is None and guess.model.contests.size >= GUIDE_FROM:
+    if ahead and near is None and guess.model.comparisons.size >= GUIDE_FROM:
         guide = approximate(ahead, limits, np.float32)
         ahead = leap(guide.guess, guide) if guide else ahead
     fit = (ahead and approximate(ahead, limits)) or _start(guess, limits)
@@ -41,7 +41,7 @@ def maximise(guess: Guess, limits: Limits, near: Approximation | None = None) ->
 
 def _informed_sets(model: Model) -> Flags:
     """The others keep the spread 1."""
-    judged = model.spreads.per_set(model.contests.diagonal(np.ones(1))) > 0
+    judged = model.spreads.per_set(model.comparisons.diagonal(np.ones(1))) > 0
     informed: Flags = judged & (np.array(model.spreads.sizes) > 1) & (model.epsilon != 1)
     return informed
 

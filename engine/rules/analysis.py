@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.parallel.workers import Workers
-from heldout.engine.rules import extra
-from heldout.engine.rules.design import Design
-from heldout.engine.rules.fits import Fitter, fit_patterns
-from heldout.engine.rules.folds import deal, main_folds
-from heldout.engine.rules.grid import Grid, build_grid
-from heldout.engine.rules.patterns import Patterns, find_patterns
-from heldout.engine.rules.selection import Chooser
-from heldout.engine.rules.survey import Survey, build_survey, evidence, unseen_level_visits
+from heldout.engine.rules import stability
+from heldout.engine.rules.data.folds import main_folds, stratified_folds
+from heldout.engine.rules.data.grid import Grid, build_grid
+from heldout.engine.rules.data.patterns import Patterns, find_patterns
+from heldout.engine.rules.data.survey import Survey, build_survey, evidence, unseen_level_visits
+from heldout.engine.rules.fitting.fits import Fitter, fit_patterns
+from heldout.engine.rules.selection import Selector
 from heldout.engine.rules.tables import Scored, main_tables
+from heldout.engine.rules.training_sets import TrainingSets
 from heldout.engine.rules.warnings import notices
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal, check_limit
@@ -31,7 +31,7 @@ class Plan:
     spec: RulesSpec
     grid: Grid
     survey: Survey
-    design: Design
+    training: TrainingSets
     patterns: Patterns
     evidence: str
 
@@ -39,58 +39,60 @@ class Plan:
 def prepare(spec: RulesSpec, inputs: Inputs) -> Plan:
     visits = inputs.tables["visits"]
     grid, survey = build_grid(spec, inputs), build_survey(spec, visits)
-    design = _design(spec, inputs, survey)
-    _check_size(spec, survey, design, grid.table.height)
+    training = _training_sets(spec, inputs, survey)
+    _check_size(spec, survey, training, grid.table.height)
     patterns = find_patterns(
         spec.rule_in, visits, inputs.headers["visits"], survey.rows, grid.table
     )
-    digest = evidence(spec, visits, survey, design.splits[0])
-    return Plan(spec, grid, survey, design, patterns, digest)
+    digest = evidence(spec, visits, survey, training.splits[0])
+    return Plan(spec, grid, survey, training, patterns, digest)
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
-    spec, grid, survey, design = plan.spec, plan.grid, plan.survey, plan.design
+    spec, grid, survey, training = plan.spec, plan.grid, plan.survey, plan.training
     patterns = plan.patterns
-    fitter = Fitter(survey, design.train, spec.prior_sd, dense=spec.fit == "dense")
+    fitter = Fitter(survey, training.train, spec.prior_sd, dense=spec.fit == "dense")
     null = fitter.fit(np.zeros_like(patterns.bits[:1]))
     fits = fit_patterns(fitter, patterns.bits, workers)
-    scores = design.of_split(fits, 0)
-    null_deviance = design.of_split(null, 0).deviance[0]
-    chooser = Chooser(grid, patterns.of_rule, spec.se_multiple)
-    choice = chooser.choose(scores)
-    fold = design.splits[0]
+    scores = training.of_split(fits, 0)
+    null_deviance = training.of_split(null, 0).deviance[0]
+    selector = Selector(grid, patterns.of_rule, spec.se_multiple)
+    choice = selector.choose(scores)
+    fold = training.splits[0]
     unseen = unseen_level_visits(survey, fold)
     scored = Scored(survey, grid, patterns, fold, unseen, fits, null, scores, null_deviance, choice)
 
     tables = main_tables(scored, spec.response)
     if spec.extra:
-        resampled = extra.bootstrap(spec, chooser, scores, workers)
+        resampled = stability.bootstrap(spec, selector, scores, workers)
         tables["rules"] = tables["rules"].with_columns(resampled.shares)
-        tables["honest"] = extra.nested_selection(design, fits, chooser, scores, null_deviance)
-        tables["seeds"] = extra.more_seeds(spec.seeds_more, design, fits, chooser, choice)
+        tables["honest"] = stability.nested_selection(
+            training, fits, selector, scores, null_deviance
+        )
+        tables["seeds"] = stability.more_seeds(spec.seeds_more, training, fits, selector, choice)
         tables["boot_recs"] = resampled.recommendations
     warnings = notices(scored, has_prior=math.isfinite(spec.prior_sd))
     return Result(tables, plan.evidence, warnings)
 
 
-def _design(spec: RulesSpec, inputs: Inputs, survey: Survey) -> Design:
+def _training_sets(spec: RulesSpec, inputs: Inputs, survey: Survey) -> TrainingSets:
     fold = main_folds(spec, inputs, survey)
     folds, refit = int(fold.max()) + 1, spec.extra and spec.nested == "refit"
     if refit and folds == 2:
         problem = "`nested: refit` leaves out two folds at a time, so it needs 3 folds, not 2"
         raise Refusal(problem, "use more folds, or `nested: reuse`", key="nested")
-    more = [deal(survey, folds, seed) for seed in spec.seeds_more] if spec.extra else []
-    return Design([fold, *more], with_pairs=refit)
+    more = [stratified_folds(survey, folds, seed) for seed in spec.seeds_more] if spec.extra else []
+    return TrainingSets([fold, *more], with_pairs=refit)
 
 
-def _check_size(spec: RulesSpec, survey: Survey, design: Design, rules: int) -> None:
+def _check_size(spec: RulesSpec, survey: Survey, training: TrainingSets, rules: int) -> None:
     visits, groups, terms = len(survey.rows), survey.groups.height, len(survey.terms) + 1
     smaller = "use a coarser grid, fewer folds or fewer seeds"
     check_limit(
         rules * visits, MOST_RULE_VISITS, "rules times modelled visits", smaller, key="grid"
     )
-    scorings = len(design.splits) + (design.folds - 1 if design.with_pairs else 0)
-    stored = rules * (groups * scorings + terms * design.sets) + 8 * groups * design.sets
+    scorings = len(training.splits) + (training.folds - 1 if training.with_pairs else 0)
+    stored = rules * (groups * scorings + terms * training.sets) + 8 * groups * training.sets
     check_limit(stored, MOST_STORED, "deviances and coefficients", smaller, key="grid")
     if spec.extra:
         check_limit(spec.n_boot * groups, MOST_STORED, "resampled groups", "lower it", key="n_boot")

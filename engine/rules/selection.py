@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.rules.grid import Grid
+from heldout.engine.rules.data.grid import Grid
 
 TIE = 1e-6
 
@@ -33,7 +33,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Chooser:
+class Selector:
     grid: Grid
     pattern: Ints  # of each rule
     se_multiple: float

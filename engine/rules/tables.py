@@ -7,12 +7,12 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.slices import batches
-from heldout.engine.rules.fits import Fits
-from heldout.engine.rules.grid import MAIN, Grid
-from heldout.engine.rules.patterns import Patterns
+from heldout.engine.rules.data.grid import MAIN, Grid
+from heldout.engine.rules.data.patterns import Patterns
+from heldout.engine.rules.data.survey import Survey
+from heldout.engine.rules.fitting.fits import Fits
+from heldout.engine.rules.fitting.single_fit import REASONS
 from heldout.engine.rules.selection import Choice, Scores
-from heldout.engine.rules.single_fit import REASONS
-from heldout.engine.rules.survey import Survey
 from heldout.schemas.labels import as_labels
 from heldout.schemas.result import one_row
 

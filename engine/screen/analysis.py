@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.parallel.workers import Workers
-from heldout.engine.screen.contrasts import Pairing, contrasts, pair_up
+from heldout.engine.screen.contrasts import Pairing, contrasts, pair_replicates
 from heldout.engine.screen.rates import by_family, by_target
-from heldout.engine.screen.trials import UNAVAILABLE, Trials, as_flags, evidence, line_up
+from heldout.engine.screen.trials import UNAVAILABLE, Trials, as_flags, evidence, match_results
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import counted
 from heldout.schemas.result import Result, Warnings, one_row
@@ -26,8 +26,8 @@ class Plan:
 
 def prepare(spec: ScreenSpec, inputs: Inputs) -> Plan:
     roster, results = inputs.tables["roster"], inputs.tables["results"]
-    trials = line_up(roster, results)
-    return Plan(spec, roster, results, trials, pair_up(trials.layout, spec))
+    trials = match_results(roster, results)
+    return Plan(spec, roster, results, trials, pair_replicates(trials.layout, spec))
 
 
 def compute(plan: Plan, workers: Workers) -> Result:

@@ -26,7 +26,7 @@ class Pairing:
     rows: tuple[Ints, Ints]  # places of the shared replicates
 
 
-def pair_up(layout: Layout, spec: ScreenSpec) -> list[Pairing]:
+def pair_replicates(layout: Layout, spec: ScreenSpec) -> list[Pairing]:
     known = {name: index for index, name in enumerate(layout.conditions)}
     pairings = []
     for number, contrast in enumerate(spec.contrasts, start=1):

@@ -13,7 +13,7 @@ from heldout.engine.numerics.arrays import Ints
 from heldout.engine.numerics.slices import batches
 from heldout.schemas.labels import codes, levels
 
-Places = NDArray[np.int32]
+type Places = NDArray[np.int32]
 NOWHERE = -(2**30)  # stays negative when an offset is added
 ROWS_AT_ONCE = 1 << 17
 

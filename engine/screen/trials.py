@@ -15,7 +15,7 @@ from heldout.schemas.refusal import Refusal, check_limit
 
 # In this order, a family's event is the greatest of its members' outcomes.
 NEGATIVE, UNAVAILABLE, POSITIVE = 0, 1, 2
-Outcomes = NDArray[np.int8]
+type Outcomes = NDArray[np.int8]
 MOST_TRIALS = 500_000_000
 
 
@@ -32,7 +32,7 @@ class Trials:
         return self.outcomes[condition][:, members]
 
 
-def line_up(roster: pl.DataFrame, results: pl.DataFrame) -> Trials:
+def match_results(roster: pl.DataFrame, results: pl.DataFrame) -> Trials:
     if roster.is_empty():
         raise Refusal("the roster is empty", "list every planned trial in it", table="roster")
     check_limit(roster.height, MOST_TRIALS, "trials", "rate the conditions apart", table="roster")

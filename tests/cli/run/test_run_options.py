@@ -10,7 +10,7 @@ from support import HELDOUT, run, run_process
 from support.jobs import as_json, flip_outcome, resave, snapshot
 
 from heldout.cli.run import provenance
-from heldout.engine.rules.fits import Fitter
+from heldout.engine.rules.fitting.fits import Fitter
 
 RULES = ["rules", "spec.yaml", "-o", "out"]
 

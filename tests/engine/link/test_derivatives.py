@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Guess
 from heldout.engine.link.bridge import Bridge, Shape
-from heldout.engine.link.likelihood import Contests, terms
+from heldout.engine.link.likelihood import Comparisons, terms
 from heldout.engine.link.logistic import log_average
 from heldout.engine.link.mcmc import Target
 from heldout.engine.link.posterior import Hessian, Model
@@ -37,12 +37,14 @@ def model_of(epsilon, bridge=False):
     rng = np.random.default_rng(3)
     a = rng.integers(7, size=60)
     b = (a + rng.integers(1, 7, size=60)) % 7
-    contests = Contests.of(a, b, rng.random(60) < 0.6, (a > 3) * 1.0 - (b > 3), 0.2, 7)
+    comparisons = Comparisons.of(a, b, rng.random(60) < 0.6, (a > 3) * 1.0 - (b > 3), 0.2, 7)
     prior = Exchangeable([4, 3], np.array([0.3, -0.2]), 0.5, 2.0)
     if bridge:
         draws = [rng.normal(size=shape) for shape in ((3, 4), (9, 3))]
         prior = Bridge([Shape.of(d - d.mean(axis=1, keepdims=True)) for d in draws], 0.5, 2.0)
-    return Model(contests, prior, epsilon), rng.normal(size=prior.whitened_size + (epsilon is None))
+    return Model(comparisons, prior, epsilon), rng.normal(
+        size=prior.whitened_size + (epsilon is None)
+    )
 
 
 @pytest.mark.parametrize("epsilon", [0, 1e-9, 0.1, 0.9, 1])
@@ -60,7 +62,7 @@ def test_a_judgments_slope_and_curvature_are_those_of_its_log_probability(epsilo
 )
 def test_the_objectives_gradient_and_hessian_products_match_differences(epsilon, bridge, averaged):
     model, x = model_of(epsilon, bridge)
-    variance = np.geomspace(0.01, 40, len(model.contests.count)) if averaged else None
+    variance = np.geomspace(0.01, 40, len(model.comparisons.count)) if averaged else None
     point = model.at(x, variance)
 
     products = [Hessian(point).times(unit) for unit in np.eye(len(x))]
@@ -72,9 +74,9 @@ def test_the_objectives_gradient_and_hessian_products_match_differences(epsilon,
 @pytest.mark.parametrize("epsilon", [0.4, None])
 def test_the_clipped_hessian_is_positive_definite_where_the_true_one_is_not(epsilon):
     model, x = model_of(epsilon)
-    point = replace(model, contests=replace(model.contests, count=50 * model.contests.count)).at(
-        3 * x
-    )
+    point = replace(
+        model, comparisons=replace(model.comparisons, count=50 * model.comparisons.count)
+    ).at(3 * x)
     true, clipped = (
         np.linalg.eigvalsh([Hessian(point, clip).times(unit) for unit in np.eye(len(x))])[0]
         for clip in (False, True)
@@ -93,7 +95,7 @@ def test_the_samplers_gradient_matches_differences(epsilon, spreads):
 
 def test_the_spreads_slope_is_that_of_the_bound_maximised_at_each_spread():
     model, x = model_of(0.1)
-    guess = Guess(model, 0 * x, np.full(len(model.contests.count), 0.1), np.zeros(2, bool))
+    guess = Guess(model, 0 * x, np.full(len(model.comparisons.count), 0.1), np.zeros(2, bool))
 
     def fitted(rho):
         given = replace(guess, model=replace(model, prior=replace(model.prior, log_spreads=rho)))
@@ -109,7 +111,7 @@ def test_the_spreads_slope_is_that_of_the_bound_maximised_at_each_spread():
 
 def test_the_slope_of_the_offsets_log_density_matches_differences():
     model, x = model_of(0.2)
-    density = OffsetDensity(model.contests, np.append(x[:-1], 0), 0.2, 0.5, 2.0)
+    density = OffsetDensity(model.comparisons, np.append(x[:-1], 0), 0.2, 0.5, 2.0)
     slopes = difference(lambda delta: density.log_and_slope(delta)[0], MARGINS)
     assert_allclose(density.log_and_slope(MARGINS)[1], slopes, **CLOSE)
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from heldout.engine.link.fixed_shapes import fit_offset
-from heldout.engine.link.likelihood import Contests
+from heldout.engine.link.likelihood import Comparisons
 from heldout.engine.link.quadrature import OffsetDensity
 from heldout.schemas.link.control import Control
 
@@ -79,7 +79,7 @@ def test_intervals_cover_an_offset_drawn_from_its_prior_95_times_in_100():
     for delta in rng.normal(0, 2, 400):
         a, b = rng.integers(2, size=8), rng.integers(2, 4, size=8)
         won = rng.random(8) < 0.9 * expit(shapes[a] - shapes[b] - delta + 0.2) + 0.05
-        density = OffsetDensity(Contests.of(a, b, won, -np.ones(8), 0.2, 4), shapes, 0.1, 0, 2)
+        density = OffsetDensity(Comparisons.of(a, b, won, -np.ones(8), 0.2, 4), shapes, 0.1, 0, 2)
         found = fit_offset(density, moved, control).marginals
         covered.append(found.lower[-1] < delta < found.upper[-1])
     assert np.mean(covered) == pytest.approx(0.95, abs=0.03)  # its standard error is 0.011

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import HELDOUT, assert_refused, run, write_job
 
-from heldout.engine.link.gates import audit
+from heldout.engine.link.diagnostics import audit
 from heldout.engine.link.mcmc import Chains, Target
 from heldout.schemas.link.spec import ScaleSpec
 

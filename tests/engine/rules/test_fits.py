@@ -191,3 +191,15 @@ def test_without_a_prior_such_a_level_runs_away_and_nothing_is_chosen(fit):
     assert run["summary"]["best", "pick", "recommended"].row(0) == (None,) * 3
     assert set(run["rules"]["ddev_best", "se_diff"].rows()) == {(None, None)}
     assert set(run["rules"]["in_region", "pick", "recommended"].rows()) == {(False,) * 3}
+
+
+@pytest.mark.parametrize("seed", [0, 3, 6, 21])
+def test_in_small_skewed_surveys_fe_and_dense_converge_alike(seed):
+    visits = survey(seed, groups=6, size=12, effect=4).with_columns(pl.col("log_area").exp() ** 2)
+    spec = {"folds": folds_for(visits), "prior_sd": INF}
+    fe, dense = (score(visits, cuts(0.4, 2, 3.6), fit=fit, **spec) for fit in ("fe", "dense"))
+    assert fe["fits"].drop("reason").equals(dense["fits"].drop("reason"))
+    converged = fe["fits"].filter("converged").select("pattern", "fold")
+    found = [run["coefficients"].join(converged, on=converged.columns) for run in (fe, dense)]
+    assert converged.height
+    assert_allclose(*(each.sort(pl.all())["estimate"] for each in found), atol=COEFFICIENT)

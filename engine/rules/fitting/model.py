@@ -11,7 +11,7 @@ from scipy import sparse
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.newton import newton_direction
-from heldout.engine.rules.survey import Survey
+from heldout.engine.rules.data.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ class Model:
         cell = np.cumsum(opens_cell) - 1
         self.miss_cell, self.cell_group = cell[self.misses.rows], survey.group[opens_cell]
         self.cell_levels = survey.indicators[opens_cell].astype(np.float64)
-        self.cell_to_group = summing(self.cell_group, self.groups)
+        self.cell_to_group = sum_matrix(self.cell_group, self.groups)
         self._prepare_sums(cell[self.detections.rows])
 
     def _visits(self, survey: Survey, which: Flags) -> Visits:
         rows = np.flatnonzero(which)
         group = survey.group[rows]
-        return Visits(rows, group, self.design[rows], summing(group, self.groups))
+        return Visits(rows, group, self.design[rows], sum_matrix(group, self.groups))
 
     def _prepare_sums(self, detection_cell: Ints) -> None:
         """Sparse maps from rows to cells, and from cells to the entries of Newton's equations."""
@@ -84,7 +84,7 @@ class Model:
 
         def to_cells(visits: Visits, cell: Ints) -> sparse.csr_array:
             z = np.vstack([np.ones(len(cell)), visits.design[:, :count].T])
-            return summing(cell, cells, z[left] * z[right])
+            return sum_matrix(cell, cells, z[left] * z[right])
 
         self.miss_to_cells = to_cells(self.misses, self.miss_cell)
         self.miss_to_cells_linear = self.miss_to_cells[: (1 + count) * cells]
@@ -198,7 +198,7 @@ def within_groups(values: Floats, survey: Survey) -> Floats:
     return centred
 
 
-def summing(index: Ints, size: int, weights: Floats | None = None) -> sparse.csr_array:
+def sum_matrix(index: Ints, size: int, weights: Floats | None = None) -> sparse.csr_array:
     """The (sets × size, rows) matrix that sums rows by `index`, once for each set of weights."""
     weights = np.ones((1, len(index))) if weights is None else weights
     targets = (np.arange(len(weights))[:, None] * size + index).ravel()

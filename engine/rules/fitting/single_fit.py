@@ -6,7 +6,7 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.newton import halve_steps
-from heldout.engine.rules.model import Model, detection_derivatives
+from heldout.engine.rules.fitting.model import Model, detection_derivatives
 
 REASONS = (None, "runaway", "singular", "iterations")
 CONVERGED, RUNAWAY, IS_SINGULAR, ITERATIONS = range(len(REASONS))
@@ -16,24 +16,24 @@ LONGEST_STEP = 4.0  # of a level or the rule, so that no overshoot is taken for 
 
 
 @dataclass(frozen=True)
-class Solved:
+class Solution:
     coef: Floats  # (terms, fits)
     intercept: Floats  # (groups, fits)
     deviance: Floats  # (groups, fits)
     reason: Ints  # (fits,): an index into REASONS
 
 
-def fit_carefully(
-    model: Model, inside: Floats, start: Floats, free: Flags, train: Floats
-) -> Solved:
+def fit_singly(model: Model, inside: Floats, start: Floats, free: Flags, train: Floats) -> Solution:
     """`inside` is (visits, fits); the others are as in `Model.newton_step`."""
-    fits = Solved(
+    fits = Solution(
         start.copy(), *profile_intercepts(model, inside, start), np.full(start.shape[1], ITERATIONS)
     )
     active = np.arange(start.shape[1])
     for _ in range(MOST_STEPS):
         x, coef, weight = inside[:, active], fits.coef[:, active], train[:, active]
-        step, singular = _newton_step(model, x, coef, fits.intercept[:, active], free[:, active], weight)
+        step, singular = _newton_step(
+            model, x, coef, fits.intercept[:, active], free[:, active], weight
+        )
         singular |= ~np.isfinite(step).all(axis=0)
         step[:, singular] = 0
         # Convergence is quadratic, so taking a step this short leaves far less than 1e-7.
@@ -51,7 +51,7 @@ def fit_carefully(
 
 
 def _descend(
-    model: Model, fits: Solved, active: Ints, inside: Floats, step: Floats, train: Floats
+    model: Model, fits: Solution, active: Ints, inside: Floats, step: Floats, train: Floats
 ) -> None:
     """Move each active fit by its step, halved until the objective does not rise."""
 

@@ -8,12 +8,12 @@ from itertools import combinations
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Ints
-from heldout.engine.rules.fits import Fits
+from heldout.engine.rules.fitting.fits import Fits
 from heldout.engine.rules.selection import Scores
 
 
 @dataclass(frozen=True)
-class Design:
+class TrainingSets:
     """Sets come in this order: the main folds, each further seed's folds, then pairs of folds."""
 
     splits: list[Ints]  # each group's fold: the main split, then one for each further seed

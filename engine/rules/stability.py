@@ -8,10 +8,10 @@ import polars as pl
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches
 from heldout.engine.parallel.workers import Workers
-from heldout.engine.rules.design import Design
-from heldout.engine.rules.fits import Fits
-from heldout.engine.rules.grid import MAIN
-from heldout.engine.rules.selection import Choice, Chooser, Scores
+from heldout.engine.rules.data.grid import MAIN
+from heldout.engine.rules.fitting.fits import Fits
+from heldout.engine.rules.selection import Choice, Scores, Selector
+from heldout.engine.rules.training_sets import TrainingSets
 from heldout.schemas.result import floats
 from heldout.schemas.rules.spec import RulesSpec
 
@@ -24,13 +24,13 @@ class Bootstrap:
     recommendations: pl.DataFrame
 
 
-def bootstrap(spec: RulesSpec, chooser: Chooser, scores: Scores, workers: Workers) -> Bootstrap:
-    grid, groups = chooser.grid, scores.deviance.shape[1]
+def bootstrap(spec: RulesSpec, selector: Selector, scores: Scores, workers: Workers) -> Bootstrap:
+    grid, groups = selector.grid, scores.deviance.shape[1]
     draws = np.random.default_rng(spec.seed_boot).integers(groups, size=(spec.n_boot, groups))
     tasks = [draws[some] for some in batches(spec.n_boot, RESAMPLES_IN_TASK)]
     in_region = np.zeros(grid.table.height)
     chosen: list[dict[str, int | None]] = []
-    for tally, recommended in workers.map("Resampling", _resample, (chooser, scores), tasks):
+    for tally, recommended in workers.map("Resampling", _resample, (selector, scores), tasks):
         in_region += tally
         chosen += recommended
     shares = [pl.Series("boot_region_share", in_region / spec.n_boot)]
@@ -44,37 +44,39 @@ def bootstrap(spec: RulesSpec, chooser: Chooser, scores: Scores, workers: Worker
 
 
 def _resample(
-    shared: tuple[Chooser, Scores], draws: Ints
+    shared: tuple[Selector, Scores], draws: Ints
 ) -> tuple[Ints, list[dict[str, int | None]]]:
-    chooser, scores = shared
-    choices = [chooser.choose(scores.of_groups(groups)) for groups in draws]
+    selector, scores = shared
+    choices = [selector.choose(scores.of_groups(groups)) for groups in draws]
     return np.sum([c.in_region for c in choices], axis=0), [c.recommended for c in choices]
 
 
 def nested_selection(
-    design: Design, fits: Fits, chooser: Chooser, scores: Scores, null: Floats
+    training: TrainingSets, fits: Fits, selector: Selector, scores: Scores, null: Floats
 ) -> pl.DataFrame:
     rows = []
-    for k in range(design.folds):
-        tested = design.splits[0] == k
-        others = design.without_fold(fits, k) if design.with_pairs else scores.of_groups(~tested)
-        rule = chooser.choose(others).recommended[MAIN]
-        by_rule = scores.deviance[:, tested].sum(axis=1)[chooser.pattern]
+    for k in range(training.folds):
+        tested = training.splits[0] == k
+        others = (
+            training.without_fold(fits, k) if training.with_pairs else scores.of_groups(~tested)
+        )
+        rule = selector.choose(others).recommended[MAIN]
+        by_rule = scores.deviance[:, tested].sum(axis=1)[selector.pattern]
         chosen = None if rule is None else by_rule[rule]
-        default = by_rule[chooser.grid.default]
+        default = by_rule[selector.grid.default]
         rows.append(
-            (k + 1, chooser.grid.name(rule), tested.sum(), chosen, default, null[tested].sum())
+            (k + 1, selector.grid.name(rule), tested.sum(), chosen, default, null[tested].sum())
         )
     schema = {"fold": int, "rule": str, "n_wsg": int}
     return pl.DataFrame(rows, schema | floats("dev_rec", "dev_default", "dev_null"), orient="row")
 
 
 def more_seeds(
-    seeds: list[int], design: Design, fits: Fits, chooser: Chooser, main: Choice
+    seeds: list[int], training: TrainingSets, fits: Fits, selector: Selector, main: Choice
 ) -> pl.DataFrame:
-    grid, recommended, rows = chooser.grid, main.recommended[MAIN], []
+    grid, recommended, rows = selector.grid, main.recommended[MAIN], []
     for split, seed in enumerate(seeds, start=1):
-        choice = chooser.choose(design.of_split(fits, split))
+        choice = selector.choose(training.of_split(fits, split))
         names = map(grid.name, (choice.best, choice.pick[MAIN], choice.recommended[MAIN]))
         kept = None if recommended is None else bool(choice.in_region[recommended])
         region = choice.in_region

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
-from heldout.engine.rules.survey import Survey
+from heldout.engine.rules.data.survey import Survey
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal, counted, listed
 from heldout.schemas.rules.spec import RulesSpec
@@ -14,11 +14,11 @@ from heldout.schemas.table import bad_cells, check_unique
 def main_folds(spec: RulesSpec, inputs: Inputs, survey: Survey) -> Ints:
     _check_enough_groups(survey, spec.folds if isinstance(spec.folds, int) else 2)
     if isinstance(spec.folds, int):
-        return deal(survey, spec.folds, spec.seed)
+        return stratified_folds(survey, spec.folds, spec.seed)
     return _from_table(inputs.tables["folds"], survey)
 
 
-def deal(survey: Survey, folds: int, seed: int) -> Ints:
+def stratified_folds(survey: Survey, folds: int, seed: int) -> Ints:
     """Groups with like numbers of detections go to different folds."""
     rng = np.random.default_rng(seed)
     detections = survey.groups["n_detect"].to_numpy()

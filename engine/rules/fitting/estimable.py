@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats
-from heldout.engine.rules.model import Model, summing, within_groups
-from heldout.engine.rules.survey import Survey
+from heldout.engine.rules.data.survey import Survey
+from heldout.engine.rules.fitting.model import Model, sum_matrix, within_groups
 
 ALIASED = 1e-7
 SEPARATED_AT = 20.0
@@ -27,8 +27,8 @@ class Estimable:
         self.survey, self.model, self.train = survey, model, train
         self.unpenalised = np.flatnonzero(model.penalty[:-1] == 0)
         self.centred = within_groups(model.design[:, self.unpenalised], survey)
-        self.to_group = summing(survey.group, model.groups)
-        self.cross = summing(survey.group, model.groups, self.centred.T)
+        self.to_group = sum_matrix(survey.group, model.groups)
+        self.cross = sum_matrix(survey.group, model.groups, self.centred.T)
         raw = np.column_stack([survey.covariates, survey.indicators]) / model.scale[:-1]
         squares = train @ np.add.reduceat(raw**2, survey.group_starts, axis=0)
         self.nuisance = squares > 0  # (sets, nuisance terms)

@@ -7,12 +7,12 @@ import numpy as np
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.slices import batches
 from heldout.engine.parallel.workers import Workers
-from heldout.engine.rules.batch_fit import Batch, Series, iterate
-from heldout.engine.rules.estimable import Estimable, RuleTerm
-from heldout.engine.rules.model import Model
-from heldout.engine.rules.patterns import Bits, unpacked
-from heldout.engine.rules.single_fit import Solved, fit_carefully
-from heldout.engine.rules.survey import Survey
+from heldout.engine.rules.data.patterns import Bits, unpacked
+from heldout.engine.rules.data.survey import Survey
+from heldout.engine.rules.fitting.batch_fit import Batch, TaylorSeries, take_steps
+from heldout.engine.rules.fitting.estimable import Estimable, RuleTerm
+from heldout.engine.rules.fitting.model import Model
+from heldout.engine.rules.fitting.single_fit import Solution, fit_singly
 
 # Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
 BATCH_VALUES = 200_000
@@ -40,8 +40,8 @@ class Fitter:
         shape = (1, len(self.train))  # the null model is one pattern, whose rule is dropped
         null_rule = RuleTerm(kept=np.zeros(shape, bool), fixed_at=np.zeros(shape))
         every_set = np.argwhere(np.ones(shape, bool))
-        self.null = self._careful(np.zeros((self.visits, 1), bool), null_rule, every_set)
-        self.series = Series(model, self.null.coef[:, -1]) if model.covariates <= 1 else None
+        self.null = self._single_fit(np.zeros((self.visits, 1), bool), null_rule, every_set)
+        self.series = TaylorSeries(model, self.null.coef[:, -1]) if model.covariates <= 1 else None
 
     def chunk_size(self) -> int:
         misses = len(self.model.cell_group) if self.series else len(self.model.misses.rows)
@@ -49,7 +49,7 @@ class Fitter:
         wanted = max(8, BATCH_VALUES // (rows * min(self.sets, MOST_SETS_IN_BATCH)))
         return min(wanted, MOST_UNPACKED // self.visits)
 
-    @np.errstate(all="ignore")  # a fit that overflows is left to the careful path, or fails
+    @np.errstate(all="ignore")  # a fit that overflows is left to the single fit, or fails
     def fit(self, bits: Bits) -> Fits:
         inside = unpacked(bits, self.visits)
         rule = self.estimable.rule(inside)
@@ -60,10 +60,10 @@ class Fitter:
         pending = rule.kept.copy()
         pending[:, -1] = False
         if pending.any() and not self.dense:
-            pending &= ~self._fast(inside, rule, coef, deviance)
+            pending &= ~self._batch_fit(inside, rule, coef, deviance)
             reason[rule.kept & ~pending] = 0
         if pending.any():
-            solved = self._careful(inside, rule, np.argwhere(pending))
+            solved = self._single_fit(inside, rule, np.argwhere(pending))
             coef[:, pending], deviance[:, pending] = solved.coef, solved.deviance
             reason[pending] = solved.reason
         coef[:-1] = np.where(self.estimable.nuisance.T[:, None], coef[:-1], np.nan)
@@ -80,18 +80,22 @@ class Fitter:
         nuisance = np.repeat(self.estimable.nuisance.T[:, None], len(rule.kept), axis=1)
         return np.concatenate([nuisance, [rule.kept & (rule.fixed_at == 0)]])
 
-    def _fast(self, inside: Flags, rule: RuleTerm, coef: Floats, deviance: Floats) -> Flags:
+    def _batch_fit(self, inside: Flags, rule: RuleTerm, coef: Floats, deviance: Floats) -> Flags:
         """Fill in the fits that plain steps finish, and say which those are."""
         batch, free = Batch.of(self.model, self.series, inside), self._free(rule)
-        rough = coef[..., -1:].copy()
+        pooled = coef[..., -1:].copy()
         base = np.repeat(self.null.intercept[:, None, -1:], inside.shape[1], axis=1)
-        iterate(batch, rough, base, free[..., -1:], self.train[-1:], tolerance=0.3, most_steps=5)
+        take_steps(
+            batch, pooled, base, free[..., -1:], self.train[-1:], tolerance=0.3, most_steps=5
+        )
         finished = np.zeros_like(rule.kept)
         for sets in batches(self.sets, MOST_SETS_IN_BATCH):
-            trial = (rough + self._null_shift(self.null.coef, sets)) * free[..., sets]
+            trial = (pooled + self._null_shift(self.null.coef, sets)) * free[..., sets]
             intercept = base + self._null_shift(self.null.intercept, sets)
             movable, train = free[..., sets], self.train[sets]
-            done = iterate(batch, trial, intercept, movable, train, tolerance=1e-5, most_steps=15)
+            done = take_steps(
+                batch, trial, intercept, movable, train, tolerance=1e-5, most_steps=15
+            )
             scores = batch.deviance(trial, intercept)
             done &= np.isfinite(scores).all(axis=0)
             finished[:, sets] = done
@@ -105,11 +109,11 @@ class Fitter:
         return np.where(converged, values[:, sets] - values[:, -1:], 0.0)[:, None]
 
     @np.errstate(all="ignore")
-    def _careful(self, inside: Flags, rule: RuleTerm, fits: Ints) -> Solved:
+    def _single_fit(self, inside: Flags, rule: RuleTerm, fits: Ints) -> Solution:
         """`fits` is (fits, 2): each one's pattern and set."""
-        free, parts, solve = self._free(rule), [], fit_carefully
+        free, parts, solve = self._free(rule), [], fit_singly
         if self.dense:
-            from heldout.engine.rules.dense_fit import dense_fit as solve
+            from heldout.engine.rules.fitting.dense_fit import fit_dense as solve
         for some in batches(len(fits), max(4, BATCH_VALUES // self.visits)):
             pattern, index = fits[some].T
             start = np.zeros((len(free), len(pattern)))
@@ -118,7 +122,7 @@ class Fitter:
             movable = free[:, pattern, index]
             x = inside.take(pattern, axis=1).astype(np.float64)
             parts.append(solve(self.model, x, start, movable, train))
-        return Solved(
+        return Solution(
             coef=np.hstack([part.coef for part in parts]),
             intercept=np.hstack([part.intercept for part in parts]),
             deviance=np.hstack([part.deviance for part in parts]),

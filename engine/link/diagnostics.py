@@ -14,7 +14,7 @@ FEWEST_DRAWS = 4  # in a chain, for any diagnostic
 TAILS = (0.05, 0.95)  # Vehtari et al. (2021), section 4.3
 
 
-def audit(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | None]:
+def check_gates(chains: Chains, quantities: Floats) -> tuple[pl.DataFrame, Failure | None]:
     """`quantities` is (chains, draws, any); those that do not vary are passed over."""
     varying = quantities[..., np.ptp(quantities, axis=(0, 1)) > 0]
     rhat, bulk, tail, error = _diagnostics(varying if varying.size else chains.energy[..., None])

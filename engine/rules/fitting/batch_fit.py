@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.rules.model import MissSums, Model
-from heldout.engine.rules.single_fit import LARGEST_LEVEL
+from heldout.engine.rules.fitting.model import MissSums, Model
+from heldout.engine.rules.fitting.single_fit import LARGEST_LEVEL
 
 TERMS = 16
 REACH = 1.5  # of |b − b₀|·max|z|; the first term left out is then 3e-11 of the sum at most
 LONGEST_STEP = 2.0
 
 
-class Series:
+class TaylorSeries:
     """With at most one covariate, Σ exp(b·z) = Σ_m (b − b₀)^m/m! · Σ z^m·exp(b₀·z) in each cell."""
 
     def __init__(self, model: Model, null: Floats) -> None:
@@ -40,10 +40,10 @@ class Series:
         starts = np.zeros(misses + 1, np.int32)
         np.cumsum(np.einsum("mp->m", inside, dtype=np.int32), out=starts[1:])
         # By columns, so that the powers are read once for all the patterns.
-        summing = sparse.csc_array(
+        sum_matrix = sparse.csc_array(
             (np.ones(len(taken)), taken, starts), shape=(patterns * self.cells, misses)
         )
-        sums: Floats = summing @ self.powers
+        sums: Floats = sum_matrix @ self.powers
         return sums.reshape(patterns, self.cells, -1)
 
     def miss_sums(
@@ -51,7 +51,7 @@ class Series:
     ) -> MissSums:
         _, patterns, sets = coef.shape
         shift = coef[: model.covariates].sum(axis=0) - self.centre
-        shift[np.abs(shift) * self.widest > REACH] = np.nan  # left to the careful path
+        shift[np.abs(shift) * self.widest > REACH] = np.nan  # left to the single fit
         powers = np.ones((self.terms, patterns, sets))
         np.cumprod(shift / np.arange(1, self.terms)[:, None, None], axis=0, out=powers[1:])
         cell_eta = model.cell_levels @ _flat(coef[model.covariates : -1])
@@ -77,12 +77,12 @@ class Batch:
     """Some patterns, ready for any training set."""
 
     model: Model
-    series: Series | None
+    series: TaylorSeries | None
     misses: Floats  # the series' inner sums; without one, the rule at the misses (patterns, rows)
     detections: Floats  # the rule at the detections, (rows, patterns)
 
     @classmethod
-    def of(cls, model: Model, series: Series | None, inside: Flags) -> Batch:
+    def of(cls, model: Model, series: TaylorSeries | None, inside: Flags) -> Batch:
         missed, found = (inside.take(each.rows, 0) for each in (model.misses, model.detections))
         misses = series.inner_sums(missed) if series else missed.T.astype(np.float64)
         return cls(model, series, misses, found.astype(np.float64))
@@ -112,7 +112,7 @@ class Batch:
         return deviance.reshape(intercept.shape)
 
 
-def iterate(
+def take_steps(
     batch: Batch,
     coef: Floats,
     intercept: Floats,

@@ -1,19 +1,17 @@
 """`fit: dense`, the check on our solver: statsmodels' GLM, with a column for each group."""
 
-import warnings
-
 import numpy as np
 from statsmodels.genmod.families import Binomial, links
 from statsmodels.genmod.generalized_linear_model import GLM
 
 from heldout.engine.numerics.arrays import Flags, Floats
-from heldout.engine.rules import single_fit
-from heldout.engine.rules.model import Model
-from heldout.engine.rules.single_fit import Solved, profile_intercepts
+from heldout.engine.rules.fitting import single_fit
+from heldout.engine.rules.fitting.model import Model
+from heldout.engine.rules.fitting.single_fit import Solution, profile_intercepts
 
 
-def dense_fit(model: Model, inside: Floats, start: Floats, free: Flags, train: Floats) -> Solved:
-    """As `single_fit`. A coefficient that is not free keeps its start, as an offset."""
+def fit_dense(model: Model, inside: Floats, start: Floats, free: Flags, train: Floats) -> Solution:
+    """As `fit_singly`. A coefficient that is not free keeps its start, as an offset."""
     coef, reason = start.copy(), np.empty(start.shape[1], np.intp)
     intercept = profile_intercepts(model, inside, start)[0]
     rows = np.r_[model.misses.rows, model.detections.rows]
@@ -26,7 +24,7 @@ def dense_fit(model: Model, inside: Floats, start: Floats, free: Flags, train: F
         offset = terms @ start[:, fit] + intercept[group[used], fit]
         glm = GLM(detected[used], design, Binomial(links.CLogLog()), offset, hasconst=True)
         coef[own, fit], reason[fit] = _maximise(glm, model.is_level[own])
-    return Solved(coef, *profile_intercepts(model, inside, coef), reason)
+    return Solution(coef, *profile_intercepts(model, inside, coef), reason)
 
 
 def _maximise(glm: GLM, is_level: Flags) -> tuple[Floats, int]:
@@ -37,8 +35,8 @@ def _maximise(glm: GLM, is_level: Flags) -> tuple[Floats, int]:
         return bool((np.abs(params[:terms][is_level]) > single_fit.LARGEST_LEVEL).any())
 
     def fit(start: Floats, **options: object) -> Floats:
-        with warnings.catch_warnings(action="ignore"):  # a failure is reported as a result
-            return np.asarray(glm.fit(start, max_start_irls=0, skip_hessian=True, **options).params)
+        bare = {"max_start_irls": 0, "skip_hessian": True, "warn_convergence": False}
+        return np.asarray(glm.fit(start, **bare, **options).params)
 
     # IRLS never shortens a step, so it can diverge. A trust region cannot, but it stops once
     # rounding hides its gains, so plain Newton steps finish and show whether this is a maximum.

@@ -14,7 +14,7 @@ from heldout.schemas.refusal import nearest
 from heldout.schemas.rules.predicate import column_names, parse, refusal
 from heldout.schemas.table import folded
 
-Bits = NDArray[np.uint8]  # (rules or patterns, visits / 8)
+type Bits = NDArray[np.uint8]  # (rules or patterns, visits / 8)
 BLOCK_BYTES = 1 << 24
 CROSSED_ROWS = 1 << 17
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Flags, Ints
-from heldout.engine.rules.axes import MOST_RULES, from_axes
+from heldout.engine.rules.data.axes import MOST_RULES, from_axes
 from heldout.schemas.cells import stray_words
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import SHOWN, Refusal, check_limit, nearest, quoted

@@ -1,0 +1,1 @@
+"""The visits, the rules and the folds, checked and made into arrays."""

@@ -1,0 +1,1 @@
+"""The detection model, fitted for every pattern and training set."""
