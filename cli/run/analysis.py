@@ -56,13 +56,9 @@ class Analysis:
 
     def prepare(self, spec: Spec, inputs: Inputs) -> object:
         """Make every refusal, and return the plan that `compute` carries out."""
-        if ":" in self.engine:
-            return spec, inputs
         return pkgutil.resolve_name(f"{self.engine}:prepare")(spec, inputs)
 
     def compute(self, plan: object, workers: Workers) -> Result:
-        if ":" in self.engine:
-            return pkgutil.resolve_name(self.engine)(*plan, workers)  # type: ignore
         result: Result = pkgutil.resolve_name(f"{self.engine}:compute")(plan, workers)
         assert set(result.tables) <= set(self.tables)
         assert {warning.code for warning in result.warnings} <= set(self.warnings)

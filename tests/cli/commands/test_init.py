@@ -6,6 +6,7 @@ import re
 import shlex
 import tomllib
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from jsonschema import validate
@@ -72,14 +73,8 @@ def test_a_bad_analysis_or_place_is_refused(job, out, arguments, words):
 
 
 def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
-    opened = Path.open
-
-    def full_at_the_last(path, mode="r", *arguments, **options):
-        if path.name == "rules.schema.json":
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return opened(path, mode, *arguments, **options)
-
-    monkeypatch.setattr(Path, "open", full_at_the_last)
+    full = OSError(errno.ENOSPC, "No space left on device")
+    monkeypatch.setattr("os.fsync", mock.Mock(side_effect=[None, None, full]))
     assert run("init", "rules", tmp_path / "a" / "b").code == 1
     assert list(tmp_path.iterdir()) == []
 

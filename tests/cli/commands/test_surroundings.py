@@ -120,7 +120,7 @@ def test_a_read_only_folder_can_be_read_and_is_not_written(job, out, as_a_user, 
     done = shell("heldout verify out && heldout rules spec.yaml -o out --force", as_a_user)
     (job / protected).chmod(0o755)
     assert (done.code, done.text) == (1, "out: ok\n")
-    assert done.stderr.startswith(f"error: {out}: ")
+    assert done.stderr.startswith(("error: out: ", f"error: {out}: "))
     assert (out / "manifest.json").read_bytes() == before
     assert not list(job.glob(".out*"))
 

@@ -58,7 +58,7 @@ def test_a_dry_run_makes_the_analysiss_own_checks_and_fits_no_rule(job, rules, m
     fitted, fit = [], Fitter.fit
     monkeypatch.setattr(Fitter, "fit", lambda self, bits: fitted.append(bits) or fit(self, bits))
     rules("--dry-run").ok()
-    assert not any(bits.any() for bits in fitted)
+    assert not fitted
 
 
 def test_a_depfile_is_written_as_gcc_would_and_on_skips_too(job, rules, out):
