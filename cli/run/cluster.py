@@ -17,7 +17,8 @@ from sysconfig import get_python_version
 from typing import Any
 
 from heldout.cli.run.provenance import source_digest
-from heldout.engine.parallel.workers import ClusterLost, Outcome, Progress, Shared, Task, in_order
+from heldout.engine.parallel.ordering import in_order
+from heldout.engine.parallel.workers import ClusterLost, Progress
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 
@@ -83,7 +84,7 @@ class DaskCluster:
             if Path(getattr(module, "__file__", None) or "/").parent == Path.cwd():
                 cloudpickle.register_pickle_by_value(module)
 
-    def outcomes(
+    def outcomes[Shared, Task, Outcome](
         self, function: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Sequence[Task]
     ) -> Iterator[Outcome]:
         work, threads = self._work(function, shared), sum(self.client.nthreads().values())

@@ -19,7 +19,7 @@ def local_workers(count: int | None, quiet: bool) -> Iterator[Workers]:
     with closing(StderrProgress()) as progress, redirect_stdout(sys.stderr):
         heard = Progress() if quiet else progress
         # Elsewhere the system's own libraries may not survive a fork.
-        yield Workers(count or _usable_cores(), heard, may_fork=sys.platform == "linux")
+        yield Workers(count or os.process_cpu_count() or 1, heard, may_fork=sys.platform == "linux")
 
 
 @contextmanager
@@ -34,9 +34,3 @@ def on_cluster(
     with closing(DaskCluster(address, pool.progress, list(code.values()))) as cluster:
         pool.cluster = cluster
         yield cluster
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

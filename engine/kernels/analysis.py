@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from heldout.engine.kernels.comparisons import comparison_tables
-from heldout.engine.kernels.lanes import fit_lanes
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.fit.lanes import fit_lanes
+from heldout.engine.kernels.output.comparisons import comparison_tables
+from heldout.engine.kernels.output.tables import model_tables, study_tables
+from heldout.engine.kernels.output.warnings import notices
 from heldout.engine.kernels.plan import Plan, prepare
-from heldout.engine.kernels.study import Study
-from heldout.engine.kernels.tables import model_tables, study_tables
-from heldout.engine.kernels.warnings import notices
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Result, one_row

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
-from heldout.engine.kernels import failures
-from heldout.engine.kernels.limits import check_size
-from heldout.engine.kernels.masks import Mask
-from heldout.engine.kernels.predictors import Model
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.masks import Mask
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.design.failures import declaration_failures, mask_failures
+from heldout.engine.kernels.design.limits import check_size
+from heldout.engine.kernels.design.predictors import Model
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Failure
@@ -34,7 +34,7 @@ def prepare(spec: KernelsSpec, inputs: Inputs) -> Plan:
         model = Model.of(declared, study.interval)
         for lane, columns in required.items():
             mask = mask_of(frozenset(study.signals) & {*columns, *model.covariates.values()})
-            found = chain(failures.of_declaration(model, study), failures.of_mask(model, mask))
+            found = chain(declaration_failures(model, study), mask_failures(model, mask))
             if not (failure := next(found, None)):
                 check_size(model, study, spec.validation, f"alternatives.{number}")
             entries.append((lane, model, mask, failure))

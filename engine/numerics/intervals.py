@@ -1,4 +1,4 @@
-"""The mean of paired differences, or of any like units, with its t interval."""
+"""The mean of paired differences, or of any like units, with its t interval; and the jackknife."""
 
 from dataclasses import dataclass
 
@@ -38,3 +38,9 @@ def mean_interval(values: Floats, level: float = 0.95) -> MeanInterval:
     count = int(np.count_nonzero(~np.isnan(values)))
     reach = t_critical(level, count - 1) * se if count > 1 else np.nan
     return MeanInterval(mean, se, mean - reach, mean + reach, count)
+
+
+def jackknife(estimate: Floats, left_out: Floats) -> tuple[Floats, Floats, Floats]:
+    """Tukey's pseudo-values, their mean and its standard error. `left_out` is (units, ...)."""
+    pseudo = estimate + (len(left_out) - 1) * (estimate - left_out)
+    return pseudo, pseudo.mean(axis=0), pseudo.std(axis=0, ddof=1) / np.sqrt(len(left_out))

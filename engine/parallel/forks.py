@@ -4,16 +4,16 @@ import multiprocessing
 import os
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from typing import Any
+
+from heldout.engine.parallel.ordering import in_order
 
 _work: Callable[[Any], Any]  # in a worker
 
 
-class Forks(ProcessPoolExecutor):
-    """Its workers' `run_inherited` is `work`."""
-
+class ForkPool(ProcessPoolExecutor):
     def __init__(self, count: int, work: Callable[[Any], Any]) -> None:
         """Raises OSError or RuntimeError if the system refuses the processes or their locks."""
         super().__init__(count, multiprocessing.get_context("fork"), _inherit, (work,))
@@ -23,13 +23,18 @@ class Forks(ProcessPoolExecutor):
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 self.submit(int).result()  # the first task starts them all
         except OSError, RuntimeError:
-            for child in set(multiprocessing.active_children()) - others:
-                child.kill()
-                child.join()
+            self.kill_workers()
             raise
         self.children = set(multiprocessing.active_children()) - others
 
-    def result(self, future: Future[Any]) -> Any:
+    def outcomes(self, tasks: Iterable[Any], ahead: int) -> Iterator[Any]:
+        try:
+            submitted = (self.submit(_run_inherited, task) for task in tasks)
+            yield from in_order(submitted, ahead, self._result)
+        finally:
+            self.shutdown(wait=False, cancel_futures=True)
+
+    def _result(self, future: Future[Any]) -> Any:
         """The pool itself would wait for ever for a worker that died while sending."""
         while not wait([future], timeout=1).done:
             if not all(child.is_alive() for child in self.children):
@@ -37,7 +42,7 @@ class Forks(ProcessPoolExecutor):
         return future.result()
 
 
-def run_inherited(task: Any) -> Any:
+def _run_inherited(task: Any) -> Any:
     return _work(task)
 
 

@@ -1,19 +1,14 @@
 """The task map: the one way in which an engine spreads work and reports progress."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from time import monotonic
-from typing import Protocol, TypeVar
-
-Shared = TypeVar("Shared")
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
-Pending = TypeVar("Pending")
+from typing import Protocol
 
 # In seconds. Threads that pass the GIL back and forth would slow a short map of brief tasks.
 BRIEF_TASK, SHORT_MAP = 0.02, 0.1
@@ -33,7 +28,7 @@ class Progress:
 class Cluster(Protocol):
     """Other machines. A function, what it shares and its tasks must then be picklable."""
 
-    def outcomes(
+    def outcomes[Shared, Task, Outcome](
         self, function: Callable[[Shared, Task], Outcome], shared: Shared, tasks: Sequence[Task]
     ) -> Iterator[Outcome]: ...
 
@@ -51,7 +46,7 @@ class Workers:
     cluster: Cluster | None = None  # which then works in their place
     may_fork: bool = False
 
-    def map(
+    def map[Shared, Task, Outcome](
         self,
         label: str,
         function: Callable[[Shared, Task], Outcome],
@@ -74,19 +69,17 @@ class Workers:
             self.progress.advance(label, done, len(tasks))
             yield outcome
 
-    def _in_forks(
+    def _in_forks[Task, Outcome](
         self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
     ) -> Iterator[Outcome]:
         if (count := min(self.count, len(tasks) // TASKS_PER_FORK)) > 1:
-            from heldout.engine.parallel.forks import Forks, run_inherited
+            from heldout.engine.parallel.forks import ForkPool
 
             with suppress(OSError, RuntimeError):  # threads may still be had
-                pool = Forks(count, work)
-                submitted = (pool.submit(run_inherited, task) for task in tasks)
-                return self._drained(pool, submitted, pool.result)
+                return ForkPool(count, work).outcomes(tasks, 2 * count)
         return self._in_threads(work, tasks)
 
-    def _in_threads(
+    def _in_threads[Task, Outcome](
         self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
     ) -> Iterator[Outcome]:
         if min(self.count, len(tasks)) <= 1:
@@ -94,34 +87,13 @@ class Workers:
             return
         pool, waiting = ThreadPoolExecutor(self.count), deque(tasks)
         alone_until = monotonic() + SHORT_MAP
-        running = deque([pool.submit(work, waiting.popleft())])
-        if wait(running, BRIEF_TASK).done:
-            yield running.popleft().result()
-            while waiting and monotonic() < alone_until:
-                yield work(waiting.popleft())
-        submitted = (pool.submit(work, task) for task in waiting)
-        yield from self._drained(pool, chain(running, submitted), Future.result)
-
-    def _drained(
-        self,
-        pool: Executor,
-        submitted: Iterable[Future[Outcome]],
-        result: Callable[[Future[Outcome]], Outcome],
-    ) -> Iterator[Outcome]:
         try:
-            yield from in_order(submitted, 2 * self.count, result)
+            first = [pool.submit(work, waiting.popleft())]
+            if wait(first, BRIEF_TASK).done:
+                yield first.pop().result()
+                while waiting and monotonic() < alone_until:
+                    yield work(waiting.popleft())
+            rest = pool.map(work, waiting, buffersize=2 * self.count)
+            yield from chain(map(Future.result, first), rest)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-
-
-def in_order[Pending, Outcome](
-    submitted: Iterable[Pending], ahead: int, result: Callable[[Pending], Outcome]
-) -> Iterator[Outcome]:
-    """`submitted` is lazy, so that few results wait at a time, which bounds memory."""
-    running: deque[Pending] = deque()
-    for pending in submitted:
-        running.append(pending)
-        if len(running) > ahead:
-            yield result(running.popleft())
-    while running:
-        yield result(running.popleft())

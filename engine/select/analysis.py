@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.parallel.workers import Workers
-from heldout.engine.select.nested_validation import Tested, hold_out, nested, pooled
 from heldout.engine.select.plan import Plan, prepare
-from heldout.engine.select.sweep import Sweep, sweep
-from heldout.engine.select.tables import Tables, evidence, inner_stage
-from heldout.engine.select.validation import Context
-from heldout.engine.select.variogram import Variogram, estimate_variogram
+from heldout.engine.select.search.cross_validation import Context
+from heldout.engine.select.search.forward import Sweep, sweep
+from heldout.engine.select.search.nested import HeldOutRows, hold_out, outer_fold, pooled
+from heldout.engine.select.spatial_cv.variogram import Variogram, estimate_variogram
+from heldout.engine.select.tables import TableBuilder, evidence, inner_stage
 from heldout.schemas.refusal import counted
-from heldout.schemas.result import Result, Warnings, one_row
+from heldout.schemas.result import Result, one_row
 from heldout.schemas.select.spec import SelectSpec
 
 __all__ = ["compute", "prepare"]
@@ -23,8 +23,8 @@ def compute(plan: Plan, workers: Workers) -> Result:
     spec, points, warnings = plan.spec, plan.inputs.tables["points"], deepcopy(plan.warnings)
     context = Context(spec, workers, plan.inputs.code, warnings)
     variogram = plan.variogram or estimate_variogram(plan.rows)
-    main = sweep(context, plan.rows, plan.folding, 0)
-    output = Tables(spec, points, plan.ids)
+    main = sweep(context, plan.rows, plan.partition, 0)
+    output = TableBuilder(spec, points, plan.ids)
     tables = output.of_sweep(main)
     stages, inside_outer = {"inner": inner_stage(main)}, {}
     if plan.halves:
@@ -35,7 +35,11 @@ def compute(plan: Plan, workers: Workers) -> Result:
             warnings.add("holdout_failed", f"there is no holdout score: {holdout.failure}")
     complete = bool(main.selected)
     if plan.outer:
-        holdouts = nested(context, plan.sample, plan.outer, plan.labels)
+        holdouts = []
+        for number, fold in enumerate(plan.outer.folds, start=1):
+            holdouts.append(outer_fold(context, plan.sample, fold, plan.labels, number))
+            if failure := holdouts[-1].failure:
+                warnings.add("outer_failed", f"outer fold {number} has no score: {failure}")
         tables |= output.of_outer(holdouts)
         stages["outer"] = pooled(plan.sample, holdouts)
         inside_outer = {
@@ -44,16 +48,17 @@ def compute(plan: Plan, workers: Workers) -> Result:
             if each.sweep
         }
         complete = len(inside_outer) == len(holdouts)
-    _warn(context, main, variogram)
-    _warn_of_unscored(stages, warnings)
-    summary = _summary(plan, main, variogram, _honest_scores(spec, stages, complete))
+    _warn(context, main, variogram, stages)
+    summary = _summary(plan, main, variogram, _validated_scores(spec, stages, complete))
     tables |= {"predictions": output.predictions(stages), "variogram": variogram.table}
     return Result(
         {"summary": summary} | tables, evidence(spec, stages | inside_outer), warnings.notices()
     )
 
 
-def _honest_scores(spec: SelectSpec, stages: dict[str, Tested], complete: bool) -> dict[str, float]:
+def _validated_scores(
+    spec: SelectSpec, stages: dict[str, HeldOutRows], complete: bool
+) -> dict[str, float]:
     """Not `complete`: a split selected nothing, or an outer fold's sweep could not be run."""
     scores: dict[str, float] = {}
     for stage in ("holdout", "outer"):
@@ -63,9 +68,9 @@ def _honest_scores(spec: SelectSpec, stages: dict[str, Tested], complete: bool) 
 
 
 def _summary(
-    plan: Plan, main: Sweep, variogram: Variogram, honest: dict[str, float]
+    plan: Plan, main: Sweep, variogram: Variogram, validated: dict[str, float]
 ) -> pl.DataFrame:
-    spec, blocks, rows_read = plan.spec, plan.folding.blocks, plan.inputs.tables["points"].height
+    spec, blocks, rows_read = plan.spec, plan.partition.blocks, plan.inputs.tables["points"].height
     return one_row(
         metric=(str, spec.metric),
         n_rows=(int, rows_read),
@@ -76,9 +81,9 @@ def _summary(
         score=(float, main.score),
         null_score=(float, main.path[0].score),
         stop_reason=(str, main.stop_reason),
-        **{name: (float, score) for name, score in honest.items()},
+        **{name: (float, score) for name, score in validated.items()},
         estimated_fits=(int, plan.estimated_fits),
-        k=(int, len(plan.folding.folds)),
+        k=(int, len(plan.partition.folds)),
         grid_nx=(int, blocks and blocks.shape[0]),
         grid_ny=(int, blocks and blocks.shape[1]),
         range=(float, variogram.range),
@@ -86,15 +91,10 @@ def _summary(
     )
 
 
-def _warn_of_unscored(stages: dict[str, Tested], warnings: Warnings) -> None:
-    for stage, tested in stages.items():
-        if unscored := int((~tested.scored).sum()):
-            rows = counted(unscored, f"{stage} row")
-            warnings.add("rows_unscored", f"not scored, as the null model cannot predict: {rows}")
-
-
-def _warn(context: Context, main: Sweep, variogram: Variogram) -> None:
-    spec, warnings, blocks = context.spec, context.warnings, main.folding.blocks
+def _warn(
+    context: Context, main: Sweep, variogram: Variogram, stages: dict[str, HeldOutRows]
+) -> None:
+    spec, warnings, blocks = context.spec, context.warnings, main.partition.blocks
     if spec.method == "random_kfold" and spec.folds is None:
         warnings.add(
             "random_folds",
@@ -112,3 +112,7 @@ def _warn(context: Context, main: Sweep, variogram: Variogram) -> None:
             )
     if not main.selected:
         warnings.add("nothing_selected", f"no variable was selected ({main.stop_reason})")
+    for stage, tested in stages.items():
+        if unscored := int((~tested.scored).sum()):
+            rows = counted(unscored, f"{stage} row")
+            warnings.add("rows_unscored", f"not scored, as the null model cannot predict: {rows}")

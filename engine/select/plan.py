@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from heldout.engine.select.folds import Folder, Folding
+from heldout.engine.select.data.sample import Sample, build_sample, labels_in
 from heldout.engine.select.learners.checks import check_folds, check_size
 from heldout.engine.select.learners.interface import Fold
-from heldout.engine.select.sample import Sample, build_sample, labels_in
-from heldout.engine.select.supplied import identifiers, inner_labels
-from heldout.engine.select.variogram import Variogram, estimate_variogram
+from heldout.engine.select.spatial_cv.splitter import Partition, Splitter
+from heldout.engine.select.spatial_cv.supplied import identifiers, inner_labels
+from heldout.engine.select.spatial_cv.variogram import Variogram, estimate_variogram
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.result import Warnings
@@ -25,37 +25,37 @@ class Plan:
     ids: pl.Series | None  # like `labels`, one for each row of `points`
     labels: pl.Series | None  # of the inner folds, if they are supplied
     halves: Fold | None
-    outer: Folding | None
+    outer: Partition | None
     estimated_fits: int
     # Of the main sweep:
     rows: Sample
-    folding: Folding
+    partition: Partition
     variogram: Variogram | None  # if the folds needed it
 
 
 def prepare(spec: SelectSpec, inputs: Inputs) -> Plan:
     points, warnings = inputs.tables["points"], Warnings()
-    sample, folder = build_sample(spec, points, warnings), Folder(spec, warnings)
+    sample, splitter = build_sample(spec, points, warnings), Splitter(spec, warnings)
     ids = identifiers(spec, points, sample)
     labels = inner_labels(spec, inputs, sample, ids)
     outer_column = spec.outer.column if spec.outer else None
     outer_labels = labels_in(points, outer_column) if outer_column else None
-    halves = folder.halves(sample) if spec.select_on == "split" else None
+    halves = splitter.halves(sample) if spec.select_on == "split" else None
     rows = sample[halves.train] if halves else sample
     k = spec.k if labels is None else _present(labels, rows)
     fits = _estimated_fits(spec, rows, k, outer_labels)
     # The variogram can be slow, so it follows every check that does not need its range.
     check_size(spec, rows, folds=1, tested=max(len(rows), len(halves.test) if halves else 0))
     variogram = estimate_variogram(rows) if spec.auto_range else None
-    reach = folder.reach(variogram) if variogram else 0.0
-    folding, outer = folder.inner(rows, labels, reach, 0), None
+    reach = splitter.reach(variogram)
+    partition, outer = splitter.inner(rows, labels, reach, 0), None
     if spec.outer and spec.outer.k:
-        outer = folder.blocked(sample, spec.outer.k, reach)
+        outer = splitter.blocked(sample, spec.outer.k, reach)
     elif outer_labels is not None:
-        outer = folder.supplied(sample, outer_labels, "outer")
-    check_folds(spec, rows, folding.folds)
+        outer = splitter.supplied(sample, outer_labels, "outer")
+    check_folds(spec, rows, partition.folds)
     return Plan(
-        spec, inputs, warnings, sample, ids, labels, halves, outer, fits, rows, folding, variogram
+        spec, inputs, warnings, sample, ids, labels, halves, outer, fits, rows, partition, variogram
     )
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.select.distances import nearest_distance
-from heldout.engine.select.nested_validation import Holdout, Tested
-from heldout.engine.select.sample import Sample
-from heldout.engine.select.sweep import Sweep
+from heldout.engine.select.data.distances import nearest_distance
+from heldout.engine.select.data.sample import Sample
+from heldout.engine.select.search.forward import Sweep
+from heldout.engine.select.search.nested import HeldOutRows, Holdout
 from heldout.schemas.fingerprint import fingerprint, json_digest
 from heldout.schemas.result import floats, integers, texts
 from heldout.schemas.select.spec import SelectSpec
@@ -16,7 +16,7 @@ from heldout.schemas.table import column_named, folded
 
 
 @dataclass(frozen=True)
-class Tables:
+class TableBuilder:
     spec: SelectSpec
     points: pl.DataFrame
     ids: pl.Series | None
@@ -32,7 +32,7 @@ class Tables:
         return pl.DataFrame(labels | columns)[np.argsort(sample.rows)]
 
     def of_sweep(self, sweep: Sweep) -> dict[str, pl.DataFrame]:
-        sample, folding = sweep.sample, sweep.folding
+        sample, partition = sweep.sample, sweep.partition
         winners = {(trial.step, trial.variable) for trial in sweep.path[1:]}
         history = pl.DataFrame(
             [vars(t) | {"chosen": (t.step, t.variable) in winners} for t in sweep.history],
@@ -40,25 +40,25 @@ class Tables:
             infer_schema_length=None,
         ).select(pl.exclude("failure"), "failure")
         no_blocks = pl.Series(dtype=pl.Int64).clear(len(sample))
-        block = folding.blocks.block if folding.blocks else no_blocks
+        block = partition.blocks.block if partition.blocks else no_blocks
         gaps = [
             np.median(nearest_distance(sample.xy[f.test], sample.xy[f.train]))
-            for f in folding.folds
+            for f in partition.folds
         ]
         sizes = {
-            "fold": np.arange(len(folding.folds)) + 1,
-            "n_train": [len(fold.train) for fold in folding.folds],
-            "n_test": [len(fold.test) for fold in folding.folds],
+            "fold": np.arange(len(partition.folds)) + 1,
+            "n_train": [len(fold.train) for fold in partition.folds],
+            "n_test": [len(fold.test) for fold in partition.folds],
             "median_gap": np.where(np.isfinite(gaps), gaps, np.nan),
         }
         return {
             "selected": history.filter("chosen").select("step", "variable", "score", "gain"),
             "history": history,
-            "folds": self._by_row(sample, {"fold": folding.number + 1, "block": block}),
+            "folds": self._by_row(sample, {"fold": partition.number + 1, "block": block}),
             "fold_sizes": pl.DataFrame(sizes),
         }
 
-    def predictions(self, stages: dict[str, Tested]) -> pl.DataFrame:
+    def predictions(self, stages: dict[str, HeldOutRows]) -> pl.DataFrame:
         frames = []
         for stage, tested in stages.items():
             columns: dict[str, object] = {
@@ -110,14 +110,14 @@ class Tables:
         }
 
 
-def inner_stage(sweep: Sweep) -> Tested:
+def inner_stage(sweep: Sweep) -> HeldOutRows:
     scorer, unused = sweep.scorer, sweep.predicted * np.nan
-    fold = sweep.folding.number + 1
-    return Tested(sweep.sample, fold, sweep.predicted, unused, scorer.baseline, scorer.scored)
+    fold = sweep.partition.number + 1
+    return HeldOutRows(sweep.sample, fold, sweep.predicted, unused, scorer.baseline, scorer.scored)
 
 
-def evidence(spec: SelectSpec, stages: dict[str, Tested]) -> str:
-    def scored_rows(tested: Tested) -> str:
+def evidence(spec: SelectSpec, stages: dict[str, HeldOutRows]) -> str:
+    def scored_rows(tested: HeldOutRows) -> str:
         x, y = tested.sample.xy.T
         rows = pl.DataFrame(
             {"x": x, "y": y, "response": tested.sample.response, "fold": tested.fold}

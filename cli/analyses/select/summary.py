@@ -80,7 +80,7 @@ def headline(artifact: Artifact) -> Headline:
     column = "score" if stage == "inner" else f"score_{stage}"
 
     def by_fold() -> pl.DataFrame:
-        from heldout.engine.select.scoring import Scorer
+        from heldout.engine.select.search.scoring import Scorer
 
         rows = artifact.table("predictions").filter(stage=stage)
         scorer = Scorer(metric, *(rows[n].to_numpy() for n in ("observed", "baseline", "scored")))

@@ -1,8 +1,8 @@
 """The jobs that a learner refuses, found without fitting it."""
 
+from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.gwr import any_weighted
 from heldout.engine.select.learners.interface import Fold
-from heldout.engine.select.sample import Sample
 from heldout.schemas.refusal import Refusal, check_limit
 from heldout.schemas.select.spec import Gwr, Linear, SelectSpec
 

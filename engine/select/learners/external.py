@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import replace
+from copy import deepcopy, replace
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -11,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.select.learners.interface import Fold, Problem
+from heldout.engine.select.data.sample import Sample
+from heldout.engine.select.learners.interface import Fold, TrainingData
 from heldout.engine.select.learners.refitting import Refitting
-from heldout.engine.select.sample import Sample
+from heldout.schemas.result import Failure
 from heldout.schemas.select.spec import External
 
 # Nothing says that the user's code is safe in threads, which a cluster's workers may have too.
 ONE_AT_A_TIME = Lock()
 
 
-def external(problem: Problem, settings: External, estimator: Callable[..., Any]) -> Refitting:
+def external(problem: TrainingData, settings: External, estimator: Callable[..., Any]) -> Refitting:
     alone = replace(problem, workers=replace(problem.workers, count=1))
     return Refitting(alone, partial(_predict, estimator, settings.params, problem.known))
 
@@ -33,7 +33,7 @@ def _predict(
     variables: list[int],
     fold: Fold,
     seed: int,
-) -> Floats | str:
+) -> Floats | Failure:
     x = np.hstack([sample.columns(variable, known) for variable in variables])
     try:
         with ONE_AT_A_TIME:
@@ -44,7 +44,7 @@ def _predict(
             predicted = model.predict(x[fold.test], **place)
         return np.array(predicted, np.float64).reshape(len(fold.test))
     except Exception as error:
-        return f"{type(error).__name__}: {error}"
+        return Failure("learner_error", f"{type(error).__name__}: {error}")
 
 
 def _offered(function: Callable[..., Any], **arguments: object) -> dict[str, object]:

@@ -1,22 +1,16 @@
 """A random forest (Breiman 2001)."""
 
 import math
-from functools import partial
 
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats
-from heldout.engine.select.learners.interface import Fold, Problem
-from heldout.engine.select.learners.refitting import Refitting
-from heldout.engine.select.sample import Sample
+from heldout.engine.select.data.sample import Sample
+from heldout.engine.select.learners.interface import Fold
 from heldout.schemas.select.spec import Forest
 
 
-def forest(problem: Problem, settings: Forest) -> Refitting:
-    return Refitting(problem, partial(_predict, settings))
-
-
-def _predict(
+def forest_predictions(
     settings: Forest, sample: Sample, variables: list[int], fold: Fold, seed: int
 ) -> Floats:
     from heldout.engine.select.learners.trees import mean_of_trees

@@ -11,9 +11,9 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches
-from heldout.engine.select.distances import squared_distances
-from heldout.engine.select.learners.interface import Fold, Problem
-from heldout.engine.select.learners.least_squares import Design, Elimination, LeastSquares
+from heldout.engine.select.data.distances import squared_distances
+from heldout.engine.select.learners.interface import Fold, TrainingData
+from heldout.engine.select.learners.least_squares import Design, LeastSquares, StepwiseCholesky
 from heldout.schemas.select.spec import Gwr
 
 TILE = 128
@@ -40,7 +40,7 @@ def any_weighted(xy: Floats, folds: list[Fold], settings: Gwr, bandwidths: list[
     return any(np.isfinite(each).all(axis=0).any() for each in means)
 
 
-def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquares:
+def gwr(problem: TrainingData, settings: Gwr, bandwidths: list[float]) -> LeastSquares:
     design, tested = Design.of(problem.sample, problem.known), problem.tested
     z, y, width = design.columns, design.response[:, None], design.columns.shape[1]
     weights, workers = (
@@ -60,7 +60,7 @@ def gwr(problem: Problem, settings: Gwr, bandwidths: list[float]) -> LeastSquare
     opening = local_means(np.hstack([z, z * z, z * y, y]))
     mean, squares, products, mean_response = np.split(opening, width * np.arange(1, 4), axis=1)
     mean = mean.copy()  # which frees the rest
-    fit = Elimination(
+    fit = StepwiseCholesky(
         covariance_with=lambda j: local_means(z * z[:, [j]]) - mean * mean[:, [j]],
         variance=squares - mean**2,
         with_response=products - mean * mean_response,

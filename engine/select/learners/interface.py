@@ -7,7 +7,8 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.parallel.workers import Workers
-from heldout.engine.select.sample import Sample
+from heldout.engine.select.data.sample import Sample
+from heldout.schemas.result import Failure
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingData:
     sample: Sample
     known: Ints  # the sweep's rows, which alone may set scales and levels
     folds: list[Fold]  # each of which can train
@@ -41,7 +42,7 @@ class Problem:
 @dataclass(frozen=True)
 class Predictions:
     values: Floats  # (bandwidths, tested rows); NaN where there is none
-    errors: dict[int, str] = field(default_factory=dict)  # by index into the problem's folds
+    errors: dict[int, Failure] = field(default_factory=dict)  # by index into the problem's folds
 
 
 class Learner(Protocol):

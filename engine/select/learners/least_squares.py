@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.gram import inverse_cholesky, inverse_sd, least_squares
 from heldout.engine.numerics.slices import batches, side_by_side
+from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.interface import Predictions
-from heldout.engine.select.sample import Sample
 
-ALIASED = 1e-10
 VALUES_AT_ONCE = 1 << 20
 
 
@@ -50,9 +50,15 @@ class Design:
             centre=centre,
         )
 
+    def gram(self, rows: Ints | slice) -> Floats:
+        """A'A for these rows of A = [1, columns, response]."""
+        response = self.response[rows]
+        augmented = np.column_stack([np.ones(len(response)), self.columns[rows], response])
+        return augmented.T @ augmented
+
 
 @dataclass
-class Elimination:
+class StepwiseCholesky:
     """Fits at many sites, each of which has its own weights: a fold, or one test point.
 
     Moments are (sites, columns), and are what the accepted columns leave unexplained.
@@ -68,11 +74,11 @@ class Elimination:
 
     def gain(self, column: int) -> Floats:
         """How the predictions would change if the column were accepted."""
-        slope = self.with_response[:, column] * self._scale(column) ** 2
+        slope = self.with_response[:, column] * inverse_sd(self.variance[:, column]) ** 2
         return self.offset[:, column] * slope[self.site]
 
     def accept(self, column: int) -> None:
-        scale = self._scale(column)[:, None]
+        scale = inverse_sd(self.variance[:, column])[:, None]
         factor = self.covariance_with(column)
         for earlier in self.factors:
             factor -= earlier * earlier[:, [column]]
@@ -91,7 +97,7 @@ class Elimination:
         for site, factor in enumerate(factors):
             earlier = np.reshape([each[site] for each in self.factors], (-1, factor.shape[1]))
             factor -= earlier[:, columns].T @ earlier
-            whitener, tests = _whitener(factor[None, :, columns])[0], site_of == site
+            whitener, tests = inverse_cholesky(factor[None, :, columns])[0], site_of == site
             factor[:] = whitener @ factor
             slopes = whitener @ self.with_response[site, columns]
             offset = self.offset[tests, columns] @ whitener.T
@@ -101,40 +107,13 @@ class Elimination:
             self.variance[site] -= (factor**2).sum(axis=0)
         self.factors += list(factors.swapaxes(0, 1))
 
-    def _scale(self, column: int) -> Floats:
-        return _inverse_sd(self.variance[:, column])
-
-
-def regress(covariance: Floats, with_response: Floats) -> Floats:
-    """Each site's slopes on all columns at once; 0 for a column that earlier ones explain."""
-    whitener = _whitener(covariance)
-    slopes: Floats = whitener.mT @ (whitener @ with_response[..., None])
-    return slopes[..., 0]
-
-
-def _whitener(covariance: Floats) -> Floats:
-    """The inverses of the Cholesky factors, (sites, columns, columns), half by half.
-
-    LAPACK would stop at an aliased column, or change the order. Here its row is zero.
-    """
-    if (half := covariance.shape[1] // 2) == 0:
-        return _inverse_sd(covariance)
-    whitener = np.zeros_like(covariance)
-    first = whitener[:, :half, :half] = _whitener(covariance[:, :half, :half])
-    factor = first @ covariance[:, :half, half:]
-    rest = whitener[:, half:, half:] = _whitener(covariance[:, half:, half:] - factor.mT @ factor)
-    whitener[:, half:, :half] = -rest @ (factor.mT @ first)
-    return whitener
-
-
-def _inverse_sd(variance: Floats) -> Floats:
-    return 1 / np.sqrt(np.where(variance > ALIASED, variance, np.inf))
-
 
 class LeastSquares:
     """A learner from an elimination, and each site's weighted column means."""
 
-    def __init__(self, design: Design, fit: Elimination, means: Floats, bandwidths: int) -> None:
+    def __init__(
+        self, design: Design, fit: StepwiseCholesky, means: Floats, bandwidths: int
+    ) -> None:
         self.design, self.fit, self.bandwidths = design, fit, bandwidths
         self.shares = means - design.floor
         self.null_prediction = fit.prediction
@@ -162,7 +141,7 @@ class LeastSquares:
             shared = np.stack([each[sites, columns] for each in (self.shares, *fit.factors)], 1)
             covariance = -shared.mT @ shared
             covariance[:, level, level] = fit.variance[sites, columns]
-            slopes[sites] = regress(covariance, fit.with_response[sites, columns])
+            slopes[sites] = least_squares(covariance, fit.with_response[sites, columns])
         gain: Floats = np.einsum("ij,ij->i", fit.offset[:, columns], slopes[fit.site])
         return fit.prediction + gain
 

@@ -7,16 +7,17 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.slices import batches
-from heldout.engine.select.learners.interface import Fold, Predictions, Problem
-from heldout.engine.select.sample import Sample
+from heldout.engine.select.data.sample import Sample
+from heldout.engine.select.learners.interface import Fold, Predictions, TrainingData
+from heldout.schemas.result import Failure
 
 # From the sample, the variables, a fold and its seed: the predictions, or why there are none.
-FitAndPredict = Callable[[Sample, list[int], Fold, int], Floats | str]
+type FitAndPredict = Callable[[Sample, list[int], Fold, int], Floats | Failure]
 
 
 @dataclass
 class Refitting:
-    problem: Problem
+    problem: TrainingData
     fit_and_predict: FitAndPredict
     selected: list[int] = field(default_factory=list)
 
@@ -36,15 +37,15 @@ class Refitting:
 
 def _fit(
     shared: tuple[FitAndPredict, Sample, list[Fold], list[int]], task: tuple[list[int], int]
-) -> Floats | str:
+) -> Floats | Failure:
     (fit_and_predict, sample, folds, seeds), (variables, k) = shared, task
     return fit_and_predict(sample, variables, folds[k], seeds[k])
 
 
-def _joined(outcomes: list[Floats | str], folds: list[Fold]) -> Predictions:
+def _joined(outcomes: list[Floats | Failure], folds: list[Fold]) -> Predictions:
     parts = [
-        np.full(len(fold.test), np.nan) if isinstance(outcome, str) else outcome
+        np.full(len(fold.test), np.nan) if isinstance(outcome, Failure) else outcome
         for outcome, fold in zip(outcomes, folds)
     ]
-    errors = {k: outcome for k, outcome in enumerate(outcomes) if isinstance(outcome, str)}
+    errors = {k: each for k, each in enumerate(outcomes) if isinstance(each, Failure)}
     return Predictions(np.concatenate(parts)[None], errors)

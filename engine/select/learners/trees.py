@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.compiled import compiled
 
-Rows = NDArray[np.uint32]
+type Rows = NDArray[np.uint32]
 unsigned: Any = np.uint64
 
 

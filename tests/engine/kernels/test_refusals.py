@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from support import assert_refused
 
-from heldout.engine.kernels import limits
+from heldout.engine.kernels.design import limits
 
 from .studies import CUE, changed, model, plain, spec_of
 

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from heldout.engine.kernels import fitting, grams
+from heldout.engine.kernels.design import grams
+from heldout.engine.kernels.fit import lanes
 
 from .oracle import expected_tables
 from .studies import changed, hard, kernels, model, plain, spec_of
@@ -32,7 +33,7 @@ def test_tables_equal_the_oracle(seed):
 @pytest.mark.parametrize("seed", range(30, 36))
 def test_tables_equal_the_oracle_by_fft_and_with_unshared_grams(seed, monkeypatch):
     monkeypatch.setattr(grams, "FFT_FROM", 0)
-    monkeypatch.setattr(fitting, "_sharing", lambda models, study: ([each] for each in models))
+    monkeypatch.setattr(lanes, "_sharing_grams", lambda models, study: ([each] for each in models))
     assert_agrees(*hard(seed))
 
 

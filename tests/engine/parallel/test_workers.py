@@ -1,7 +1,9 @@
 """When the task map uses its threads, and when it forks."""
 
 import os
+import signal
 import threading
+from multiprocessing.context import ForkProcess
 
 import pytest
 
@@ -49,19 +51,20 @@ def test_only_a_long_map_forks_and_only_where_that_is_asked_and_allowed():
 
 
 def test_threads_do_the_work_where_the_system_gives_too_few_processes(monkeypatch):
-    fork, children = os.fork, []
+    start, started = ForkProcess.start, []
 
-    def only_once():
-        if children:
+    def only_once(process):
+        if started:
             raise BlockingIOError
-        children.append(fork())
-        return children[0]
+        started.append(process)
+        start(process)
 
-    monkeypatch.setattr(os, "fork", only_once)
+    monkeypatch.setattr(ForkProcess, "start", only_once)
 
     assert not is_forked()
-    with pytest.raises(ProcessLookupError):
-        os.kill(children[0], 0)
+    (child,) = started
+    child.join(30)
+    assert child.exitcode == -signal.SIGKILL
 
 
 def test_an_error_in_a_forked_task_reaches_the_caller():

@@ -3,6 +3,8 @@
 import polars as pl
 import pytest
 
+from heldout.engine.select.learners import checks
+
 from .surveys import PLANAR, changed, refused, select, survey
 
 POINTS = survey().with_row_index("site", 1)
@@ -122,3 +124,17 @@ def test_a_learners_limit_is_met_before_the_variogram_is_fitted(words, spec, mon
     monkeypatch.delattr("heldout.engine.select.plan.estimate_variogram")
     points = survey(n=10_000).with_columns(zone=pl.int_range(pl.len()) % 1_900)
     refused(words, points, candidates=["zone"], categorical=["zone"], **spec)
+
+
+@pytest.mark.parametrize("spec", [{"buffer": 9000}, gwr(bandwidth=1e-300, adaptive=False)], ids=str)
+def test_a_dry_run_finds_that_no_row_can_be_scored(spec):
+    refused("no row", POINTS, "--dry-run", **spec)
+
+
+def test_local_moments_are_limited_by_the_most_that_could_be_selected(monkeypatch):
+    # 120 rows by 12 columns; all but the last variable could take 9 + 2 columns, and 3 are added.
+    monkeypatch.setattr(checks, "MOST_MOMENTS", 120 * 12 * 14 - 1)
+    points = POINTS.with_columns(zone=pl.int_range(pl.len()) % 10)
+    spec = gwr(bandwidth=40) | {"candidates": ["a", "soil", "zone"], "categorical": ["zone"]}
+    refused(["20,160 local moments", "max_vars"], points, "--dry-run", **spec)
+    assert select(points, max_vars=2, **spec).summary["n_selected"] > 0

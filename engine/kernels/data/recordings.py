@@ -7,13 +7,13 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from heldout.engine.kernels.clock import Clock
+from heldout.engine.kernels.data.clock import Clock
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.table import LARGEST_VALUE, bad_cells, check_magnitude, folded
 
-Events = dict[str, Floats]  # of one type, in time order: each column by its folded name
+type Events = dict[str, Floats]  # of one type, in time order: each column by its folded name
 
 
 @dataclass(frozen=True)

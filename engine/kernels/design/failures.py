@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from heldout.engine.kernels.masks import Mask
-from heldout.engine.kernels.predictors import Model
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.masks import Mask
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.design.predictors import Model
 from heldout.schemas.refusal import nearest
 from heldout.schemas.result import Failure
 
 
-def of_declaration(model: Model, study: Study) -> Iterator[Failure]:
+def declaration_failures(model: Model, study: Study) -> Iterator[Failure]:
     """Later checks count on the earlier ones, so take only the first."""
     yield from _missing_columns(model, study)
     for name, kernel in model.kernels.items():
@@ -36,7 +36,7 @@ def of_declaration(model: Model, study: Study) -> Iterator[Failure]:
                 if np.isnan(events[column]).any():
                     reason = f"{name}: a {kind} event in {where} has no finite {column}"
                     yield Failure("missing_value", reason)
-    yield from _disorder(model, study)
+    yield from _tied_or_overlapping(model, study)
 
 
 def _missing_columns(model: Model, study: Study) -> Iterator[Failure]:
@@ -52,7 +52,7 @@ def _missing_columns(model: Model, study: Study) -> Iterator[Failure]:
             yield Failure("missing_column", f"{name}: {absent(spelt, 'events')}")
 
 
-def _disorder(model: Model, study: Study) -> Iterator[Failure]:
+def _tied_or_overlapping(model: Model, study: Study) -> Iterator[Failure]:
     for name, kernel in model.kernels.items():
         if not kernel.train.back:
             continue
@@ -67,7 +67,7 @@ def _disorder(model: Model, study: Study) -> Iterator[Failure]:
                 yield Failure("overlapping_intervals", reason)
 
 
-def of_mask(model: Model, mask: Mask) -> Iterator[Failure]:
+def mask_failures(model: Model, mask: Mask) -> Iterator[Failure]:
     least = mask.validation
     for recording, count, coverage in zip(mask.study.recordings, mask.counts, mask.coverage):
         if coverage < least.min_coverage or count < least.min_samples:

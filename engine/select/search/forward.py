@@ -6,10 +6,10 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.intervals import mean_and_se
-from heldout.engine.select.folds import Folding
-from heldout.engine.select.sample import Sample
-from heldout.engine.select.scoring import Scorer
-from heldout.engine.select.validation import Attempt, Context, Validation
+from heldout.engine.select.data.sample import Sample
+from heldout.engine.select.search.cross_validation import Context, CrossValidation, OutOfFold
+from heldout.engine.select.search.scoring import Scorer
+from heldout.engine.select.spatial_cv.splitter import Partition
 from heldout.schemas.select.spec import NULL_MODEL
 
 # Their best single variable often loses to the mean, where two together would win.
@@ -34,7 +34,7 @@ class Trial:
 @dataclass(frozen=True)
 class Sweep:
     sample: Sample
-    folding: Folding
+    partition: Partition
     scorer: Scorer
     history: list[Trial]
     path: list[Trial]  # the null model, then the selected variables
@@ -50,15 +50,15 @@ class Sweep:
         return self.path[-1].score if self.selected else np.nan
 
 
-def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Sweep:
+def sweep(context: Context, sample: Sample, partition: Partition, outer: int) -> Sweep:
     spec, say = context.spec, context.workers.progress.say
-    folds = dict(enumerate(folding.folds, start=1))
-    validation = Validation(
+    folds = dict(enumerate(partition.folds, start=1))
+    validation = CrossValidation(
         context, sample, np.arange(len(sample)), folds, outer, context.spec.bandwidths
     )
     where = f"outer fold {outer}, " if outer else ""
-    judge = _Judge(context, validation, folding, where)
-    null, null_predicted = judge.trial(0, NULL_MODEL, validation.null(), None)
+    criterion = _Criterion(context, validation, partition, where)
+    null, null_predicted = criterion.trial(0, NULL_MODEL, validation.null(), None)
     history, path, predicted = [null], [null], null_predicted
     untested = spec.learner.kind in FIRST_IS_UNTESTED
     remaining = list(range(len(sample.names)))
@@ -67,18 +67,18 @@ def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Swe
     while True:
         step = len(path)
         tried = [
-            judge.trial(step, sample.names[candidate], attempt, predicted)
-            for candidate, attempt in zip(remaining, validation.with_each(remaining))
+            criterion.trial(step, sample.names[candidate], out_of_fold, predicted)
+            for candidate, out_of_fold in zip(remaining, validation.with_each(remaining))
         ]
         history += [trial for trial, _ in tried]
         scores = np.array([trial.score for trial, _ in tried])
-        best = judge.scorer.first_best(np.where(varies[remaining], scores, np.nan).tolist())
+        best = criterion.scorer.first_best(np.where(varies[remaining], scores, np.nan).tolist())
         if best is None:
             reason = "all_failed" if np.isnan(scores).all() else "no_gain"
             say(f"{where}step {step}: stopped; nothing could be added")
             break
         winner, by_winner = tried[best]
-        accepted = (untested and step == 1) or judge.passes(winner)
+        accepted = (untested and step == 1) or criterion.passes(winner)
         say(where + _progress(winner, accepted, spec.metric))
         if not accepted:
             reason = "no_gain"
@@ -91,33 +91,33 @@ def sweep(context: Context, sample: Sample, folding: Folding, outer: int) -> Swe
             break
         validation.accept(candidate)
     if untested and len(path) > 1:
-        over_null = judge.against(path[-1], predicted, null_predicted)
-        if not judge.passes(over_null):
+        over_null = criterion.against(path[-1], predicted, null_predicted)
+        if not criterion.passes(over_null):
             path, predicted, reason = [null], null_predicted, "not_above_null"
-    return Sweep(sample, folding, judge.scorer, history, path, predicted, reason)
+    return Sweep(sample, partition, criterion.scorer, history, path, predicted, reason)
 
 
-class _Judge:
+class _Criterion:
     def __init__(
-        self, context: Context, validation: Validation, folding: Folding, where: str
+        self, context: Context, validation: CrossValidation, partition: Partition, where: str
     ) -> None:
-        self.context, self.fold, self.where = context, folding.number, where
+        self.context, self.fold, self.where = context, partition.number, where
         scored = np.asarray(np.isfinite(validation.null().values).all(axis=0))
         response = validation.sample.response
         self.scorer = Scorer(context.spec.metric, response, validation.baseline, scored)
 
     def trial(
-        self, step: int, variable: str, attempt: Attempt, current: Floats | None
+        self, step: int, variable: str, out_of_fold: OutOfFold, current: Floats | None
     ) -> tuple[Trial, Floats]:
         """The set at its best bandwidth, with its predictions there."""
-        scores = [self.scorer.score(predicted) for predicted in attempt.values]
-        counts = np.isfinite(attempt.values).sum(axis=1)
+        scores = [self.scorer.score(predicted) for predicted in out_of_fold.values]
+        counts = np.isfinite(out_of_fold.values).sum(axis=1)
         best = self.scorer.first_best(scores)
         at = int(counts.argmax()) if best is None else best
-        predicted = attempt.values[at]
+        predicted = out_of_fold.values[at]
         trial = Trial(step=step, variable=variable, score=scores[at], n_pred=int(counts[at]))
         if best is None:
-            failure = attempt.failure or self._why_unscored(predicted)
+            failure = out_of_fold.failure or self._why_unscored(predicted)
             named = failure if failure.startswith(f"{variable} ") else f"{variable}: {failure}"
             self.context.warnings.add("set_unscorable", self.where + named)
             return replace(trial, failure=failure), predicted

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.select.projection import CRS_FIX, to_metres
+from heldout.engine.select.data.projection import CRS_FIX, to_metres
 from heldout.schemas.cells import stray_words, to_number, to_text
 from heldout.schemas.labels import as_labels, coded, is_text
 from heldout.schemas.refusal import Refusal, check_limit, listed

@@ -7,9 +7,9 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.slices import batches
-from heldout.engine.select.distances import squared_distances
+from heldout.engine.select.data.distances import squared_distances
+from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.linear import residuals
-from heldout.engine.select.sample import Sample
 
 BINS = 15
 MOST_ROWS = 2_000

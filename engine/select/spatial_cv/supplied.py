@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
-from heldout.engine.select.sample import Sample, labels_in
+from heldout.engine.select.data.sample import Sample, labels_in
 from heldout.schemas.cells import to_number
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import coded

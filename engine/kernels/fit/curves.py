@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.kernels.band import by_crossings, by_multipliers
-from heldout.engine.kernels.predictors import Model
-from heldout.engine.kernels.regression import Regression
-from heldout.engine.kernels.ridge import Ridge
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.design.predictors import Model
+from heldout.engine.kernels.fit.band import by_crossings, by_multipliers
+from heldout.engine.kernels.fit.regression import Regression
+from heldout.engine.kernels.fit.ridge import Ridge
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.numerics.intervals import t_critical
+from heldout.engine.numerics.intervals import jackknife, t_critical
 from heldout.schemas.kernels.spec import Uncertainty
 
 
@@ -36,7 +36,7 @@ def final_fit(regression: Regression, alpha: float, study: Study, wanted: Uncert
     refits = [regression.without_group(group, alpha) for group in range(len(study.groups))]
     points, curves = _curves(model, np.vstack([each.weights for each in (fit, *refits)]), study)
     curve = np.cumsum(points["point"].to_numpy() == 1)
-    intervals, bands = _jackknife(curves[0], curves[1:], curve, wanted)
+    intervals, bands = _intervals(curves[0], curves[1:], curve, wanted)
     return Curves(intercept, bands, coefficients, points.hstack(intervals))
 
 
@@ -73,13 +73,11 @@ def _curves(model: Model, weights: Floats, study: Study) -> tuple[pl.DataFrame, 
     return points, np.hstack([values for *_, values in curves])
 
 
-def _jackknife(
+def _intervals(
     estimate: Floats, left_out: Floats, curve: Ints, wanted: Uncertainty
 ) -> tuple[pl.DataFrame, dict[str, float]]:
     """`left_out` is (groups, points), and `curve` numbers each point's curve."""
-    groups = len(left_out)
-    pseudo = estimate + (groups - 1) * (estimate - left_out)
-    mean, se = pseudo.mean(axis=0), pseudo.std(axis=0, ddof=1) / np.sqrt(groups)
+    groups, (pseudo, mean, se) = len(left_out), jackknife(estimate, left_out)
     bands = {}
     if wanted.simultaneous:
         unit = (pseudo - mean)[:, se > 0] / (np.sqrt(groups * (groups - 1)) * se[se > 0])
@@ -87,10 +85,7 @@ def _jackknife(
         widened = max(least, by_crossings(unit, curve[se > 0], wanted.level))
         bands = {"band_critical": least, "band_widened": widened}
     columns = {"estimate": estimate, "jackknife": mean, "se": se}
-    criticals = {
-        "": t_critical(wanted.level, groups - 1),
-        "band_": bands.get("band_widened", np.nan),
-    }
-    for prefix, critical in criticals.items():
+    pointwise, band = t_critical(wanted.level, groups - 1), bands.get("band_widened", np.nan)
+    for prefix, critical in (("", pointwise), ("band_", band)):
         columns |= {f"{prefix}lower": mean - critical * se, f"{prefix}upper": mean + critical * se}
     return pl.DataFrame(columns), bands

@@ -6,16 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.kernels.recordings import Recording
+from heldout.engine.kernels.data.recordings import Recording
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.schemas.kernels.model import Alternative, Kernel
+from heldout.schemas.kernels.model import Alternative, Kernel, Validation
 from heldout.schemas.table import folded
 
 WINDOW_SLACK = 0.01  # of a slot, so that rounding in the interval never costs a window its ends
 
 
 @dataclass(frozen=True, order=True)
-class Train:
+class EventTrain:
     """Events of one type, each with a slot and a weight."""
 
     event: str
@@ -39,10 +39,10 @@ class Train:
 
 
 @dataclass(frozen=True, order=True)
-class Lagged:
+class EventKernel:
     """An event kernel."""
 
-    train: Train
+    train: EventTrain
     first: int
     lags: int  # how many
     functions: int = 0  # raised cosines; with none, each lag has its own column
@@ -52,14 +52,14 @@ class Lagged:
         first = ceil(kernel.window[0] / interval - WINDOW_SLACK)
         last = floor(kernel.window[1] / interval + WINDOW_SLACK)
         moment, value = "end" if kernel.at == "end" else "time", folded(kernel.value or "")
-        train = Train(str(kernel.event), moment, value, kernel.back, kernel.fill)
+        train = EventTrain(str(kernel.event), moment, value, kernel.back, kernel.fill)
         return cls(train, first, last - first + 1, kernel.functions or 0)
 
     @property
     def width(self) -> int:
         return self.functions or self.lags
 
-    def holds(self, other: Lagged) -> bool:
+    def holds(self, other: EventKernel) -> bool:
         start = other.first - self.first
         return self.train == other.train and 0 <= start <= self.lags - other.lags
 
@@ -75,7 +75,7 @@ class Lagged:
 
 
 @dataclass(frozen=True, order=True)
-class Ramp:
+class ProgressBasis:
     """A progress kernel."""
 
     event: str
@@ -105,17 +105,17 @@ def _tents(position: Floats, count: int) -> Floats:
 @dataclass(frozen=True)
 class Model:
     declared: Alternative
-    kernels: dict[str, Lagged]
-    ramps: dict[str, Ramp]
+    kernels: dict[str, EventKernel]
+    ramps: dict[str, ProgressBasis]
     covariates: dict[str, str]  # each one's folded name
 
     @classmethod
     def of(cls, declared: Alternative, interval: float) -> Self:
         return cls(
             declared,
-            {name: Lagged.of(kernel, interval) for name, kernel in declared.kernels.items()},
+            {name: EventKernel.of(kernel, interval) for name, kernel in declared.kernels.items()},
             {
-                name: Ramp(str(each.event), each.functions)
+                name: ProgressBasis(str(each.event), each.functions)
                 for name, each in declared.progress.items()
             },
             {name: folded(name) for name in declared.covariates},
@@ -129,10 +129,13 @@ class Model:
     def alphas(self) -> Floats:
         return np.sort(self.declared.alphas)
 
+    def is_nested(self, validation: Validation) -> bool:
+        return validation.alpha_selection == "nested" and len(self.declared.alphas) > 1
+
     @property
     def widths(self) -> dict[str, int]:
         """How many columns each predictor has, in the order of the model's columns."""
-        curves: dict[str, Lagged | Ramp] = {**self.kernels, **self.ramps}
+        curves: dict[str, EventKernel | ProgressBasis] = {**self.kernels, **self.ramps}
         widths = {name: each.width for name, each in curves.items()}
         return widths | dict.fromkeys(self.covariates, 1)
 

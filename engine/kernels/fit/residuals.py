@@ -1,16 +1,16 @@
-"""Figures of the held-out residuals, the only step that needs the samples again."""
+"""Statistics of the held-out residuals, the only step that needs the samples again."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.kernels.layout import Layout
-from heldout.engine.kernels.masks import Mask, run_starts
-from heldout.engine.kernels.recordings import Recording
+from heldout.engine.kernels.data.masks import Mask, run_starts
+from heldout.engine.kernels.data.recordings import Recording
+from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.parallel.workers import Workers
 
-FIGURES = ("rmse", "mae", "residual_mean", "residual_sd", "lag1", "durbin_watson")
+STATISTICS = ("rmse", "mae", "residual_mean", "residual_sd", "lag1", "durbin_watson")
 FLAT = 1e-22  # of the sum of squares
 
 
@@ -26,7 +26,7 @@ class Residuals:
     earlier: Floats  # Σc[t−1]²
     lagged: Floats  # Σc[t]c[t−1]
 
-    def figures(self, recordings: Flags | slice) -> dict[str, float]:
+    def statistics(self, recordings: Flags | slice) -> dict[str, float]:
         """Over these recordings together."""
         counts, totals = self.count[recordings], self.total[recordings]
         count = counts.sum()

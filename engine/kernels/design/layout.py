@@ -7,23 +7,22 @@ event kernels. Those are linear in the *spans*: each train at every lag that any
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from heldout.engine.kernels.predictors import Lagged, Model, Ramp
-from heldout.engine.kernels.recordings import Recording
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.recordings import Recording
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.design.predictors import EventKernel, Model, ProgressBasis
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.slices import side_by_side
 
 
 @dataclass(frozen=True)
-class Part:
+class ColumnBlock:
     """Event-kernel columns that one or more models share."""
 
-    kernel: Lagged
+    kernel: EventKernel
     span: int
     lags: slice  # within that span
     columns: slice
@@ -44,13 +43,13 @@ class Layout:
         self.margin = max((span.lags for span in self.spans), default=0)
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ColumnBlock]:
         parts = []
         for kernel, columns in self._kernels.items():
             index, span = next(pair for pair in enumerate(self.spans) if pair[1].holds(kernel))
             lags = slice(kernel.first - span.first, kernel.first - span.first + kernel.lags)
             basis = kernel.basis() if kernel.functions else None
-            parts.append(Part(kernel, index, lags, columns, basis))
+            parts.append(ColumnBlock(kernel, index, lags, columns, basis))
         return parts
 
     @cached_property
@@ -76,7 +75,7 @@ class Layout:
         columns += [every[[1 + signals.index(name)]] for name in model.covariates.values()]
         return np.hstack(columns)
 
-    def _kernel_columns(self, kernel: Lagged) -> Ints:
+    def _kernel_columns(self, kernel: EventKernel) -> Ints:
         whole = kernel
         if not kernel.functions:
             whole = next(each for each in self._kernels if each.holds(kernel))
@@ -107,9 +106,9 @@ class Layout:
         return sparse.csc_array(arrays, shape=(slots + 2 * self.margin, self.span_lags))
 
 
-def _merged(kernels: Iterable[Lagged]) -> list[Lagged]:
+def _merged(kernels: Iterable[EventKernel]) -> list[EventKernel]:
     """The fewest plain kernels that cover these kernels' lags."""
-    merged: list[Lagged] = []
+    merged: list[EventKernel] = []
     for kernel in sorted(kernels):
         last = merged[-1] if merged else None
         if last and last.train == kernel.train and kernel.first <= last.first + last.lags:
@@ -119,10 +118,7 @@ def _merged(kernels: Iterable[Lagged]) -> list[Lagged]:
     return merged
 
 
-Block = TypeVar("Block", Lagged, Ramp)
-
-
-def _placed[Block: (Lagged, Ramp)](
+def _placed[Block: (EventKernel, ProgressBasis)](
     blocks: list[Block], start: int
 ) -> tuple[dict[Block, slice], int]:
     """Side by side from `start`, and where they end."""

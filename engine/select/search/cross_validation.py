@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.parallel.workers import Workers
+from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.external import external
-from heldout.engine.select.learners.forest import forest
+from heldout.engine.select.learners.forest import forest_predictions
 from heldout.engine.select.learners.gwr import gwr
-from heldout.engine.select.learners.interface import Fold, Learner, Predictions, Problem
+from heldout.engine.select.learners.interface import Fold, Learner, Predictions, TrainingData
 from heldout.engine.select.learners.linear import linear
-from heldout.engine.select.sample import Sample
+from heldout.engine.select.learners.refitting import Refitting
 from heldout.schemas.refusal import quoted
 from heldout.schemas.result import Warnings
 from heldout.schemas.select.spec import External, Forest, Gwr, SelectSpec
@@ -31,24 +33,24 @@ class Context:
     def seed(self, outer: int, inner: int) -> int:
         return int(np.random.SeedSequence([self.spec.seed, outer, inner]).generate_state(1)[0])
 
-    def learner(self, problem: Problem, bandwidths: list[float]) -> Learner:
+    def learner(self, problem: TrainingData, bandwidths: list[float]) -> Learner:
         match self.spec.learner:
             case Gwr() as settings:
                 return gwr(problem, settings, bandwidths)
             case Forest() as settings:
-                return forest(problem, settings)
+                return Refitting(problem, partial(forest_predictions, settings))
             case External() as settings:
                 return external(problem, settings, self.code["learner"])
         return linear(problem)
 
 
 @dataclass(frozen=True)
-class Attempt:
+class OutOfFold:
     values: Floats  # (bandwidths, rows of the sample); NaN where there is no prediction
     failure: str | None
 
 
-class Validation:
+class CrossValidation:
     def __init__(
         self,
         context: Context,
@@ -69,35 +71,35 @@ class Validation:
         if self.folds:
             seeds = [context.seed(outer, number) for number in self.folds]
             usable = list(self.folds.values())
-            problem = Problem(sample, known, usable, seeds, context.workers)
+            problem = TrainingData(sample, known, usable, seeds, context.workers)
             self.learner, self.tested = context.learner(problem, bandwidths), problem.tested
         self.unseen = [self._unseen_levels(candidate) for candidate in range(len(sample.names))]
 
-    def null(self) -> Attempt:
-        return self._attempt(self.learner.null() if self.learner else None, [])
+    def null(self) -> OutOfFold:
+        return self._out_of_fold(self.learner.null() if self.learner else None, [])
 
-    def with_each(self, candidates: list[int]) -> list[Attempt]:
+    def with_each(self, candidates: list[int]) -> list[OutOfFold]:
         # With an unseen level in every fold, none of a candidate's predictions would be kept.
         usable = [c for c in candidates if len(self.unseen[c]) < len(self.folds)]
         made = dict(zip(usable, self.learner.with_each(usable))) if self.learner and usable else {}
-        return [self._attempt(made.get(c), [*self.selected, c]) for c in candidates]
+        return [self._out_of_fold(made.get(c), [*self.selected, c]) for c in candidates]
 
     def accept(self, candidate: int) -> None:
         self.selected.append(candidate)
         if self.learner:
             self.learner.accept(candidate)
 
-    def _attempt(self, made: Predictions | None, variables: list[int]) -> Attempt:
+    def _out_of_fold(self, made: Predictions | None, variables: list[int]) -> OutOfFold:
         values, failures = np.full(self.shape, np.nan), []
         if made is not None:
             values[:, self.tested] = np.where(np.isfinite(made.values), made.values, np.nan)
             numbers = list(self.folds)
-            failures = [f"{_named(numbers[k])}: {error}" for k, error in made.errors.items()]
+            failures = [f"{_named(numbers[k])}: {error.reason}" for k, error in made.errors.items()]
         for variable in variables:
             for number, reason in self.unseen[variable].items():
                 values[:, self.folds[number].test] = np.nan
                 failures.insert(0, reason)
-        return Attempt(values, failures[0] if failures else None)
+        return OutOfFold(values, failures[0] if failures else None)
 
     def _unseen_levels(self, candidate: int) -> dict[int, str]:
         """The folds whose test rows hold a level that their training rows lack."""

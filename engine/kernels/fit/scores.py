@@ -5,8 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from heldout.engine.kernels.predictors import Model
-from heldout.engine.kernels.regression import Regression
+from heldout.engine.kernels.fit.regression import Regression
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.kernels.model import Validation
 
@@ -24,10 +23,6 @@ class Scores:
     fold_residuals: Floats  # (folds, 2 + columns): `Ridge.residual` at that penalty
 
 
-def has_inner_step(model: Model, validation: Validation) -> bool:
-    return validation.alpha_selection == "nested" and len(model.alphas) > 1
-
-
 def cross_validate(regression: Regression, validation: Validation) -> Scores:
     alphas, fold_of = regression.model.alphas, regression.fold_of
     folds = range(fold_of.max() + 1)
@@ -42,7 +37,7 @@ def cross_validate(regression: Regression, validation: Validation) -> Scores:
     outer = [regression.r2(fit, fold) for fold, fit in enumerate(fits)]
     best = _best(average(outer))
     chosen: Ints = np.full(len(folds), best)
-    if has_inner_step(regression.model, validation):
+    if regression.model.is_nested(validation):
         inner: list[list[Floats]] = [[] for _ in folds]
         for first, second in combinations(folds, 2):  # one fit serves both folds' choices
             fit = regression.without_folds((first, second), alphas)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.study import Study
 from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.schemas.fingerprint import json_digest, sha256
 from heldout.schemas.kernels.model import Validation

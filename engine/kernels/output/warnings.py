@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from heldout.engine.kernels.lanes import Entry, Lanes
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.fit.lanes import LaneResult, Lanes
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import counted, listed
@@ -44,7 +44,7 @@ def _named(name: str, lane: str) -> str:
     return name if lane == "own" else f"{name} (lane {lane})"
 
 
-def _of_model(spec: KernelsSpec, entry: Entry, warnings: Warnings) -> None:
+def _of_model(spec: KernelsSpec, entry: LaneResult, warnings: Warnings) -> None:
     name, fit, alphas = _named(entry.name, entry.lane), entry.outcome, entry.model.alphas
     if isinstance(fit, Failure):
         code = "reference_failed" if entry.name == spec.reference else "alternative_failed"

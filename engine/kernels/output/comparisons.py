@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from heldout.engine.kernels.lanes import Entry, Lanes
+from heldout.engine.kernels.fit.lanes import LaneResult, Lanes
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.intervals import mean_interval
 from heldout.schemas.kernels.spec import KernelsSpec
@@ -23,11 +23,11 @@ GROUP_DELTAS = texts("lane", "alternative", "baseline", "group") | floats("delta
 
 
 @dataclass(frozen=True)
-class Pair:
+class Comparison:
     """`other` less `baseline`."""
 
-    other: Entry
-    baseline: Entry
+    other: LaneResult
+    baseline: LaneResult
 
     @property
     def status(self) -> str:
@@ -75,7 +75,7 @@ def comparison_tables(
     level = spec.uncertainty.level
     comparisons, contributions, direct = [], [], {}
     for lane, entries in lanes.items():
-        against = [Pair(entry, entries[spec.reference]) for entry in entries.values()]
+        against = [Comparison(entry, entries[spec.reference]) for entry in entries.values()]
         for pair in against:
             scores = {
                 "alternative": pair.other.name,
@@ -83,7 +83,9 @@ def comparison_tables(
                 "reference_r2": pair.baseline.r2,
             }
             comparisons.append(pair.difference(level) | scores)
-        removals = [Pair(entries[each.full], entries[each.reduced]) for each in spec.contributions]
+        removals = [
+            Comparison(entries[each.full], entries[each.reduced]) for each in spec.contributions
+        ]
         for each, pair in zip(spec.contributions, removals):
             scores = {
                 "removed": _removed(pair),
@@ -105,6 +107,6 @@ def comparison_tables(
     }
 
 
-def _removed(pair: Pair) -> str:
+def _removed(pair: Comparison) -> str:
     full, reduced = pair.other.model, pair.baseline.model.declared.predictors
     return ", ".join(sorted(n for n in full.widths if full.covariates.get(n, n) not in reduced))

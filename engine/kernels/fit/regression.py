@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from heldout.engine.kernels.grams import Grams
-from heldout.engine.kernels.predictors import Model
-from heldout.engine.kernels.ridge import Ridge, ridge
+from heldout.engine.kernels.design.grams import Grams
+from heldout.engine.kernels.design.predictors import Model
+from heldout.engine.kernels.fit.ridge import Ridge, ridge
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.gram import Moments
 from heldout.schemas.result import Failure

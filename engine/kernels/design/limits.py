@@ -2,9 +2,8 @@
 
 import math
 
-from heldout.engine.kernels.predictors import Model
-from heldout.engine.kernels.scores import has_inner_step
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.design.predictors import Model
 from heldout.schemas.kernels.model import Validation
 from heldout.schemas.refusal import check_limit
 
@@ -38,6 +37,6 @@ def check_size(model: Model, study: Study, validation: Validation, key: str) -> 
     what = "slots times covariates and progress functions in a recording"
     check_limit(entries, MOST_DENSE_ENTRIES, what, "use fewer, or a lower sampling rate", key=key)
     sets = study.folds
-    if has_inner_step(model, validation):
+    if model.is_nested(validation):
         sets += math.comb(study.folds, 2)
     check_limit(sets * len(model.alphas), MOST_FITS, "fits", "use fewer folds or alphas", key=key)

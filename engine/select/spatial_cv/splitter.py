@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.select.blocks import Blocks, block_folds
-from heldout.engine.select.distances import nearest_distance
+from heldout.engine.select.data.distances import nearest_distance
+from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.interface import Fold
-from heldout.engine.select.sample import Sample
-from heldout.engine.select.supplied import numbered
-from heldout.engine.select.variogram import Variogram
+from heldout.engine.select.spatial_cv.blocks import Blocks, block_folds
+from heldout.engine.select.spatial_cv.supplied import numbered
+from heldout.engine.select.spatial_cv.variogram import Variogram
 from heldout.schemas.refusal import Refusal, check_limit
 from heldout.schemas.result import Warnings
 from heldout.schemas.select.spec import SelectSpec
@@ -22,40 +22,42 @@ LEAST_HALF = 10
 
 
 @dataclass(frozen=True)
-class Folding:
+class Partition:
     number: Ints  # each row's fold, from 0
     folds: list[Fold]
     blocks: Blocks | None
 
 
 @dataclass(frozen=True)
-class Folder:
+class Splitter:
     """Makes folds for any rows, by one spec."""
 
     spec: SelectSpec
     warnings: Warnings
     where: str = ""  # names an outer fold, so that its warnings are not read as the main sweep's
 
-    def reach(self, variogram: Variogram) -> float:
-        """The range if `auto_range` found one, else 0."""
-        if self.spec.auto_range and variogram.range is None:
+    def reach(self, variogram: Variogram | None) -> float:
+        """The least side that `auto_range` allows a block. Without it there is no variogram."""
+        if variogram and variogram.range is None:
             message = "auto_range found no range, so it leaves the blocks as they are"
             self.warnings.add("no_range", self.where + message)
-        return (variogram.range or 0.0) if self.spec.auto_range else 0.0
+        return (variogram and variogram.range) or 0.0
 
-    def inner(self, sample: Sample, labels: pl.Series | None, reach: float, outer: int) -> Folding:
+    def inner(
+        self, sample: Sample, labels: pl.Series | None, reach: float, outer: int
+    ) -> Partition:
         if labels is not None:
             return self.supplied(sample, labels, "folds")
         if self.spec.method == "block_kfold":
             return self.blocked(sample, self.spec.k, reach)
         shuffle = np.random.default_rng([self.spec.seed, outer]).permutation(len(sample))
         self._warn_if_fewer(self.spec.k, len(sample), "rows")
-        return self._folding(sample, shuffle % self.spec.k, None, "k")
+        return self._partition(sample, shuffle % self.spec.k, None, "k")
 
-    def supplied(self, sample: Sample, labels: pl.Series, key: str) -> Folding:
-        return self._folding(sample, numbered(labels, sample.rows, key), None, key)
+    def supplied(self, sample: Sample, labels: pl.Series, key: str) -> Partition:
+        return self._partition(sample, numbered(labels, sample.rows, key), None, key)
 
-    def blocked(self, sample: Sample, k: int, reach: float) -> Folding:
+    def blocked(self, sample: Sample, k: int, reach: float) -> Partition:
         size = self.spec.block_size
         blocks = block_folds(sample.xy, k, 3 * k, size, reach)
         if not blocks.fold.any():
@@ -67,14 +69,16 @@ class Folder:
                 "lower block_size, turn off auto_range, or supply `folds`",
             )
         self._warn_if_fewer(k, int(blocks.fold.max()) + 1, "occupied blocks")
-        return self._folding(sample, blocks.fold, blocks, "k")
+        return self._partition(sample, blocks.fold, blocks, "k")
 
     def _warn_if_fewer(self, k: int, units: int, what: str) -> None:
         if units < k:
             message = f"{units} folds, not {k}: there are only {units} {what}"
             self.warnings.add("k_reduced", self.where + message)
 
-    def _folding(self, sample: Sample, number: Ints, blocks: Blocks | None, key: str) -> Folding:
+    def _partition(
+        self, sample: Sample, number: Ints, blocks: Blocks | None, key: str
+    ) -> Partition:
         sizes = np.bincount(number)
         if len(sizes) < 2:
             raise Refusal("there is only one fold, and two are needed", "add a fold", key=key)
@@ -85,7 +89,7 @@ class Folder:
             message = f"folds range from {sizes.min():,} to {sizes.max():,} rows"
             self.warnings.add("folds_unbalanced", self.where + message)
         folds = [_held_out(sample.xy, number, k, self.spec.buffer) for k in range(len(sizes))]
-        return Folding(number, folds, blocks)
+        return Partition(number, folds, blocks)
 
     def halves(self, sample: Sample) -> Fold:
         """It trains on the selection half, and tests on the estimation half."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.kernels.recordings import (
+from heldout.engine.kernels.data.recordings import (
     Events,
     Recording,
     add_events,

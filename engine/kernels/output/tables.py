@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from heldout.engine.kernels.fitting import Fitted
-from heldout.engine.kernels.lanes import Entry
-from heldout.engine.kernels.residuals import FIGURES
-from heldout.engine.kernels.study import Study
+from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.fit.lanes import LaneResult, ModelFit
+from heldout.engine.kernels.fit.residuals import STATISTICS
 from heldout.schemas.result import Failure, Schema, floats, texts
 
 LEADING: Schema = {"lane": str, "alternative": str}
@@ -18,10 +17,10 @@ SCHEMAS: dict[str, Schema] = {
     "alternatives": texts("id", "rationale", "status", "failure", "reason")
     | {"columns": int, "samples": int}
     | floats("r2", "r2_same_folds", "alpha", "intercept", "band_critical", "band_widened")
-    | floats("pooled_r2", *FIGURES)
+    | floats("pooled_r2", *STATISTICS)
     | {"evidence": str},
     "group_scores": {"group": str, "fold": int, "sessions": int, "samples": int}
-    | floats("alpha", "r2", *FIGURES),
+    | floats("alpha", "r2", *STATISTICS),
     "alpha_scores": {"alpha": float, "fold": int, "r2": float},
     "kernels": {"kernel": str, "kind": str, "point": int}
     | floats(
@@ -33,7 +32,7 @@ SCHEMAS: dict[str, Schema] = {
 }
 
 
-def model_tables(entries: Iterable[Entry]) -> dict[str, pl.DataFrame]:
+def model_tables(entries: Iterable[LaneResult]) -> dict[str, pl.DataFrame]:
     pieces = {name: [pl.DataFrame(schema=LEADING | schema)] for name, schema in SCHEMAS.items()}
     for entry in entries:
         own: dict[str, Any] = {"alternatives": [_alternative(entry)], "evidence": _evidence(entry)}
@@ -46,15 +45,15 @@ def model_tables(entries: Iterable[Entry]) -> dict[str, pl.DataFrame]:
     return {name: pl.concat(frames) for name, frames in pieces.items()}
 
 
-def _alternative(entry: Entry) -> dict[str, Any]:
+def _alternative(entry: LaneResult) -> dict[str, Any]:
     declared, fit = entry.model.declared, entry.outcome
     row = {"id": declared.identifier(entry.mask.validation), "rationale": declared.rationale}
     if isinstance(fit, Failure):
         return row | {"status": "failed", "failure": fit.code, "reason": fit.reason}
-    samples, figures = int(entry.mask.counts.sum()), fit.residuals.figures(slice(None))
+    samples, statistics = int(entry.mask.counts.sum()), fit.residuals.statistics(slice(None))
     return {
         **row,
-        **figures,
+        **statistics,
         "status": "ok",
         "columns": entry.model.width,
         "samples": samples,
@@ -63,29 +62,29 @@ def _alternative(entry: Entry) -> dict[str, Any]:
         "alpha": fit.scores.alpha,
         "intercept": fit.curves.intercept,
         **fit.curves.bands,
-        "pooled_r2": 1 - samples * figures["rmse"] ** 2 / fit.response_scatter,
+        "pooled_r2": 1 - samples * statistics["rmse"] ** 2 / fit.response_scatter,
         "evidence": entry.mask.evidence,
     }
 
 
-def _groups(entry: Entry, fit: Fitted) -> list[dict[str, Any]]:
+def _groups(entry: LaneResult, fit: ModelFit) -> list[dict[str, Any]]:
     study, rows = entry.mask.study, []
     for group, (label, fold) in enumerate(zip(study.groups, fit.fold_of.tolist())):
         own = study.group_of == group
         counts = {"sessions": int(own.sum()), "samples": int(entry.mask.counts[own].sum())}
         scores = {"alpha": fit.scores.fold_alphas[fold], "r2": fit.scores.by_group[group]}
         rows.append(
-            {"group": label, "fold": fold + 1, **counts, **scores, **fit.residuals.figures(own)}
+            {"group": label, "fold": fold + 1, **counts, **scores, **fit.residuals.statistics(own)}
         )
     return rows
 
 
-def _alphas(entry: Entry, fit: Fitted) -> dict[str, Any]:
+def _alphas(entry: LaneResult, fit: ModelFit) -> dict[str, Any]:
     alpha, fold = np.indices(fit.scores.by_alpha.shape).reshape(2, -1)
     return {"alpha": entry.model.alphas[alpha], "fold": fold + 1, "r2": fit.scores.by_alpha.ravel()}
 
 
-def _evidence(entry: Entry) -> dict[str, Any]:
+def _evidence(entry: LaneResult) -> dict[str, Any]:
     mask, recordings = entry.mask, entry.mask.study.recordings
     return {
         "subject": [each.subject for each in recordings],

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, sparse
 
-from heldout.engine.kernels.layout import Layout
-from heldout.engine.kernels.masks import Mask
-from heldout.engine.kernels.recordings import Recording
+from heldout.engine.kernels.data.masks import Mask
+from heldout.engine.kernels.data.recordings import Recording
+from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.parallel.workers import Workers
 

@@ -1,0 +1,1 @@
+"""The recordings on their clocks, and the slots that a model retains."""

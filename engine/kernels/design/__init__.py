@@ -1,0 +1,1 @@
+"""A model's columns, whether they can be fitted, and their Gram matrices."""

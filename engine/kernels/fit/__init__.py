@@ -1,0 +1,1 @@
+"""Ridge fits from Gram matrices, their held-out scores and their curves."""

@@ -1,0 +1,1 @@
+"""The points as complete rows, in metres."""

@@ -1,0 +1,1 @@
+"""Folds that respect space: blocks, their least size, and the user's own."""
