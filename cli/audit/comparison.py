@@ -1,45 +1,86 @@
-"""One artifact against a reference, as data: what differs, and how the scores compare."""
+"""One artifact against a reference: what differs, and how the scores compare."""
 
-import math
 from dataclasses import dataclass
-from typing import Literal
 
-from heldout.cli.run.analysis import Analysis, Headline, Scores
+from heldout.cli.audit.verdict import LEVEL, Verdict, verdict
+from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval
+from heldout.cli.console.terminal import blocks_text
+from heldout.cli.run.analysis import Analysis, Headline
+from heldout.cli.store import differences
 from heldout.cli.store.artifact import Artifact
-from heldout.cli.store.differences import (
-    Change,
-    KeyChange,
-    input_changes,
-    spec_changes,
-    table_changes,
-)
-from heldout.engine.numerics.intervals import mean_interval
-
-LEVEL = 0.95
+from heldout.schemas.refusal import LONGEST_QUOTE, counted
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """Every difference is the other's score less the reference's."""
-
-    status: Literal["direct", "descriptive_only"]
-    reason: str | None = None  # why there is no difference, or no interval
-    delta: float | Scores | None = None
-    se: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    pairs: int | None = None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
-    spec: list[KeyChange]
-    inputs: list[Change]
-    tables: list[Change]
+    names: tuple[str, str]  # the reference's, then the other's
+    headlines: tuple[Headline | None, Headline | None]
+    spec: list[differences.KeyChange]
+    inputs: list[differences.Change]
+    tables: list[differences.Change]
     same_evidence: bool
     same_source: bool  # heldout's own code
-    headline: Headline | None  # the other's
     verdict: Verdict
+
+    def __repr__(self) -> str:
+        return blocks_text(self.blocks())
+
+    def blocks(self) -> list[Block]:
+        changes = [
+            ["spec", c.key, f"{_value(c.reference)} -> {_value(c.other)}"] for c in self.spec
+        ]
+        for part, changed in (("input", self.inputs), ("table", self.tables)):
+            changes += [
+                [part, c.name, ": ".join(filter(None, (c.change, c.detail)))] for c in changed
+            ]
+        grids = [Grid(["", "", ""], changes, labels=3), self._scores()]
+        return [self._opening(), *(grid for grid in grids if grid.rows), self._conclusion()]
+
+    def _opening(self) -> str:
+        parts = {"spec": self.spec, "inputs": self.inputs, "tables": self.tables}
+        alike = [part for part, changes in parts.items() if not changes]
+        alike += ["evidence"] * self.same_evidence
+        opening = "{1} against {0}.".format(*self.names)
+        if alike:
+            opening += f" The same: {', '.join(alike)}."
+        if not self.same_source:
+            opening += " They were computed by different builds of heldout."
+        return opening
+
+    def _scores(self) -> Grid:
+        (ours, theirs), delta = self.headlines, self.verdict.delta
+        if ours and theirs and ours.label == theirs.label and isinstance(ours.score, dict):
+            columns = {"reference": ours.scores, "other": theirs.scores}
+            columns |= {"difference": delta} if isinstance(delta, dict) else {}
+            rows = [
+                [name, *(figure(column.get(name)) for column in columns.values())]
+                for name in ours.scores | theirs.scores
+            ]
+            return Grid([ours.label, *columns], rows)
+        rows = [
+            [name, label, figure(score, ".6g")]
+            for name, each in zip(self.names, self.headlines)
+            for label, score in (each.scores.items() if each else ())
+        ]
+        return Grid(["", "", ""], rows, labels=2)
+
+    def _conclusion(self) -> str:
+        found, theirs, order = self.verdict, self.headlines[1], "{1} less {0}".format(*self.names)
+        if found.status == "descriptive_only":
+            return f"descriptive_only: {found.reason}. The scores are not subtracted."
+        if not (theirs and found.pairs):
+            return f"direct: each difference is {order}; {found.reason}."
+        bounds = interval(found.lower, found.upper, ".4g")
+        spread = found.reason if bounds == ABSENT else f"{LEVEL:.0%} interval {bounds}"
+        return (
+            f"direct: {order} is {found.delta:+.4g} per {theirs.unit} ({spread}), paired over "
+            f"{counted(found.pairs, theirs.unit)}. {theirs.note}"
+        )
+
+
+def _value(value: object) -> str:
+    text = differences.as_written(value)
+    return text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "..."
 
 
 def headline(artifact: Artifact) -> Headline | None:
@@ -48,58 +89,15 @@ def headline(artifact: Artifact) -> Headline | None:
 
 
 def compare(reference: Artifact, other: Artifact) -> Comparison:
-    ours, theirs = headline(reference), headline(other)
+    headlines = headline(reference), headline(other)
     first, second = reference.manifest, other.manifest
     return Comparison(
-        spec=spec_changes(first, second),
-        inputs=input_changes(first, second),
-        tables=table_changes(reference.tables_bytes(), other.tables_bytes()),
+        names=(str(reference.path), str(other.path)),
+        headlines=headlines,
+        spec=differences.spec_changes(first, second),
+        inputs=differences.input_changes(first, second),
+        tables=differences.table_changes(reference.tables_bytes(), other.tables_bytes()),
         same_evidence=first.evidence == second.evidence,
         same_source=first.environment.get("source") == second.environment.get("source"),
-        headline=theirs,
-        verdict=_verdict(reference, other, ours, theirs),
+        verdict=verdict(reference, other, *headlines),
     )
-
-
-def _verdict(
-    reference: Artifact, other: Artifact, ours: Headline | None, theirs: Headline | None
-) -> Verdict:
-    kind, other_kind = reference.manifest.kind, other.manifest.kind
-    if kind != other_kind:
-        return _descriptive(f"a {other_kind} artifact and a {kind} one score different things")
-    if not (ours and theirs):
-        return _descriptive(f"a {kind} artifact has no held-out score")
-    if reference.manifest.evidence != other.manifest.evidence:
-        reason = "the evidence differs: other observations were scored, or under another policy"
-        return _descriptive(reason)
-    for artifact, found in ((reference, ours), (other, theirs)):
-        if all(score is None for score in found.scores.values()):
-            return _descriptive(f"the headline of {artifact.name} is null")
-    if isinstance(ours.score, dict):
-        return _unpaired(ours.scores, theirs.scores, ours.note)
-    return _paired(ours, theirs)
-
-
-def _descriptive(reason: str) -> Verdict:
-    return Verdict("descriptive_only", reason)
-
-
-def _unpaired(ours: Scores, theirs: Scores, note: str) -> Verdict:
-    def less(name: str) -> float | None:
-        first, second = ours[name], theirs.get(name)
-        return None if first is None or second is None else second - first
-
-    return Verdict("direct", note, {name: less(name) for name in ours})
-
-
-def _paired(ours: Headline, theirs: Headline) -> Verdict:
-    first = ours.by_unit().rename({"score": "reference"})
-    keys = first.drop("reference").columns
-    # In one order, so that the sums are the same to the last bit.
-    both = first.join(theirs.by_unit(), keys, validate="1:1").sort(keys)
-    mean = mean_interval((both["score"] - both["reference"]).to_numpy(), LEVEL)
-    if not math.isfinite(mean.mean):
-        return _descriptive(f"the differences by {ours.unit} have no finite mean")
-    if mean.count == 1:
-        return Verdict("direct", f"one {ours.unit} gives no interval", mean.mean, pairs=1)
-    return Verdict("direct", None, mean.mean, mean.se, mean.lower, mean.upper, mean.count)

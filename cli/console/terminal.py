@@ -47,12 +47,16 @@ def emit_json(value: object) -> None:
 
 
 def emit_blocks(blocks: Sequence[Block]) -> None:
+    emit(blocks_text(blocks) + "\n")
+
+
+def blocks_text(blocks: Sequence[Block]) -> str:
     width = min(shutil.get_terminal_size().columns, 120)
     texts = [
         _grid_text(block, width) if isinstance(block, Grid) else _paragraph(block, width)
         for block in blocks
     ]
-    emit("\n\n".join(texts) + "\n")
+    return "\n\n".join(texts)
 
 
 def _paragraph(text: str, width: int, hanging: int = 0) -> str:

@@ -1,5 +1,6 @@
 """What an analysis gives a report."""
 
+import pkgutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -7,9 +8,10 @@ import polars as pl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from heldout.cli.run.analysis import Analysis
 from heldout.cli.store.artifact import Artifact
 
-Legend = list[tuple[Artist, str]]
+type Legend = list[tuple[Artist, str]]
 
 
 @dataclass(frozen=True)
@@ -50,3 +52,11 @@ class Reporter:
     plots: Callable[[Artifact], Iterable[Plot]] = lambda _: ()
     finding: Callable[[Artifact], str] | None = None  # if the summary does not open with it
     overlays: Callable[[Sequence[Artifact]], Iterable[Plot]] = lambda _: ()
+
+    @staticmethod
+    def of(artifact: Artifact) -> Reporter:
+        if name := Analysis.of(artifact.command).report:
+            reporter: Reporter = pkgutil.resolve_name(name)
+            return reporter
+        tables = [Table(name, name, artifact.table(name)) for name in artifact.manifest.tables]
+        return Reporter(methods=lambda _: "", tables=lambda _: tables)

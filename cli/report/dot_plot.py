@@ -15,7 +15,7 @@ from heldout.cli.report.text import fitted, width
 
 ROWS_A_PANEL = 26
 WIDEST_BESIDE = 105  # a longer name goes above its row
-Span = tuple[float | None, float | None]
+type Span = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)

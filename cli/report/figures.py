@@ -1,17 +1,22 @@
-"""The figures of one page: drawn, numbered, and named as files."""
+"""Which plots are drawn: numbered and named as files for a page, or as Matplotlib figures."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from heldout.cli.report import svg
-from heldout.cli.report.content import Plot
+from matplotlib.figure import Figure
+
+from heldout.cli.report import drawing
+from heldout.cli.report.content import Panel, Plot, Reporter
+from heldout.cli.report.output import MARK
+from heldout.cli.store.artifact import Artifact
 
 MOST_PANELS, MOST_IN_DETAIL = 8, 60  # of one plot
+SVG_OPENING = f'<?xml version="1.0" encoding="utf-8"?>\n{MARK}\n'
 
 
 @dataclass(frozen=True)
-class Figure:
+class PageFigure:
     number: int
     title: str
     caption: str
@@ -24,20 +29,32 @@ class FigureSet:
     count: int = 0
     files: dict[str, str] = field(default_factory=dict)
 
-    def draw(self, owner: str, plots: Iterable[Plot]) -> list[Figure]:
-        wanted = (plot for plot in plots if plot.panels and (self.detail or not plot.on_request))
-        return [self._draw(owner, plot) for plot in wanted]
+    def draw(self, owner: str, plots: Iterable[Plot]) -> list[PageFigure]:
+        slug, figures = re.sub(r"[^a-z0-9_]+", "-", owner.lower())[-40:].strip("-"), []
+        for plot, panels, cut in _wanted(plots, self.detail, "--detail"):
+            self.count += 1
+            stem, elements = "-".join(filter(None, (f"{self.count:02}", slug, plot.name))), []
+            for number, panel in enumerate(panels, 1):
+                name = f"{stem}-{number}" if len(plot.panels) > 1 else stem
+                elements.append(drawing.as_svg(panel, name))
+                self.files[f"{name}.svg"] = SVG_OPENING + elements[-1]
+            figures.append(PageFigure(self.count, plot.title, plot.caption + cut, elements))
+        return figures
 
-    def _draw(self, owner: str, plot: Plot) -> Figure:
-        self.count += 1
-        most, caption = MOST_IN_DETAIL if self.detail else MOST_PANELS, plot.caption
-        if len(plot.panels) > most:
-            caption += f" Cut to the first {most} of {len(plot.panels):,} panels"
-            caption += "." if self.detail else f"; --detail draws up to {MOST_IN_DETAIL}."
-        slug = re.sub(r"[^a-z0-9_]+", "-", owner.lower())[-40:].strip("-")
-        stem, elements = "-".join(filter(None, (f"{self.count:02}", slug, plot.name))), []
-        for number, panel in enumerate(plot.panels[:most], 1):
-            name = f"{stem}-{number}" if len(plot.panels) > 1 else stem
-            elements.append(svg.draw(panel, name))
-            self.files[f"{name}.svg"] = svg.as_file(elements[-1])
-        return Figure(self.count, plot.title, caption, elements)
+
+def matplotlib_figures(artifact: Artifact, detail: bool) -> dict[str, Figure]:
+    with drawing.styled():
+        wanted = _wanted(Reporter.of(artifact).plots(artifact), detail, "detail=True")
+        return {plot.name: drawing.as_figure(panels, cut) for plot, panels, cut in wanted}
+
+
+def _wanted(
+    plots: Iterable[Plot], detail: bool, option: str
+) -> Iterator[tuple[Plot, Sequence[Panel], str]]:
+    """Each plot to draw, its first panels, and a sentence if it has more."""
+    most = MOST_IN_DETAIL if detail else MOST_PANELS
+    more = "" if detail else f"; {option} draws up to {MOST_IN_DETAIL}"
+    for plot in plots:
+        if plot.panels and (detail or not plot.on_request):
+            cut = f" Cut to the first {most} of {len(plot.panels):,} panels{more}."
+            yield plot, plot.panels[:most], cut * (len(plot.panels) > most)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from heldout.cli.audit.comparison import LEVEL, Comparison, Verdict, compare, headline
+from heldout.cli.audit.comparison import Comparison, compare, headline
+from heldout.cli.audit.verdict import LEVEL, Verdict
 from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval
 from heldout.cli.report.content import Plot
 from heldout.cli.report.dot_plot import ZERO, DotPlot, Row
@@ -13,8 +14,7 @@ from heldout.cli.store.artifact import Artifact
 from heldout.cli.store.differences import as_written
 from heldout.schemas.refusal import counted, listed
 
-Compared = dict[str, Comparison]  # by the other artifact's name
-Scored = list[tuple[str, Headline, Verdict]]  # each other artifact's name, score and verdict
+type Scored = list[tuple[str, Headline, Verdict]]  # each other artifact's name, score and verdict
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ def side_by_side(artifacts: Sequence[Artifact]) -> SideBySide:
     opening, changes = f"Each is set against {reference.name}.", _changes(reference.name, found)
     if own is None:
         return SideBySide([f"{opening} They have no held-out score to subtract."], [], changes)
-    scored = [(name, each.headline, each.verdict) for name, each in found.items() if each.headline]
+    scored = [
+        (name, its, each.verdict) for name, each in found.items() if (its := each.headlines[1])
+    ]
     scores = _several_scores if isinstance(own.score, dict) else _one_score
     blocks = [" ".join([opening, *_verdicts(scored)]), *scores(reference.name, own, scored)]
     return SideBySide(blocks, [_differences(reference.name, own, scored)], changes)
@@ -88,7 +90,7 @@ def _differences(reference: str, own: Headline, scored: Scored) -> Plot:
     return Plot("differences", "Paired differences", caption, chart.panels(rows))
 
 
-def _changes(reference: str, found: Compared) -> list[Block]:
+def _changes(reference: str, found: dict[str, Comparison]) -> list[Block]:
     def shown(value: object) -> str:
         return ABSENT if value is None else cell(as_written(value))
 

@@ -80,7 +80,7 @@ def scatter(axes: Axes, x: Any, y: Any, look: dict[str, Any], among: int) -> Art
     return swatch(look)
 
 
-def in_groups(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
+def in_groups[T](items: Sequence[T], size: int) -> list[Sequence[T]]:
     """As few groups as hold at most `size` each, and of like size."""
     count = math.ceil(len(items) / size)
     ends = [math.ceil(len(items) * number / count) for number in range(1, count + 1)]

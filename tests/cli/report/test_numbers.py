@@ -14,7 +14,7 @@ from heldout.cli.analyses.kernels import curve_plots
 from heldout.cli.analyses.link import fit_plots, prediction_plots
 from heldout.cli.analyses.rules import report as rules
 from heldout.cli.analyses.screen import report as screen
-from heldout.cli.report import heatmap, svg, tables, text
+from heldout.cli.report import drawing, heatmap, tables, text
 from heldout.cli.store.artifact import Artifact
 
 from .pages import analysed, example
@@ -22,7 +22,7 @@ from .pages import analysed, example
 
 def drawn(panel):
     axes = Figure().add_subplot()
-    with svg.styled():
+    with drawing.styled():
         panel.draw(axes)
     return axes
 
@@ -106,7 +106,7 @@ def test_a_sample_s_trace_is_that_of_the_offset(tmp_path):
 def test_a_row_draws_its_own_bounds_interval_and_rate(demo):
     folder = demo / "screen/runs/raters"
     rates = read_artifact(folder)["by_family"].filter(metric="any_unaffected_flagged")
-    with svg.styled():
+    with drawing.styled():
         axes = drawn(next(screen.plots(Artifact.open(folder))).panels[0])
     columns = ("all_trials_lower", "all_trials_upper", "mc_lower", "mc_upper", "rate")
     for label, wanted in zip(axes.get_yticklabels(), rates.to_dicts(), strict=True):
@@ -136,12 +136,12 @@ def test_no_rate_is_rounded_to_zero_or_one():
     st.text(max_size=500) | st.text("W河 |", min_size=60), st.integers(40, 300), st.integers(1, 3)
 )
 def test_any_label_fits_its_room(label, room, lines):
-    with svg.styled():
+    with drawing.styled():
         fitted = text.fitted(label, room, lines)
         assert text.width(fitted) <= room
     assert fitted.count("\n") < lines
 
 
 def test_a_letter_that_the_font_lacks_is_allowed_a_full_square():
-    with svg.styled():
+    with drawing.styled():
         assert text.width("河") >= text.FONT_SIZE

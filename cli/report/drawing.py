@@ -1,21 +1,20 @@
-"""A panel as SVG: the same bytes for the same panel."""
+"""Panels drawn: as SVG, the same bytes for the same panel, or as a Matplotlib figure."""
 
 import io
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.text import Text
 from matplotlib.ticker import AutoLocator
 
 from heldout.cli.report.content import Legend, Panel
-from heldout.cli.report.output import MARK
 from heldout.cli.report.style import LINE, SETTINGS, WIDTH
 from heldout.cli.report.text import fitted, width
 
@@ -33,9 +32,28 @@ def styled() -> Iterator[None]:
         yield
 
 
-def draw(panel: Panel, name: str) -> str:
-    """An <svg> element, whose ids are unlike those of a panel with another `name`."""
-    figure = Figure(layout="constrained")
+class NotebookFigure(Figure):
+    """Jupyter shows a plain figure only once pyplot has chosen its backend."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
+def as_figure(panels: Sequence[Panel], note: str) -> Figure:
+    columns, rows = min(len(panels), 2), math.ceil(len(panels) / 2)
+    figure = NotebookFigure(layout="constrained")
+    cells = figure.subfigures(rows, columns, squeeze=False).flat
+    height = max(_draw(cell, panel) for cell, panel in zip(cells, panels))
+    if note:
+        figure.supxlabel(note, size="medium")
+    figure.set_size_inches(columns * WIDTH / 72, rows * height / 72)
+    figure.draw_without_rendering()  # ticks take the style that holds when they are first drawn
+    return figure
+
+
+def _draw(figure: Figure | SubFigure, panel: Panel) -> float:
+    """Returns the height that it needs."""
     axes = figure.add_subplot()
     legend = panel.draw(axes)
     axes.set_xlabel(fitted(panel.x, WIDTH - 120, 3))
@@ -45,8 +63,15 @@ def draw(panel: Panel, name: str) -> str:
         title = fitted(panel.title, WIDTH - 12, 2)
         figure.suptitle(title, x=0.01, ha="left")
         height += LINE * len(title.splitlines()) + 6
-    figure.set_size_inches(WIDTH / 72, height / 72)
+    figure.figure.set_size_inches(WIDTH / 72, height / 72)  # which sets the number of ticks
     _thin_ticks(axes)
+    return height
+
+
+def as_svg(panel: Panel, name: str) -> str:
+    """An <svg> element, whose ids are unlike those of a panel with another `name`."""
+    figure = Figure(layout="constrained")
+    _draw(figure, panel)
     written = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": name}):
         unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -56,10 +81,6 @@ def draw(panel: Panel, name: str) -> str:
     element = "<svg" + written.getvalue().partition("<svg")[2]
     # Every panel numbers its groups alike, and nothing refers to them.
     return re.sub(r'(?m)^ +|(?<=<g) id="[^"]*"', "", element)
-
-
-def as_file(element: str) -> str:
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{MARK}\n{element}'
 
 
 def _thin_ticks(axes: Axes) -> None:
@@ -75,7 +96,7 @@ def _thin_ticks(axes: Axes) -> None:
         axes.locator_params("x", nbins=max(2, min(7, ticks)))
 
 
-def _add_legend(figure: Figure, legend: Legend) -> float:
+def _add_legend(figure: Figure | SubFigure, legend: Legend) -> float:
     """Below the axes, where it hides no data. Returns the height that it takes."""
     if not legend:
         return 0
