@@ -1,152 +1,90 @@
-"""The analyses as functions: a spec and Polars frames in, frames out.
+"""The analyses as functions.
 
-A spec is a dict with the keys of the YAML spec. Where that has a path, this may have a frame, or
-an earlier result. Bad input raises `Refusal`, for the same reasons as on the command line.
+A spec is a dict with the keys of the YAML spec, or the path of that file. Where the file has a
+path, a dict may have a frame or an earlier result. Bad input raises `Refusal`.
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import polars as pl
+from typing import Any, Literal
 
 from heldout.cli import registry
-from heldout.cli.reading.code import Code
-from heldout.cli.reading.inputs import LoadedInputs
-from heldout.cli.reading.spec import SpecSource
-from heldout.cli.reading.table import read_file
+from heldout.cli.audit import comparison
+from heldout.cli.audit.comparison import Comparison
+from heldout.cli.notebook.inputs import HeldInputs, SpecLike
+from heldout.cli.notebook.results import HeldoutWarning as HeldoutWarning
+from heldout.cli.notebook.results import Results, StrPath, in_python_terms, warn_caller
 from heldout.cli.run import provenance, runner
-from heldout.cli.run.analysis import Analysis
 from heldout.cli.run.job import Job
 from heldout.cli.store.artifact import Artifact
-from heldout.cli.store.parquet import to_parquet
 from heldout.engine.parallel.workers import Workers
-from heldout.schemas.inputs import ArtifactInput, Input, TableInput
-from heldout.schemas.manifest import FILE, Notice
+from heldout.schemas.manifest import FILE
 from heldout.schemas.refusal import Refusal, nearest
-from heldout.schemas.spec import Reading
-
-IN_MEMORY = "<in memory>"
-Given = Mapping[str, Any]
 
 
-@dataclass(frozen=True, repr=False)
-class Results(Mapping[str, pl.DataFrame]):
-    """An analysis's tables, by name."""
-
-    artifact: Artifact
-
-    def __getitem__(self, name: str) -> pl.DataFrame:
-        if name not in self.artifact.manifest.tables:
-            raise KeyError(name)
-        return self.artifact.table(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.artifact.manifest.tables)
-
-    def __len__(self) -> int:
-        return len(self.artifact.manifest.tables)
-
-    def __repr__(self) -> str:
-        return f"<{self.artifact.manifest.kind} results: {', '.join(self)}>"
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return self.artifact.summary
-
-    @property
-    def warnings(self) -> list[Notice]:
-        return self.artifact.manifest.warnings
-
-    @property
-    def evidence(self) -> str:
-        """Two results' scores may be subtracted only if this is equal."""
-        return self.artifact.manifest.evidence
-
-
-def rules(spec: Given, workers: int = 1) -> Results:
+def rules(spec: SpecLike, workers: int = 1) -> Results:
+    """Score threshold rules on held-out groups."""
     return analyse("rules", spec, workers)
 
 
-def select(spec: Given, workers: int = 1, learner: Callable[..., Any] | None = None) -> Results:
-    """`learner` is the estimator's class, for `learner: {kind: external}`."""
+def select(spec: SpecLike, workers: int = 1, learner: Callable[..., Any] | None = None) -> Results:
+    """Select variables on spatially blocked folds. `learner` is an external estimator's class."""
     return analyse("select", spec, workers, {"learner": learner} if learner else {})
 
 
-def link(step: str, spec: Given) -> Results:
-    """`step` is scale, prepare, fit or predict."""
+def link(step: Literal["scale", "prepare", "fit", "predict"], spec: SpecLike) -> Results:
+    """One step of putting two paired-comparison scales on one ruler."""
     return analyse(f"link.{step}", spec)
 
 
-def kernels(spec: Given, workers: int = 1) -> Results:
+def kernels(spec: SpecLike, workers: int = 1) -> Results:
+    """Compare event-kernel models."""
     return analyse("kernels", spec, workers)
 
 
-def screen(spec: Given) -> Results:
+def screen(spec: SpecLike) -> Results:
+    """Rate a screening rule against a roster."""
     return analyse("screen", spec)
 
 
 def analyse(
-    kind: str, spec: Given, workers: int = 1, code: Mapping[str, Callable[..., Any]] | None = None
+    kind: str,
+    spec: SpecLike,
+    workers: int = 1,
+    code: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Results:
+    """Any registered analysis, by a kind such as `rules` or `link.fit`."""
     if kind not in registry.COMMANDS:
-        raise Refusal(
-            f"there is no analysis {kind}{nearest(kind, registry.COMMANDS)}", "correct it"
-        )
-    command, held, code = registry.COMMANDS[kind], dict[str, pl.DataFrame | Results](), code or {}
-    source = SpecSource("spec", None, _without_objects(spec, "", held), [])
-    names = {option: getattr(target, "__name__", option) for option, target in code.items()}
-    job = Job(command, source, names, Path.cwd(), Workers(workers), True, time.time_ns())
-    inputs = _HeldInputs(source, job.out, held=held, code=code)
-    with inputs.placing_refusals():
-        parsed = Analysis.of(command).parse(source.data)
-        for key in held.keys() - parsed.inputs().keys():
+        problem = f"there is no analysis {kind}{nearest(kind, registry.COMMANDS)}"
+        raise Refusal(problem, "correct it")
+    started, inputs = time.time_ns(), HeldInputs.of(spec, code or {})
+    names = {option: getattr(each, "__name__", option) for option, each in inputs.code.items()}
+    command = registry.COMMANDS[kind]
+    job = Job(command, inputs.source, names, inputs.out, Workers(workers), True, started)
+    with in_python_terms(), inputs.placing_refusals():
+        parsed = job.analysis.parse(job.source.data)
+        for key in inputs.held.keys() - parsed.inputs().keys():
             raise Refusal("this key takes neither a table nor a result", "correct it", key=key)
         parsed = runner.read_inputs(job, parsed, inputs)
         plan = job.analysis.prepare(parsed, inputs.values)
-        manifest, files = runner.computed(job, parsed, inputs, plan)
-    manifest = provenance.with_inputs(manifest, parsed, inputs)
-    return Results(Artifact(Path(IN_MEMORY), manifest, files, [FILE, *files]))
+        manifest, tables = runner.computed(job, parsed, inputs, plan)
+    manifest, files = provenance.with_inputs(manifest, parsed, inputs), tables | inputs.kept
+    artifact = Artifact(Path("unsaved"), manifest, files, [FILE, *files])
+    return warn_caller(Results(artifact, inputs.origins(), started, job.source.file))
 
 
-def _without_objects(value: Any, key: str, held: dict[str, pl.DataFrame | Results]) -> Any:
-    """The spec as plain data. Its frames and results go into `held`, by dotted key."""
-    if isinstance(value, pl.DataFrame | Results):
-        held[key] = value
-        return IN_MEMORY
-    if isinstance(value, Mapping):
-        inner = f"{key}." if key else ""
-        return {
-            name: _without_objects(each, f"{inner}{name}", held) for name, each in value.items()
-        }
-    if isinstance(value, list | tuple | range | np.ndarray):
-        return [_without_objects(each, f"{key}.{n}", held) for n, each in enumerate(value, start=1)]
-    if isinstance(value, np.generic):
-        return value.item()
-    return str(value) if isinstance(value, Path) else value
+def open(path: StrPath) -> Results:
+    """An artifact that a command or `Results.save` wrote, read whole and checked."""
+    return warn_caller(Results.read(path))
 
 
-@dataclass
-class _HeldInputs(LoadedInputs):
-    held: Mapping[str, pl.DataFrame | Results] = field(default_factory=dict)
-    code: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+def compare(reference: Results | StrPath, other: Results | StrPath) -> Comparison:
+    """What differs between two results or artifacts, and the other's score less the reference's."""
 
-    def load_code(self, option: str, name: str) -> Code:
-        return Code(self.code[option], None, [name])
+    def named(given: Results | StrPath, role: str) -> Artifact:
+        results = given if isinstance(given, Results) else Results.read(given)
+        return results.artifact if results.path else replace(results.artifact, path=Path(role))
 
-    def read_one(self, key: str, item: Input, reading: Reading) -> None:
-        given = self.held.get(key)
-        if given is None:
-            super().read_one(key, item, reading)
-        elif isinstance(item, ArtifactInput) and isinstance(given, Results):
-            self.add_parent(key, item.kind, given.artifact, IN_MEMORY)
-        elif isinstance(item, TableInput) and isinstance(given, pl.DataFrame):
-            # By way of Parquet, so that a frame meets the very checks that a file does.
-            content = to_parquet(given)
-            self.add_table(key, read_file(key, lambda: content, item.schema, reading), IN_MEMORY)
-        else:
-            wanted = "a result" if isinstance(item, ArtifactInput) else "a table"
-            raise Refusal(f"this must be {wanted}", "give that, or its path", key=key)
+    return comparison.compare(named(reference, "reference"), named(other, "other"))
