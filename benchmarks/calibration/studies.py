@@ -1,6 +1,7 @@
 """What a simulated study is: a design, run many times, and the rating of its flags and measures."""
 
 import time
+import warnings
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,9 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from heldout.cli.notebook import screen
+from heldout.cli.notebook import HeldoutWarning, screen
 from heldout.engine.numerics.intervals import mean_interval
 from heldout.schemas.refusal import Refusal
+
+warnings.simplefilter("ignore", HeldoutWarning)  # the studies read them from each result
 
 
 @dataclass

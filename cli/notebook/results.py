@@ -6,8 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import replace
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -162,5 +161,6 @@ def _place(key: str, origin: Path | Results) -> Path:
 def _with_paths(manifest: Manifest, paths: Mapping[str, str]) -> Manifest:
     spec, inputs = manifest.spec, dict(manifest.inputs)
     for key, path in paths.items():
-        spec, inputs[key] = with_value(spec, key, path), replace(inputs[key], path=path)
-    return replace(manifest, spec=spec, inputs=inputs)
+        spec = with_value(spec, key, path)
+        inputs[key] = inputs[key].model_copy(update={"path": path})
+    return manifest.model_copy(update={"spec": spec, "inputs": inputs})

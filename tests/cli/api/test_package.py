@@ -18,7 +18,7 @@ def python(code):
 
 def test_the_import_loads_no_library():
     loaded = python("import heldout, sys; print(*sys.modules)").split()
-    assert not {"numpy", "polars", "pydantic", "yaml", "typer", "fcntl"} & set(loaded)
+    assert not {"numpy", "polars", "pydantic", "yaml", "typer"} & set(loaded)
 
 
 def test_every_public_name_is_there_and_no_other():

@@ -17,8 +17,8 @@ def manifest(folder):
 
 
 def assert_sound(folder):
-    assert "reproduced" in run("verify", "--recompute", folder).ok().stdout
-    assert not json.loads(run("lineage", "--json", folder).ok().stdout)["stale"]
+    assert "reproduced" in run("verify", "--recompute", folder).ok().stdout.decode()
+    assert not json.loads(run("lineage", "--json", folder).ok().stdout.decode())["stale"]
 
 
 def test_it_is_what_the_command_writes_and_then_skips(out, rules):

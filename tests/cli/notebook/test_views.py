@@ -14,7 +14,7 @@ import heldout
 
 
 def test_the_repr_is_the_terminals_summary(out):
-    summary = run("show", out).ok().stdout.partition("Tables (")[0]
+    summary = run("show", out).ok().stdout.decode().partition("Tables (")[0]
     assert repr(heldout.open(out)).partition("Tables: ")[0].split() == summary.split() != []
 
 
@@ -37,17 +37,14 @@ def test_figures_leave_matplotlib_as_it_was(spec):
 
 
 def test_a_figure_says_when_it_is_cut(monkeypatch):
-    result = heldout.screen(ROOT / "cli/analyses/screen/example/spec.yaml")
+    result = heldout.kernels(ROOT / "cli/analyses/kernels/example/spec.yaml")
     monkeypatch.setattr("heldout.cli.report.figures.MOST_PANELS", 1)
     assert any("Cut to the first 1" in each.get_supxlabel() for each in result.figures().values())
 
 
-def test_a_warning_points_at_the_caller(spec):
-    visits = pl.read_csv("visits.csv")
-    group = visits[spec["group"]].cast(str)
-    visits = visits.with_columns(("Site" + group).scatter(0, f"site{group[0]}").alias(group.name))
-    with pytest.warns(heldout.HeldoutWarning) as caught:
-        result = heldout.rules(spec | {"visits": visits, "folds": 2})
+def test_a_warning_points_at_the_caller():
+    with pytest.warns(heldout.HeldoutWarning, match='unavailable_outcomes') as caught:
+        result = heldout.screen(ROOT / 'cli/analyses/screen/example/spec.yaml')
     assert [str(w.message) for w in caught] == [f"{w.message} [{w.code}]" for w in result.warnings]
     assert {each.filename for each in caught} == {__file__}
 
@@ -59,7 +56,7 @@ def test_compare_gives_the_commands_verdict(out, spec):
 
     found = heldout.compare(heldout.open("out"), other)
 
-    (told,) = json.loads(run("compare", "out", "second", "--json").ok().stdout)["others"]
+    (told,) = json.loads(run("compare", "out", "second", "--json").ok().stdout.decode())["others"]
     assert found.verdict.status == "direct"
     assert asdict(found.verdict).items() <= told.items()
-    assert repr(found).split() == run("compare", "out", "second").ok().stdout.split()
+    assert repr(found).split() == run("compare", "out", "second").ok().stdout.decode().split()
