@@ -43,8 +43,8 @@ def test_a_figure_says_when_it_is_cut(monkeypatch):
 
 
 def test_a_warning_points_at_the_caller():
-    with pytest.warns(heldout.HeldoutWarning, match='unavailable_outcomes') as caught:
-        result = heldout.screen(ROOT / 'cli/analyses/screen/example/spec.yaml')
+    with pytest.warns(heldout.HeldoutWarning, match="unavailable_outcomes") as caught:
+        result = heldout.screen(ROOT / "cli/analyses/screen/example/spec.yaml")
     assert [str(w.message) for w in caught] == [f"{w.message} [{w.code}]" for w in result.warnings]
     assert {each.filename for each in caught} == {__file__}
 

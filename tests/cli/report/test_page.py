@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from support import CASES, ROOT, read_artifact, run, write_job
 
-import heldout.cli.analyses.screen.summary
+import heldout.cli.analyses.screen
 from heldout.cli import registry
 
 from .pages import KEPT, TRAP, Page, analysed, example, report
@@ -69,8 +69,8 @@ def test_every_kept_format_gets_its_own_methods_paragraph(tmp_path):
 
 
 def test_an_analysis_without_a_reporter_gets_its_summary_and_tables(tmp_path, monkeypatch):
-    plain = replace(heldout.cli.analyses.screen.summary.SCREEN, report=None)
-    monkeypatch.setattr(heldout.cli.analyses.screen.summary, "SCREEN", plain)
+    plain = replace(heldout.cli.analyses.screen.SCREEN, report=None)
+    monkeypatch.setattr(heldout.cli.analyses.screen, "SCREEN", plain)
     page = report(tmp_path, KEPT / "screen-1")
     assert page.figures == []
     assert "planned trials have an outcome" in page.prose
