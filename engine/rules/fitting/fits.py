@@ -122,20 +122,15 @@ class Fitter:
             movable = free[:, pattern, index]
             x = inside.take(pattern, axis=1).astype(np.float64)
             parts.append(solve(self.model, x, start, movable, train))
-        return Solution(
-            coef=np.hstack([part.coef for part in parts]),
-            intercept=np.hstack([part.intercept for part in parts]),
-            deviance=np.hstack([part.deviance for part in parts]),
-            reason=np.hstack([part.reason for part in parts]),
-        )
+        return _joined(parts, axis=-1)
 
 
 def fit_patterns(fitter: Fitter, bits: Bits, workers: Workers) -> Fits:
     chunks = [bits[some] for some in batches(len(bits), fitter.chunk_size())]
     parts = list(workers.map("Fitting patterns", Fitter.fit, fitter, chunks, prefer_forks=True))
-    return Fits(
-        deviance=np.concatenate([part.deviance for part in parts]),
-        coef=np.concatenate([part.coef for part in parts]),
-        reason=np.concatenate([part.reason for part in parts]),
-        separated=np.concatenate([part.separated for part in parts]),
-    )
+    return _joined(parts, axis=0)
+
+
+def _joined[T: (Fits, Solution)](parts: list[T], axis: int) -> T:
+    fields = zip(*(vars(part).values() for part in parts))
+    return type(parts[0])(*(np.concatenate(arrays, axis) for arrays in fields))
