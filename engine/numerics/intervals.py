@@ -33,6 +33,13 @@ def mean_and_se(values: Floats) -> tuple[float, float]:
     return float(mean), float(se)
 
 
+def total_se(differences: Floats) -> Floats:
+    """The standard error of each row's sum over groups; 0 for one group, which shows no spread."""
+    groups = differences.shape[1]
+    se: Floats = np.sqrt(groups) * differences.std(axis=1, ddof=min(1, groups - 1))
+    return se
+
+
 def mean_interval(values: Floats, level: float = 0.95) -> MeanInterval:
     mean, se = mean_and_se(values)
     count = int(np.count_nonzero(~np.isnan(values)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.intervals import total_se
 from heldout.engine.rules.data.grid import Grid
 
 TIE = 1e-6
@@ -59,13 +60,6 @@ class Selector:
             fewest = departures.min(where=eligible, initial=departures.max())
             chosen[start] = _lowest(score, eligible & (departures == fewest))
         return chosen
-
-
-def total_se(differences: Floats) -> Floats:
-    """The standard error of each row's sum over groups; 0 for one group, which shows no spread."""
-    groups = differences.shape[1]
-    se: Floats = np.sqrt(groups) * differences.std(axis=1, ddof=min(1, groups - 1))
-    return se
 
 
 def _lowest(score: Floats, eligible: Flags) -> int | None:

@@ -13,6 +13,7 @@ from heldout.cli.report.dot_plot import ROWS_A_PANEL, ZERO, DotPlot, Row
 from heldout.cli.report.style import BLUE, GREY, INK, RED, WIDTH
 from heldout.cli.report.text import name_ticks
 from heldout.cli.store.artifact import Artifact
+from heldout.engine.numerics.intervals import total_se
 from heldout.schemas.refusal import counted, listed
 from heldout.schemas.rules.spec import START_PREFIX
 from heldout.schemas.table import folded
@@ -112,7 +113,7 @@ def null_standing(artifact: Artifact, rules: pl.DataFrame) -> tuple[float, float
     """The null's `ddev_best` and `se_diff`, which no table holds."""
     (best,) = _deviances(artifact, rules.filter(rule=artifact.summary["best"]))
     behind = artifact.table("folds")["dev_null"].to_numpy() - best["deviance"].to_numpy()
-    return float(behind.sum()), float(np.sqrt(len(behind)) * behind.std(ddof=1))
+    return float(behind.sum()), float(total_se(behind[None])[0])
 
 
 def _leaders(artifact: Artifact, rules: pl.DataFrame) -> Plot:
