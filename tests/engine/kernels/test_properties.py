@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
@@ -16,7 +16,6 @@ SEEDS = st.integers(0, 10**6)
 EXACT = model(kernels=CUE, alphas=[0])
 MOVING = model("moving", extends="base", covariates=["speed"])
 TONE = {"tone": {"window": [-0.2, 0.3]}}
-few = settings(max_examples=4)
 
 
 def assert_same(one, other, names=None, **options):
@@ -30,7 +29,6 @@ def assert_recovered(result, curve):
     assert result["alternatives"]["rmse"][0] < 1e-9
 
 
-@few
 @given(SEEDS)
 def test_a_noise_free_kernel_is_recovered_at_alpha_0(seed):
     assert_recovered(kernels(spec_of(EXACT), *plain(seed, noise=0)), [1, 3, 2, 1, 0.5])
@@ -85,7 +83,6 @@ def test_as_many_raised_cosines_as_lags_equal_fir():
     assert_same(fir, bumps, ["kernels", "coefficients", "group_scores"], rel_tol=1e-9)
 
 
-@few
 @given(SEEDS)
 def test_a_folds_responses_change_neither_its_nested_alpha_nor_its_predictions(seed):
     samples, events = plain(seed, noise=4)
@@ -114,7 +111,6 @@ def test_with_one_alpha_nested_equals_same_folds():
     assert_same(nested, same, ["summary", "group_scores", "kernels"], check_exact=True)
 
 
-@few
 @given(st.sets(st.integers(1, 98), min_size=1, max_size=25))
 def test_deleting_inner_rows_equals_blanking_them(slots):
     samples, events = plain()
@@ -193,7 +189,6 @@ def test_an_id_follows_the_name_model_and_validation_alone():
     assert [len(each) for each in distinct] == [16] * 6
 
 
-@few
 @given(SEEDS)
 def test_a_common_mask_leaves_no_comparison_descriptive(seed):
     spec, samples, events = hard(seed)
@@ -205,7 +200,6 @@ def test_a_common_mask_leaves_no_comparison_descriptive(seed):
     assert "descriptive_only" not in result["comparisons"].filter(lane="common")["status"]
 
 
-@few
 @given(SEEDS)
 def test_row_order_changes_no_table(seed):
     spec, samples, events = hard(seed)
@@ -215,7 +209,6 @@ def test_row_order_changes_no_table(seed):
     assert one.manifest["evidence"] == other.manifest["evidence"]
 
 
-@few
 @given(SEEDS)
 def test_the_manifests_spec_parses_to_itself(seed):
     spec, samples, events = hard(seed)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
@@ -23,7 +23,6 @@ studies = st.builds(
     beta=st.sampled_from([0.3, -0.1]),
     epsilon=st.sampled_from([0.08, 0.0]),
 )
-few = settings(max_examples=3)
 every_method = pytest.mark.parametrize(("estimator", "control"), METHODS)
 TABLES = ("cross", "hub_observations", "spoke_observations")
 # Two fits that each stop at a gradient of 1e-6.
@@ -44,7 +43,6 @@ def reversed_rows(rows):
 
 
 @every_method
-@few
 @given(studies)
 def test_the_order_of_rows_and_columns_changes_no_estimate_or_fingerprint(
     estimator, control, study
@@ -62,7 +60,6 @@ def test_the_order_of_rows_and_columns_changes_no_estimate_or_fingerprint(
 
 
 @every_method
-@few
 @given(studies)
 def test_renaming_items_or_adding_constants_changes_no_estimate(estimator, control, study):
     # Both sets get the same local ids, in the opposite order.
@@ -81,7 +78,6 @@ def test_renaming_items_or_adding_constants_changes_no_estimate(estimator, contr
 
 
 @every_method
-@few
 @given(studies)
 def test_swapping_hub_and_spoke_negates_the_offset(estimator, control, study):
     spec, _ = study.job(estimator)
@@ -96,7 +92,6 @@ def test_swapping_hub_and_spoke_negates_the_offset(estimator, control, study):
 
 
 @every_method
-@few
 @given(studies)
 def test_showing_every_pair_the_other_way_round_changes_nothing(estimator, control, study):
     turned = study.having(**{name: reversed_rows(study[name]) for name in TABLES})
@@ -150,7 +145,6 @@ def test_prepare_then_fit_equals_fit_alone(estimator, control, tmp_path):
 
 
 @pytest.mark.parametrize("control", [{}, LAPLACE])
-@few
 @given(studies)
 def test_without_cross_rows_e2_returns_its_draws_means_and_covariance(control, study):
     fit = study.having(cross=study["cross"].clear()).fit(E2, control)
@@ -160,7 +154,6 @@ def test_without_cross_rows_e2_returns_its_draws_means_and_covariance(control, s
     assert_allclose(covariance_of(fit)[:hub, :hub], np.cov(draws.T), atol=1e-10)
 
 
-@few
 @given(studies)
 def test_without_cross_rows_e3_returns_each_sets_own_scale(study):
     judge = {"model_variant": "btl", "beta": 0, "epsilon": 0}
@@ -173,7 +166,6 @@ def test_without_cross_rows_e3_returns_each_sets_own_scale(study):
         assert_allclose(fit.summary[f"{role}_shape_sd"], scale.summary["shape_sd"], **CLOSE)
 
 
-@few
 @given(studies)
 def test_e2_on_identical_draws_has_the_mode_of_e1(study):
     points = {role: study[f"{role}_points"] for role in ROLES}
@@ -187,7 +179,6 @@ def test_e2_on_identical_draws_has_the_mode_of_e1(study):
 
 
 @pytest.mark.parametrize(("estimator", "given_spread"), [(E2, {}), (E3, {}), (E3, {"shape_sd": 2})])
-@few
 @given(studies)
 def test_both_normal_engines_find_the_same_mode(estimator, given_spread, study):
     default, laplace = (study.fit(estimator, c | given_spread).summary for c in ({}, LAPLACE))

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
@@ -23,7 +23,6 @@ from .surveys import (
     survey,
 )
 
-few = settings(max_examples=4)
 seeds = st.integers(0, 10_000)
 GRID = cuts(1, 1.8, 2, 2.2, 3, departures=[0, 1, 2, 2, 1])
 VISITS = survey()
@@ -41,7 +40,6 @@ def assert_same_scores(run, other):
     assert run.summary["dev_null"] == pytest.approx(other.summary["dev_null"], abs=1e-6)
 
 
-@few
 @given(seeds)
 def test_shuffling_visits_changes_no_score_fold_or_evidence(seed):
     run, shuffled = (
@@ -53,7 +51,6 @@ def test_shuffling_visits_changes_no_score_fold_or_evidence(seed):
     assert run.manifest["evidence"] == shuffled.manifest["evidence"]
 
 
-@few
 @given(st.booleans(), st.sampled_from(["a", "g05x", "z"]))
 def test_a_group_with_one_outcome_changes_no_score_or_evidence(outcome, name):
     # Its level would be the reference, were it modelled.
@@ -63,7 +60,6 @@ def test_a_group_with_one_outcome_changes_no_score_or_evidence(outcome, name):
     assert run.manifest["evidence"] == more.manifest["evidence"]
 
 
-@few
 @given(st.permutations(["007", "7", "é", "Z", "a b", *"cdefghi"]))
 def test_with_the_folds_given_renaming_groups_changes_no_score(names):
     names = dict(zip(FOLDS["group"], names))
@@ -78,7 +74,6 @@ def test_shifting_or_scaling_a_covariate_changes_no_score(shift, scale):
     assert_same_scores(score(visits, GRID, folds=FOLDS), plain())
 
 
-@few
 @given(seeds)
 def test_negating_a_rule_changes_no_score_even_if_it_is_separated(seed):
     visits = survey(seed)
@@ -86,7 +81,6 @@ def test_negating_a_rule_changes_no_score_even_if_it_is_separated(seed):
     assert_same_scores(score(visits, grid), score(visits, grid, rule_in="NOT (width >= cut)"))
 
 
-@few
 @given(st.lists(st.floats(0, 4), max_size=30), st.integers(0, len(GRID) - 1))
 def test_a_rule_scores_the_same_among_any_others(others, rule):
     run = score(VISITS, cuts(*others, GRID["cut"][rule]), folds=FOLDS)
@@ -94,14 +88,12 @@ def test_a_rule_scores_the_same_among_any_others(others, rule):
     assert run.manifest["evidence"] == plain().manifest["evidence"]
 
 
-@few
 @given(seeds)
 def test_without_a_prior_fe_equals_dense(seed):
     visits = survey(seed)
     assert_same_scores(score(visits, GRID, prior_sd=INF), score(visits, GRID, fit="dense"))
 
 
-@few
 @given(seeds, st.integers(1, 3))
 def test_responses_in_a_fold_reach_neither_its_coefficients_nor_its_nested_choice(seed, fold):
     held = pl.col("wsg").is_in(FOLDS.filter(fold=fold)["group"].to_list())
@@ -115,7 +107,6 @@ def test_responses_in_a_fold_reach_neither_its_coefficients_nor_its_nested_choic
     assert one.manifest["evidence"] != other.manifest["evidence"]
 
 
-@settings(max_examples=8)
 @given(seeds, st.integers(2, 6), st.integers(0, 9))
 def test_dealt_folds_are_balanced_by_detections_and_can_be_fed_back(seed, k, spare):
     groups = k + spare
@@ -141,7 +132,6 @@ def test_a_folds_table_may_hold_rows_for_other_groups():
     assert_same_scores(score(visits, GRID, folds=pl.concat([others, FOLDS])), plain())
 
 
-@few
 @given(seeds)
 def test_the_best_is_in_the_region_and_bootstrap_shares_tally(seed):
     run = score(survey(seed, effect=0.7), GRID, extra=True, n_boot=25, seed_boot=seed)
@@ -153,7 +143,6 @@ def test_the_best_is_in_the_region_and_bootstrap_shares_tally(seed):
     assert (rules["boot_rec_share"] <= rules["boot_region_share"]).all()
 
 
-@few
 @given(seeds, st.sampled_from([3, FOLDS]))
 def test_a_seeds_row_equals_a_plain_run_with_that_seed(seed, folds):
     visits = survey(seed, effect=0.5)
@@ -166,7 +155,6 @@ def test_a_seeds_row_equals_a_plain_run_with_that_seed(seed, folds):
         assert row == {key: run.summary[key] for key in row}
 
 
-@few
 @given(seeds)
 def test_with_enough_data_the_generating_rule_is_best(seed):
     run = score(survey(seed, size=500), cuts(1, 1.7, TRUE_CUT, 2.3, 3))

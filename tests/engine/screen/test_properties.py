@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from scipy import stats
@@ -26,8 +26,6 @@ from .studies import (
     study,
 )
 
-few = settings(max_examples=8)
-
 
 def assert_same(one, other, **options):
     assert one.manifest["evidence"] == other.manifest["evidence"]
@@ -35,7 +33,6 @@ def assert_same(one, other, **options):
         assert_frame_equal(table, other[name], check_exact=True, **options)
 
 
-@few
 @given(STUDIES, st.integers(1, 5))
 def test_shuffling_and_resharding_results_changes_no_table(rows, count):
     roster, results = rows
@@ -48,14 +45,12 @@ def test_shuffling_and_resharding_results_changes_no_table(rows, count):
     assert_same(screen(*rows, contrasts=PAIR), sharded)
 
 
-@few
 @given(STUDIES)
 def test_shuffling_the_roster_changes_only_row_order(rows):
     other = screen(shuffled(rows[0]), rows[1], contrasts=PAIR)
     assert_same(screen(*rows, contrasts=PAIR), other, check_row_order=False)
 
 
-@few
 @given(STUDIES)
 def test_csv_and_parquet_twins_are_the_same_run(rows):
     text = analyse("screen", SPEC, **{n: table.write_csv() for n, table in frames(*rows).items()})
@@ -64,7 +59,6 @@ def test_csv_and_parquet_twins_are_the_same_run(rows):
     assert text.manifest["run"] == binary.manifest["run"]
 
 
-@few
 @given(STUDIES)
 def test_an_omitted_row_is_a_missing_flag_but_for_reported(rows):
     known = {row[:3]: row[3] for row in rows[1] if row[3] is not None}
@@ -95,7 +89,6 @@ def test_all_trial_bounds_are_the_extremes_over_all_fillings(flags):
     assert (got["by_family"]["complete_screens"] <= got["by_family"]["available"]).all()
 
 
-@few
 @given(STUDIES)
 def test_a_family_of_one_equals_its_target(rows):
     kept = {row[0]: row[2] for row in rows[0]}
@@ -105,7 +98,6 @@ def test_a_family_of_one_equals_its_target(rows):
     assert_frame_equal(families[:, "planned":], got["by_target"][:, "planned":])
 
 
-@few
 @given(STUDIES)
 def test_cloning_a_target_leaves_the_family_rates_alone(rows):
     target = rows[0][0][2]
@@ -113,7 +105,6 @@ def test_cloning_a_target_leaves_the_family_rates_alone(rows):
     assert_frame_equal(*(screen(*r)["by_family"].drop("targets") for r in (rows, cloned)))
 
 
-@few
 @given(st.integers(1, 500), st.floats(0.01, 0.9999))
 def test_limits_without_any_flag_have_closed_forms(n, level):
     roster = grid("ab", map(str, range(n)), "x")
@@ -125,7 +116,6 @@ def test_limits_without_any_flag_have_closed_forms(n, level):
     assert limits == pytest.approx((-limit, limit), rel=0, abs=1e-11)
 
 
-@few
 @given(STUDIES)
 def test_swapping_condition_and_baseline_mirrors_a_contrast(rows):
     both = screen(*rows, contrasts=[*PAIR, {"condition": "b", "baseline": "a"}])["contrasts"]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -20,7 +20,6 @@ from .surveys import (
     variables,
 )
 
-few = settings(max_examples=2)
 SEEDS = st.integers(0, 1000)
 AUTO = {"kind": "gwr", "kernel": "gaussian"}
 every_learner = pytest.mark.parametrize("learner", [LINEAR, GWR, AUTO, FOREST], ids=str)
@@ -41,7 +40,6 @@ def scrambled(points, where, *names):
 
 
 @every_learner
-@few
 @given(SEEDS, st.sampled_from([{"select_on": "split"}, {"method": "random_kfold"}]))
 def test_shuffling_rows_changes_only_row(learner, seed, spec):
     points = revisited(seed).with_row_index("site")
@@ -83,7 +81,6 @@ def test_shifts_and_scales_change_no_result(learner, change):
 
 
 @every_learner
-@few
 @given(SEEDS, st.sampled_from(["block_kfold", "random_kfold"]))
 def test_feeding_the_folds_back_gives_the_same_history(learner, seed, method):
     spec = {"learner": learner, "buffer": 50}
@@ -95,7 +92,6 @@ def test_feeding_the_folds_back_gives_the_same_history(learner, seed, method):
 
 
 @every_learner
-@few
 @given(SEEDS)
 def test_the_estimation_half_and_the_buffer_change_only_the_holdout(learner, seed):
     spec = {"learner": learner, "select_on": "split", "buffer": 301, "k": 2}
@@ -109,7 +105,6 @@ def test_the_estimation_half_and_the_buffer_change_only_the_holdout(learner, see
 
 
 @every_learner
-@few
 @given(SEEDS, st.integers(1, 3), st.sampled_from(["block_kfold", "random_kfold"]))
 def test_an_outer_folds_responses_touch_neither_its_selection_nor_its_predictions(
     learner, seed, fold, method
