@@ -10,8 +10,15 @@ class Command:
     help: str
     # Options that name Python code, with their help. A spec is data, and never does.
     code_options: dict[str, str] = field(default_factory=dict)
-    version: int = 1  # of its artifacts' format
+    # For each earlier format, from 1: the spec keys that the next one added or gave a new default,
+    # with the values that mean what it did.
+    earlier_formats: tuple[dict[str, object], ...] = ()
     example: str = "spec.yaml -o runs/first"  # its arguments, in a folder from `heldout init`
+
+    @property
+    def version(self) -> int:
+        """Of the artifacts that it writes."""
+        return len(self.earlier_formats) + 1
 
     @property
     def schema(self) -> str:

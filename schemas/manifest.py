@@ -55,6 +55,10 @@ class Manifest(Record):
         return self.schema_name.removeprefix("heldout.").partition("/")[0]
 
     @property
+    def version(self) -> int:
+        return int(self.schema_name.partition("/")[2])
+
+    @property
     def files(self) -> dict[str, str]:
         """The hash of every file that belongs in the artifact beside the manifest."""
         kept = {record.path: record.sha256 for record in self.inputs.values() if record.kept}

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import polars as pl
+
 from heldout.cli.audit.input_status import recorded_source
 from heldout.cli.reading.inputs import LoadedInputs
 from heldout.cli.run import provenance
@@ -29,15 +31,22 @@ def not_reproduced(
         result = analysis.compute(
             analysis.prepare(spec.settled(inputs.values), inputs.values), workers
         )
-    kind = artifact.manifest.kind
-    again = {name: stamped(table, kind, name) for name, table in result.tables.items()}
+    manifest, tables = artifact.manifest, result.tables
+    if manifest.version < artifact.command.version:
+        # What later formats added is no difference.
+        tables = {
+            name: pl.DataFrame([c for c in table if c.name in manifest.tables[name].columns])
+            for name, table in tables.items()
+            if name in manifest.tables
+        }
+    again = {name: stamped(table, manifest.kind, name) for name, table in tables.items()}
     faults = [
         f"table {change.name} {WORDS[change.change]} when recomputed"
         + (f" ({change.detail})" if change.detail else "")
         for change in table_changes(artifact.tables_bytes(), again)
     ]
-    if result.evidence != artifact.manifest.evidence:
+    if result.evidence != manifest.evidence:
         faults.append("the evidence differs when recomputed")
-    if faults and artifact.manifest.environment.get("source") != provenance.source_digest():
+    if faults and manifest.environment.get("source") != provenance.source_digest():
         faults.append("it was computed by another build of heldout")
     return faults

@@ -16,6 +16,7 @@ from heldout.cli.store.files import check_reachable, unreadable
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import FILE, SCHEMA, Manifest, TableRecord
 from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.spec import with_value
 
 RECOMPUTE = "run the command that made it again, or restore it from a copy"
 
@@ -177,7 +178,16 @@ def _manifest(folder: Path, name: str) -> Manifest:
         stored = json.loads((folder / FILE).read_bytes())
         if not claim or not isinstance(stored, dict):
             raise ValueError("it is not a heldout manifest")
-        return Manifest.from_json(stored)
+        return _with_todays_keys(Manifest.from_json(stored))
     except (ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         raise Damaged(f"{FILE} is changed or damaged: {cause}", RECOMPUTE, where=name) from None
+
+
+def _with_todays_keys(manifest: Manifest) -> Manifest:
+    """So that the spec of an earlier format still says what was computed."""
+    spec = manifest.spec
+    for implied in registry.COMMANDS[manifest.kind].earlier_formats[manifest.version - 1 :]:
+        for key, value in implied.items():
+            spec = with_value(spec, key, value)
+    return manifest.model_copy(update={"spec": spec})

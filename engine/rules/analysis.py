@@ -71,7 +71,7 @@ def compute(plan: Plan, workers: Workers) -> Result:
         )
         tables["seeds"] = stability.more_seeds(spec.seeds_more, training, fits, selector, choice)
         tables["boot_recs"] = resampled.recommendations
-    warnings = notices(scored, has_prior=math.isfinite(spec.prior_sd))
+    warnings = patterns.notices + notices(scored, has_prior=math.isfinite(spec.prior_sd))
     return Result(tables, plan.evidence, warnings)
 
 

@@ -141,9 +141,10 @@ class RulesSpec(Spec):
         return self
 
     def inputs(self) -> dict[str, Input]:
-        from heldout.schemas.rules import predicate
+        from heldout.schemas.expression import parse
 
-        read = predicate.column_names(predicate.parse(self.rule_in))
+        predicate = parse(self.rule_in, "rule_in")
+        read = predicate.columns
         if folded(self.response) in map(folded, read):
             raise predicate.refusal(
                 f"reads the response, {self.response}",

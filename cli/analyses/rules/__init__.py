@@ -14,6 +14,7 @@ RULES = Analysis(
     warnings=(
         *("not_converged", "separated", "unseen_levels", "terms_dropped", "few_groups"),
         *("no_recommendation", "no_better_than_null"),
+        *("unmatched_value", "missing_rule_inputs"),
     ),
     summarise=summarise,
     headline=headline,

@@ -6,19 +6,28 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from heldout.schemas.refusal import Refusal, check_limit, nearest, quoted
+from heldout.schemas.refusal import Refusal, check_limit, listed, nearest, quoted
 from heldout.schemas.rules.spec import START_PREFIX, Axes, Block, Setting
 from heldout.schemas.table import folded
 
 MOST_RULES = 1_000_000
 
 
-def from_axes(grid: Axes) -> pl.DataFrame:
+def from_axes(grid: Axes, read: list[str]) -> pl.DataFrame:
+    """`read` names the columns that the predicate reads."""
     sizes = [sum(math.prod(map(len, b.values())) for b in axis) for axis in grid.axes.values()]
     rules = math.prod(sizes)
     check_limit(rules, MOST_RULES, "rules", "use fewer values", key="grid.axes")
     _check_columns(grid)
     options = [_options(name, blocks) for name, blocks in grid.axes.items()]
+    for (name, blocks), size in zip(grid.axes.items(), sizes):
+        if size > 1 and set(map(folded, blocks[0])).isdisjoint(map(folded, read)):
+            raise Refusal(
+                f"has {size:,} options, but rule_in never reads {listed(blocks[0])}, "
+                "so they are all one rule",
+                "use that column in rule_in, or remove the axis",
+                key=f"grid.axes.{name}",
+            )
     # Each rule's option on each axis, the last axis varying fastest.
     chosen = [
         np.arange(rules) // math.prod(sizes[axis + 1 :]) % size for axis, size in enumerate(sizes)

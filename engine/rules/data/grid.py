@@ -8,6 +8,7 @@ import polars as pl
 from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.engine.rules.data.axes import MOST_RULES, from_axes
 from heldout.schemas.cells import stray_words
+from heldout.schemas.expression import parse
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import SHOWN, Refusal, check_limit, nearest, quoted
 from heldout.schemas.rules.spec import START_PREFIX, Axes, RulesSpec
@@ -39,7 +40,8 @@ class Grid:
 
 
 def build_grid(spec: RulesSpec, inputs: Inputs) -> Grid:
-    table = from_axes(spec.grid) if isinstance(spec.grid, Axes) else inputs.tables["grid"]
+    read = parse(spec.rule_in, "rule_in").columns
+    table = from_axes(spec.grid, read) if isinstance(spec.grid, Axes) else inputs.tables["grid"]
     if table.is_empty():
         raise Refusal("the grid is empty", "give it a row for each rule", table="grid")
     check_limit(table.height, MOST_RULES, "rules", "use a coarser grid", table="grid")

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from heldout.engine.numerics.arrays import Flags, Ints
+from heldout.engine.numerics.expressions.translator import Translator, alias
 from heldout.engine.numerics.slices import batches
-from heldout.engine.rules.predicate import Term, Translator, column_term
-from heldout.schemas.refusal import nearest
-from heldout.schemas.rules.predicate import column_names, parse, refusal
+from heldout.schemas.expression import Expression, column_names, parse
+from heldout.schemas.manifest import Notice
+from heldout.schemas.refusal import counted, listed, nearest
+from heldout.schemas.result import Warnings
 from heldout.schemas.table import folded
 
 type Bits = NDArray[np.uint8]  # (rules or patterns, visits / 8)
@@ -23,6 +25,7 @@ CROSSED_ROWS = 1 << 17
 class Patterns:
     of_rule: Ints  # numbered from 0, by first appearance
     bits: Bits
+    notices: list[Notice]
 
 
 def unpacked(bits: Bits, visits: int) -> Flags:
@@ -33,35 +36,34 @@ def unpacked(bits: Bits, visits: int) -> Flags:
 def find_patterns(
     rule_in: str, visits: pl.DataFrame, header: list[str], modelled: Ints, grid: pl.DataFrame
 ) -> Patterns:
-    tree = parse(rule_in)
-    terms: dict[str, Term] = {}
+    predicate = parse(rule_in, "rule_in")
+    columns = {name: _home(name, predicate, visits, header, grid) for name in predicate.columns}
     sides: dict[str, dict[str, pl.Series]] = {"visits": {}, "grid": {}}
-    for name in column_names(tree):
-        table, values = _home(name, visits, header, grid)
-        # Polars would read some column names as patterns.
-        alias = _alias(name)
-        terms[folded(name)] = column_term(values, alias, table)
-        sides[table][alias] = values
+    for name, (table, values) in columns.items():
+        sides[table][alias(name)] = values
     visit_side = pl.DataFrame({"row": np.arange(visits.height)} | sides["visits"])[modelled]
     grid_side = pl.DataFrame({"rule": np.arange(grid.height)} | sides["grid"])
+    warnings = Warnings()
+    read = [values.gather(modelled) for values in sides["visits"].values()]
+    _check_missing(read, predicate, warnings)
+
+    translator = Translator(predicate, columns, "visits")
     numbers: dict[bytes, int] = {}
     of_rule = []
     for block in batches(grid.height, 8 * BLOCK_BYTES // len(modelled)):
         try:
-            bits = _Evaluator(Translator(terms), visit_side, grid_side[block]).bits(tree, False)
+            bits = _Evaluator(translator, visit_side, grid_side[block]).bits(predicate.tree, False)
         except RecursionError:
-            raise refusal("is nested too deeply", "simplify it") from None
+            raise predicate.refusal("is nested too deeply", "simplify it") from None
         of_rule += [numbers.setdefault(row.tobytes(), len(numbers)) for row in bits]
     distinct = np.frombuffer(b"".join(numbers), np.uint8).reshape(len(numbers), -1)
-    return Patterns(np.array(of_rule), distinct)
-
-
-def _alias(name: str) -> str:
-    return "c" + folded(name).encode().hex()
+    if translator.unmatched:
+        warnings.add("unmatched_value", listed(translator.unmatched, separator="; "))
+    return Patterns(np.array(of_rule), distinct, warnings.notices())
 
 
 def _home(
-    name: str, visits: pl.DataFrame, header: list[str], grid: pl.DataFrame
+    name: str, predicate: Expression, visits: pl.DataFrame, header: list[str], grid: pl.DataFrame
 ) -> tuple[str, pl.Series]:
     homes = [
         (table, values)
@@ -72,10 +74,26 @@ def _home(
     if not homes:
         hint = nearest(name, [*header, *grid.columns])
         problem = f"column {name} is in neither visits nor grid{hint}"
-        raise refusal(problem, "correct the name; text goes in 'single quotes'")
+        raise predicate.refusal(problem, "correct the name; text goes in 'single quotes'")
     if len(homes) > 1:
-        raise refusal(f"column {name} is in both visits and grid", "rename it in one of them")
+        problem = f"column {name} is in both visits and grid"
+        raise predicate.refusal(problem, "rename it in one of them")
     return homes[0]
+
+
+def _check_missing(read: list[pl.Series], predicate: Expression, warnings: Warnings) -> None:
+    """`read` has the modelled visits' values, for each visit column in the predicate."""
+    for values in read:
+        if not values.count():
+            problem = f"reads column {values.name}, which is missing for every modelled visit"
+            raise predicate.refusal(problem, "fill it in, or take it out of the rule")
+    if partly := [values for values in read if values.has_nulls()]:
+        counts = listed(f"{values.name} for {values.null_count():,}" for values in partly)
+        warnings.add(
+            "missing_rule_inputs",
+            f"of {counted(len(read[0]), 'modelled visit')}, rule_in lacks {counts}; "
+            "a visit whose test is NULL falls outside the rule",
+        )
 
 
 @dataclass(frozen=True)
@@ -102,7 +120,7 @@ class _Evaluator:
     def _leaf(self, node: exp.Expr, negated: bool) -> Bits:
         test = self.translator.test(node)
         test = (~test if negated else test).fill_null(False)
-        read = {_alias(name) for name in column_names(node)}
+        read = {alias(name) for name in column_names(node)}
         visits = self.visits.select("row", *read.intersection(self.visits.columns))
         keys = sorted(read.intersection(self.rules.columns))
         first_alike = pl.col("rule").first().over(keys or pl.lit(0)) - pl.col("rule").first()

@@ -110,8 +110,8 @@ def test_division_by_zero_is_infinite_unless_it_is_of_zero():
     assert run["rules"]["n_in"].item() == (VISITS["x"] > 0).sum()
 
 
-def test_a_wholly_missing_column_is_numeric():
-    visits = survey().with_columns(gap=pl.lit(None, pl.String))
+def test_a_wholly_missing_grid_column_is_numeric():
+    visits = survey()
     grid = cuts(2, reach=pl.Series([None], dtype=pl.String))
-    run = score(visits, grid, rule_in="width >= cut OR gap < 3 OR width < reach + 1")
+    run = score(visits, grid, rule_in="width >= cut OR width < reach + 1")
     assert run["rules"]["n_in"].item() == (visits["width"] >= 2).sum()
