@@ -10,12 +10,10 @@ from heldout.schemas.refusal import Refusal, quoted
 
 MOST_CHARACTERS = 20_000
 COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
-DISTINCTIONS = (exp.NullSafeEQ, exp.NullSafeNEQ)
 ROW_WISE = (
     *(exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Null, exp.Paren),
     *(exp.And, exp.Or, exp.Not, exp.Is, exp.In, exp.Between, exp.Like, exp.ILike),
-    *COMPARISONS,
-    *DISTINCTIONS,
+    *(*COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ),
     *(exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest),
     *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Pow),
     *(exp.Abs, exp.Sign, exp.Sqrt, exp.Exp, exp.Ln, exp.Log, exp.Floor, exp.Ceil, exp.Round),
@@ -91,8 +89,6 @@ def _check_node(node: exp.Expr, expression: Expression) -> None:
     if isinstance(node, exp.Column) and node.table:
         fix = 'put a name with a dot in quotes: "water.temp"'
         raise expression.refusal(f"names {node.sql()}", fix)
-    if isinstance(node, DISTINCTIONS) and isinstance(node.parent, DISTINCTIONS):
-        raise expression.refusal("chains two IS DISTINCT FROM", "put one of them in brackets")
     if isinstance(node, COMPARISONS) and isinstance(outer := node.parent, COMPARISONS):
         sides = (node.left, node.right, outer.right), (outer.left, node.left, node.right)
         low, middle, high = (side.sql() for side in sides[node is outer.right])

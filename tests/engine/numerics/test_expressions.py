@@ -47,7 +47,13 @@ def theirs(text):
 
 def either(*forms):
     """Each form is a template and the strategies of its blanks. No parentheses are added."""
-    return st.one_of(st.builds(template.format, *parts) for template, *parts in forms)
+
+    @st.composite
+    def filled(draw):
+        template, *parts = forms[draw(st.integers(0, len(forms) - 1))]
+        return template.format(*map(draw, parts))
+
+    return filled()
 
 
 def one_of(text):
@@ -107,7 +113,8 @@ def test_a_random_expression_means_what_it_does_in_duckdb(text):
     try:
         expected = theirs(text)
     except duckdb.ParserException as error:
-        if "Chained" in str(error):
+        # A chain of IS DISTINCT FROM is no slip for BETWEEN, so we take it from the left.
+        if "Chained" in str(error) and text.count("DISTINCT") < 2:
             with pytest.raises(Refusal):
                 ours(text)
         return

@@ -164,3 +164,16 @@ def test_a_missing_default_column_is_refused_with_the_key_that_names_it():
 
 def test_a_predicate_column_in_both_tables_is_refused():
     refused(["rule_in", "width", "both"], grid=cuts(1, 2, Width=[1, 2]))
+
+
+def test_a_rule_may_not_read_a_column_that_no_visit_has_filled():
+    visits = VISITS.with_columns(depth=pl.lit(None, pl.Float64))
+    refused(["rule_in", "depth", "missing for every"], visits, rule_in="width >= cut OR depth > 1")
+
+
+def test_an_axis_with_options_must_be_read():
+    axes = {"size": [{"cut": [1, 2]}], "light": [{"shade_max": [0, 1]}]}
+    spec, frames = job(VISITS, GRID)
+    spec["grid"] = {"axes": axes, "default": {"cut": 1, "shade_max": 0}}
+    del frames["grid"]
+    assert_refused("rules", spec, ["grid.axes.light", "never reads shade_max"], **frames)

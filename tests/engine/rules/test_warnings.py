@@ -35,6 +35,14 @@ def test_a_sound_run_warns_of_nothing():
             {"unseen_levels": "40 visits", "terms_dropped": "era=new"},
         ),
         ({"visits": VISITS.with_columns(log_area=1.0)}, {"terms_dropped": "log_area"}),
+        (
+            {"rule_in": "width >= cut AND era <> 'olden'"},
+            {"unmatched_value": '"olden" as era'},
+        ),
+        (
+            {"visits": relabel(VISITS, in_groups(0), width=None)},
+            {"missing_rule_inputs": "width for 40"},
+        ),
         ({"grid": cuts(9)}, {"no_better_than_null": "null"}),
         ({"grid": cuts(2, exc_d=[199])}, {"no_recommendation": "d_floor"}),
     ],
