@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from heldout.cli.audit.comparison import Comparison
+    from heldout.cli.audit.compare_artifacts import Comparison
     from heldout.cli.notebook import analyse, compare, kernels, link, open, rules, screen, select
     from heldout.cli.notebook.results import HeldoutWarning, Results
 else:

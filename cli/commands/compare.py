@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from heldout.cli.audit.comparison import Comparison, compare, headline
+from heldout.cli.audit.compare_artifacts import Comparison, compare, headline
 from heldout.cli.audit.verdict import LEVEL
 from heldout.cli.console import terminal
 from heldout.cli.run.analysis import Headline

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from heldout.cli import registry
 from heldout.cli.audit import comparison
-from heldout.cli.audit.comparison import Comparison
+from heldout.cli.audit.compare_artifacts import Comparison
 from heldout.cli.notebook.inputs import HeldInputs, SpecLike
 from heldout.cli.notebook.results import HeldoutWarning as HeldoutWarning
 from heldout.cli.notebook.results import Results, StrPath, in_python_terms, warn_caller

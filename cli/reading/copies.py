@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from heldout.cli.reading.shard import Shard
+from heldout.cli.reading.formats.shard import Shard
 from heldout.schemas.cells import infer, without_missing
 from heldout.schemas.labels import is_text
 from heldout.schemas.refusal import Refusal

@@ -10,7 +10,7 @@ import polars as pl
 
 from heldout.cli.console.paths import shown
 from heldout.cli.reading.copies import check_no_copies
-from heldout.cli.reading.shard import Shard, ShardReader
+from heldout.cli.reading.formats.shard import Shard, ShardReader
 from heldout.cli.reading.table import Table, joined
 from heldout.cli.store.files import check_reachable, read_bytes
 from heldout.schemas.fingerprint import json_digest

@@ -9,8 +9,8 @@ from pathlib import Path
 from heldout.cli.console.paths import shown
 from heldout.cli.reading.code import Code, import_code
 from heldout.cli.reading.folder import list_shards, read_folder
+from heldout.cli.reading.similar_labels import check_float_spellings, similar_labels
 from heldout.cli.reading.spec import SpecSource
-from heldout.cli.reading.spellings import check_float_spellings, similar_labels
 from heldout.cli.reading.table import Table, read_file
 from heldout.cli.store.artifact import Artifact, holds_manifest
 from heldout.cli.store.files import STDIN, is_pipe, read_bytes, read_stdin

@@ -8,13 +8,13 @@ from math import inf
 
 import polars as pl
 
+from heldout.cli.reading.formats.shard import Shard, ShardReader
 from heldout.cli.reading.origin import Origin
-from heldout.cli.reading.shard import Shard, ShardReader
 from heldout.schemas import cells
 from heldout.schemas.conforming import conformed
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.labels import distinct
-from heldout.schemas.no_data import check_no_codes
+from heldout.schemas.no_data_codes import check_no_codes
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column, TableSchema, folded

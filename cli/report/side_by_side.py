@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from heldout.cli.audit.comparison import Comparison, compare, headline
+from heldout.cli.audit.compare_artifacts import Comparison, compare, headline
 from heldout.cli.audit.verdict import LEVEL, Verdict
 from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval
 from heldout.cli.report.content import Plot

@@ -18,7 +18,7 @@ ADVICE = re.compile(
     r"|\b(?:set|raise|lower|turn off) ([a-z]+(?:[_.][a-z]+)+)\b"
 )
 # Shared code that only one analysis reaches.
-SERVES = {"cli/reading/geoparquet.py": "select", "cli/registry.py": "select"}
+SERVES = {"cli/reading/formats/geoparquet.py": "select", "cli/registry.py": "select"}
 NOT_KEYS = {"key", "folds.parquet", "map_laplace"}  # a placeholder, a file and a value
 OF_ENTRIES = {"basis"}  # a key of a list's entries, whose path depends on the entry
 

@@ -53,8 +53,8 @@ class ShardReader:
             raise
 
     def _parquet(self, name: str, data: bytes) -> Shard:
-        from heldout.cli.reading.geoparquet import geometry_columns
-        from heldout.cli.reading.parquet import ParquetFile
+        from heldout.cli.reading.formats.geoparquet import geometry_columns
+        from heldout.cli.reading.formats.parquet import ParquetFile
 
         file = ParquetFile(data)
         matched = self.schema.match(file.header)
@@ -68,8 +68,8 @@ class ShardReader:
         return Shard(name, sha256(data), file.header, columns, pl.DataFrame(used), _row_numbers)
 
     def _delimited(self, name: str, data: bytes, content: Callable[[], bytes]) -> Shard:
-        from heldout.cli.reading.decimals import Decimals
-        from heldout.cli.reading.delimited import NUMERIC_KINDS, Delimited
+        from heldout.cli.reading.formats.decimals import Decimals
+        from heldout.cli.reading.formats.delimited import NUMERIC_KINDS, Delimited
 
         def lines(rows: Sequence[int]) -> list[str]:
             again = Delimited.open(content(), self.schema, self.reading.encoding)

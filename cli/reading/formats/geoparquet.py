@@ -5,7 +5,7 @@ import struct
 
 import polars as pl
 
-from heldout.cli.reading.parquet import ParquetFile
+from heldout.cli.reading.formats.parquet import ParquetFile
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.table import GEOMETRY, bad_cells
 

@@ -1,0 +1,1 @@
+"""One file's bytes as columns, a module for each format."""
