@@ -61,14 +61,21 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def nearest(name: str, choices: Iterable[str]) -> str:
-    """A clause to append to a message: the choice that `name` probably meant, or all of them."""
+def closest(name: str, choices: Iterable[str]) -> str | None:
+    """The choice that `name` probably meant."""
     from difflib import get_close_matches
 
     by_lower = {choice.lower(): choice for choice in choices}
-    if close := get_close_matches(name.lower()[:200], by_lower, n=1, cutoff=0.5):
-        return f" (did you mean {by_lower[close[0]]}?)"
-    return f" (choose from {listed(by_lower.values(), 12)})" if by_lower else ""
+    close = get_close_matches(name.lower()[:200], by_lower, n=1, cutoff=0.5)
+    return by_lower[close[0]] if close else None
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """A clause to append to a message: the choice that `name` probably meant, or all of them."""
+    distinct = list(dict.fromkeys(choices))
+    if close := closest(name, distinct):
+        return f" (did you mean {close}?)"
+    return f" (choose from {listed(distinct, 12)})" if distinct else ""
 
 
 def check_limit(size: float, limit: float, what: str, fix: str, **place: str) -> None:

@@ -1,14 +1,17 @@
 """What an input table must hold, and the refusals of cells that do not."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
-from heldout.schemas.refusal import SHOWN, Refusal, listed, nearest, quoted
+from heldout.schemas.refusal import SHOWN, Refusal, closest, listed, quoted
 
 type Kind = Literal["label", "logical", "number", "whole", "inferred", "carried"]
+MOST_LISTED = 60  # columns, in a message
 LARGEST_VALUE = 1e100  # sums of squares must not overflow
 
 
@@ -39,14 +42,39 @@ class TableSchema:
     # The column that a header not in `columns` stands for; by default it is not read.
     others: Callable[[str], Column] | None = None
     named_by: tuple[str, ...] = ()  # columns that tell a user which row a refusal means
-    if_absent: str = "add it, or rename the column that holds it"  # the fix for a missing column
+    if_absent: str = ""  # another fix for a missing column than to say which one holds it
+    key: str = ""  # the spec's key for the table
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the file's name for each of ours
 
     @property
     def required(self) -> list[str]:
         return [column.name for column in self.columns if not column.optional]
 
-    def match(self, header: Sequence[str]) -> dict[int, Column]:
-        """The column that each used position of the header holds."""
+    @property
+    def required_in_file(self) -> list[str]:
+        """The names that a header must have, as the file calls them."""
+        replaced = set(map(folded, self.renamed))
+        own = [name for name in self.required if folded(name) not in replaced]
+        return [*self.renamed.values(), *own]
+
+    def in_our_names(self, header: Sequence[str]) -> list[str]:
+        """A column is hidden, by a blank name, if another takes its name."""
+        replaced = set(map(folded, self.renamed))
+        names = ["" if folded(name) in replaced else name for name in header]
+        for ours, theirs in self.renamed.items():
+            found = [at for at, name in enumerate(header) if name == theirs] or [
+                at for at, name in enumerate(header) if folded(name) == folded(theirs)
+            ]
+            if not found:
+                problem = f"there is no column {theirs}, which is to serve as {ours}"
+                raise _absent(problem, theirs, header, header, "correct its name under `columns`")
+            for position in found:
+                names[position] = ours
+        return names
+
+    def match(self, stored: Sequence[str]) -> dict[int, Column]:
+        """The column that each used position of the file's header holds."""
+        header = self.in_our_names(stored)
         named = {folded(column.name): column for column in reversed(self.columns)}
         matched: dict[str, tuple[int, Column]] = {}
         for position, name in enumerate(header):
@@ -64,10 +92,31 @@ class TableSchema:
                     "remove or rename one of them; letter case and spaces do not tell them apart",
                 )
         if absent := [name for name in self.required if name not in matched]:
-            hint = nearest(absent[0], [name for name in header if folded(name) not in named])
-            raise Refusal(f"there is no column {listed(absent)}{hint}", self.if_absent)
+            unused = [own for own, name in zip(stored, header) if folded(name) not in named]
+            problem = f"there is no column {listed(absent)}"
+            raise _absent(problem, absent[0], unused, stored, self._how_to_name(absent, unused))
         order = {column.name: rank for rank, column in enumerate(self.columns)}
         return dict(sorted(matched.values(), key=lambda pair: order.get(pair[1].name, len(order))))
+
+    def _how_to_name(self, absent: list[str], unused: list[str]) -> str:
+        guessed = {name: closest(name, unused) or "ITS_NAME" for name in absent[:5]}
+        pairs = (f"{_as_yaml(a)}: {_as_yaml(b)}" for a, b in {**self.renamed, **guessed}.items())
+        block = f"{self.key}: {{path: ..., columns: {{{', '.join(pairs)}}}}}"
+        other = f"{self.if_absent}; or, " if self.if_absent else ""
+        return f"{other}if the file calls it otherwise, write `{block}`"
+
+
+def _absent(
+    problem: str, name: str, unused: Sequence[str], header: Sequence[str], fix: str
+) -> Refusal:
+    hint = f" (did you mean {close}?)" if (close := closest(name, unused)) else ""
+    columns = listed((name for name in header if name.strip()), MOST_LISTED)
+    return Refusal(problem + hint, fix, found=[f"its columns: {columns}"])
+
+
+def _as_yaml(name: str) -> str:
+    is_plain = re.fullmatch(r"(?i)(?!(true|false|null)$)[a-z_]\w*", name)
+    return name if is_plain else json.dumps(name, ensure_ascii=False)
 
 
 def _check_name(name: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from heldout.cli import registry
-from heldout.cli.audit import comparison
+from heldout.cli.audit import compare_artifacts
 from heldout.cli.audit.compare_artifacts import Comparison
 from heldout.cli.notebook.inputs import HeldInputs, SpecLike
 from heldout.cli.notebook.results import HeldoutWarning as HeldoutWarning
@@ -87,4 +87,4 @@ def compare(reference: Results | StrPath, other: Results | StrPath) -> Compariso
         results = given if isinstance(given, Results) else Results.read(given)
         return results.artifact if results.path else replace(results.artifact, path=Path(role))
 
-    return comparison.compare(named(reference, "reference"), named(other, "other"))
+    return compare_artifacts.compare(named(reference, "reference"), named(other, "other"))

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from heldout.cli.reading.text import decode
-from heldout.schemas.refusal import Refusal, counted
+from heldout.schemas.refusal import Refusal, counted, listed
 from heldout.schemas.table import Column, TableSchema, folded
 
 SEPARATORS = ",;\t|"
@@ -153,7 +153,7 @@ def _lines(utf8: bytes) -> Iterator[str]:
 
 def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str], int]:
     """The first row that holds the required columns, or else the one that comes nearest."""
-    required = {folded(name) for name in schema.required}
+    required = {folded(name) for name in schema.required_in_file}
     best, best_score = None, (-1, 0, 0)
     for start, line in enumerate(lines):
         if not line.strip() or re.fullmatch(r'"?sep=."?\s*', line):
@@ -177,7 +177,7 @@ def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str],
     if len(best[1]) == 1 and len(required) > 1:
         raise Refusal(
             f"none of the first {HEADER_WITHIN} lines is a header with several columns",
-            f"separate the columns ({', '.join(schema.required)}) by commas, semicolons, tabs "
+            f"separate the columns ({listed(schema.required_in_file)}) by commas, semicolons, tabs "
             "or bars",
         )
     return best

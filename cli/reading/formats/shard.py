@@ -35,8 +35,8 @@ class Shard:
 class ShardReader:
     """Reads the files of one table."""
 
-    def __init__(self, schema: TableSchema, reading: Reading) -> None:
-        self.schema, self.reading = schema, reading
+    def __init__(self, schema: TableSchema, reading: Reading, sheet: str | None = None) -> None:
+        self.schema, self.reading, self.sheet = schema, reading, sheet
 
     def read(self, name: str, content: Callable[[], bytes]) -> Shard:
         """`content` is called again only to find lines for a refusal, so no text is kept."""
