@@ -48,7 +48,10 @@ def families() -> list[str]:
 
 register(
     Command(
-        "rules", "heldout.cli.analyses.rules:RULES", "Score threshold rules on held-out groups."
+        "rules",
+        "heldout.cli.analyses.rules:RULES",
+        "Score threshold rules on held-out groups.",
+        earlier_formats=({"direction": "either"},),
     )
 )
 register(

@@ -1,12 +1,12 @@
 """`heldout rules` from its inputs to its tables."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from heldout.engine.parallel.workers import Workers
 from heldout.engine.rules import stability
+from heldout.engine.rules.data.counts import Counts, check_some_rule_varies, count_patterns
 from heldout.engine.rules.data.folds import main_folds, stratified_folds
 from heldout.engine.rules.data.grid import Grid, build_grid
 from heldout.engine.rules.data.patterns import Patterns, find_patterns
@@ -33,6 +33,7 @@ class Plan:
     survey: Survey
     training: TrainingSets
     patterns: Patterns
+    counts: Counts
     evidence: str
 
 
@@ -44,8 +45,10 @@ def prepare(spec: RulesSpec, inputs: Inputs) -> Plan:
     patterns = find_patterns(
         spec.rule_in, visits, inputs.headers["visits"], survey.rows, grid.table
     )
+    counts = count_patterns(survey, patterns.bits)
+    check_some_rule_varies(counts, survey, spec.group)
     digest = evidence(spec, visits, survey, training.splits[0])
-    return Plan(spec, grid, survey, training, patterns, digest)
+    return Plan(spec, grid, survey, training, patterns, counts, digest)
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
@@ -56,11 +59,13 @@ def compute(plan: Plan, workers: Workers) -> Result:
     fits = fit_patterns(fitter, patterns.bits, workers)
     scores = training.of_split(fits, 0)
     null_deviance = training.of_split(null, 0).deviance[0]
-    selector = Selector(grid, patterns.of_rule, spec.se_multiple)
+    selector = Selector(grid, patterns.of_rule, spec.se_multiple, spec.direction)
     choice = selector.choose(scores)
     fold = training.splits[0]
     unseen = unseen_level_visits(survey, fold)
-    scored = Scored(survey, grid, patterns, fold, unseen, fits, null, scores, null_deviance, choice)
+    scored = Scored(
+        survey, grid, patterns, plan.counts, fold, unseen, fits, null, scores, null_deviance, choice
+    )
 
     tables = main_tables(scored, spec.response)
     if spec.extra:
@@ -71,7 +76,7 @@ def compute(plan: Plan, workers: Workers) -> Result:
         )
         tables["seeds"] = stability.more_seeds(spec.seeds_more, training, fits, selector, choice)
         tables["boot_recs"] = resampled.recommendations
-    warnings = patterns.notices + notices(scored, has_prior=math.isfinite(spec.prior_sd))
+    warnings = patterns.notices + notices(scored, spec)
     return Result(tables, plan.evidence, warnings)
 
 

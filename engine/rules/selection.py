@@ -1,12 +1,13 @@
 """From held-out deviances to the region of rules as good as the best, and the choice within it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.intervals import total_se
 from heldout.engine.rules.data.grid import Grid
+from heldout.schemas.rules.spec import SIGNS
 
 TIE = 1e-6
 
@@ -15,9 +16,10 @@ TIE = 1e-6
 class Scores:
     deviance: Floats  # (patterns, groups)
     converged: Flags  # (patterns,)
+    effect: Floats  # (patterns,)
 
     def of_groups(self, groups: Ints | Flags) -> Scores:
-        return Scores(self.deviance[:, groups], self.converged)
+        return replace(self, deviance=self.deviance[:, groups])
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Choice:
     se: Floats
     in_region: Flags
     best: int | None
+    barred_best: int | None  # the rule that would have been best, but for its direction
     pick: dict[str, int | None]
     recommended: dict[str, int | None]
 
@@ -38,20 +41,24 @@ class Selector:
     grid: Grid
     pattern: Ints  # of each rule
     se_multiple: float
+    direction: str
 
     def choose(self, scores: Scores) -> Choice:
         score = scores.deviance.sum(axis=1)[self.pattern]
         converged = scores.converged[self.pattern]
-        best = _lowest(score, converged)
+        barred = SIGNS[self.direction] * scores.effect[self.pattern] < 0
+        eligible = converged & ~barred
+        best, lowest = _lowest(score, eligible), _lowest(score, converged)
+        barred_best = lowest if lowest is not None and barred[lowest] else None
         behind = se = np.full(len(score), np.nan)
         if best is not None:
             behind = score - score[best]
             se = total_se(scores.deviance - scores.deviance[self.pattern[best]])[self.pattern]
-        region = converged & (behind <= self.se_multiple * se + TIE)
+        region = eligible & (behind <= self.se_multiple * se + TIE)
 
         pick = self._nearest(score, region)
         recommended = self._nearest(score, region & self.grid.above_floor)
-        return Choice(score, behind, se, region, best, pick, recommended)
+        return Choice(score, behind, se, region, best, barred_best, pick, recommended)
 
     def _nearest(self, score: Floats, eligible: Flags) -> dict[str, int | None]:
         """From each start, the best of the eligible rules with the fewest departures."""

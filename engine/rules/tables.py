@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.numerics.slices import batches
+from heldout.engine.rules.data.counts import Counts
 from heldout.engine.rules.data.grid import MAIN, Grid
 from heldout.engine.rules.data.patterns import Patterns
 from heldout.engine.rules.data.survey import Survey
@@ -24,6 +24,7 @@ class Scored:
     survey: Survey
     grid: Grid
     patterns: Patterns
+    counts: Counts
     fold: Ints
     unseen_level_visits: int
     fits: Fits  # its first sets are this split's
@@ -109,21 +110,23 @@ def _rules(scored: Scored) -> pl.DataFrame:
     survey, grid, choice = scored.survey, scored.grid, scored.choice
     pattern = scored.patterns.of_rule
     visits, detections = len(survey.rows), int(survey.detected.sum())
-    n_in, n_detect_in, varies = (counts[pattern] for counts in _counts(survey, scored.patterns))
+    n_in, n_detect_in = scored.counts.visits_in[pattern], scored.counts.detections_in[pattern]
+    effect = scored.scores.effect[pattern]
+    always_separated = scored.fits.separated[:, : scored.folds].all(axis=1)[pattern]
     rule = np.arange(len(pattern))
     choices = {
         name + start: rule == chosen[start] if start in chosen else pl.lit(None, pl.Boolean)
         for start in grid.reported_starts
         for name, chosen in (("pick", choice.pick), ("recommended", choice.recommended))
     }
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         return grid.table.with_columns(
             pattern=pattern + 1,
             n_visits=pl.lit(visits, pl.Int64),
             n_detect=pl.lit(detections, pl.Int64),
             n_wsg=pl.lit(survey.groups.height, pl.Int64),
             unseen_level_visits=pl.lit(scored.unseen_level_visits, pl.Int64),
-            n_wsg_varies=varies,
+            n_wsg_varies=scored.counts.groups_divided[pattern],
             converged=scored.scores.converged[pattern],
             separated=scored.separated[pattern],
             dev_heldout=choice.score,
@@ -135,18 +138,7 @@ def _rules(scored: Scored) -> pl.DataFrame:
             n_detect_in=n_detect_in,
             raw_rate_in=n_detect_in / n_in,
             raw_rate_out=(detections - n_detect_in) / (visits - n_in),
+            effect=effect,
+            rate_ratio=np.where(always_separated, np.nan, np.exp(effect)),
             **choices,
         )
-
-
-def _counts(survey: Survey, patterns: Patterns) -> Ints:
-    """By pattern: visits in, detections in, and groups with visits both in and out."""
-    visits, sizes, starts = len(survey.rows), np.bincount(survey.group), survey.group_starts
-    parts = []
-    for some in batches(len(patterns.bits), (1 << 20) // visits):
-        inside = np.unpackbits(patterns.bits[some], axis=1, count=visits)
-        by_group = np.add.reduceat(inside, starts, axis=1, dtype=np.int32)
-        varies = ((by_group > 0) & (by_group < sizes)).sum(axis=1)
-        found = inside.take(np.flatnonzero(survey.detected), axis=1).sum(axis=1, dtype=np.intp)
-        parts.append([by_group.sum(axis=1), found, varies])
-    return np.hstack(parts)

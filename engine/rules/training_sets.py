@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from heldout.engine.numerics.arrays import Flags, Ints
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.rules.fitting.fits import Fits
 from heldout.engine.rules.selection import Scores
 
@@ -57,4 +57,13 @@ class TrainingSets:
         groups = np.flatnonzero(set_of_group >= 0)
         sets = set_of_group[groups]
         columns = np.searchsorted(self._held_out, sets * len(set_of_group) + groups)
-        return Scores(fits.deviance[:, columns], (fits.reason[:, np.unique(sets)] == 0).all(axis=1))
+        used = np.unique(sets)
+        converged = (fits.reason[:, used] == 0).all(axis=1)
+        effect = _effect(fits.coef[:, used, -1], fits.separated[:, used])
+        return Scores(fits.deviance[:, columns], converged, effect)
+
+
+def _effect(beta: Floats, separated: Flags) -> Floats:
+    """Each pattern's mean β. A separated fit's β is arbitrary, so it counts only if all are."""
+    counted = ~separated | separated.all(axis=1, keepdims=True)
+    return np.asarray(np.nan_to_num(beta).mean(axis=1, where=counted))

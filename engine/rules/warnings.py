@@ -9,14 +9,16 @@ from heldout.engine.rules.tables import Scored
 from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import counted, listed
 from heldout.schemas.result import Warnings
+from heldout.schemas.rules.spec import RulesSpec
 
 FEW_GROUPS = 10
 
 
-def notices(scored: Scored, has_prior: bool) -> list[Notice]:
+def notices(scored: Scored, spec: RulesSpec) -> list[Notice]:
     warnings = Warnings()
-    _of_convergence(scored, has_prior, warnings)
+    _of_convergence(scored, bool(np.isfinite(spec.prior_sd)), warnings)
     _of_terms(scored, warnings)
+    _of_direction(scored, spec.direction, warnings)
     _of_choice(scored, warnings)
     return warnings.notices()
 
@@ -57,13 +59,31 @@ def _of_terms(scored: Scored, warnings: Warnings) -> None:
         warnings.add("terms_dropped", message)
 
 
+def _of_direction(scored: Scored, direction: str, warnings: Warnings) -> None:
+    if (rule := scored.choice.barred_best) is None:
+        return
+    has, wanted = ("fewer", "more") if direction == "positive" else ("more", "fewer")
+    warnings.add(
+        "wrong_direction",
+        f"{scored.grid.name(rule)} has the lowest deviance, but predicts {has} detections inside "
+        f"than outside, so `direction: {direction}` bars it. Negated, it would take the visits "
+        f"that it now leaves out, predict {wanted} detections there and score the same: to try "
+        "that, write rule_in as (...) IS NOT TRUE",
+    )
+
+
 def _of_choice(scored: Scored, warnings: Warnings) -> None:
     choice = scored.choice
     if (groups := scored.survey.groups.height) < FEW_GROUPS:
         message = f"with only {groups} modelled groups, the standard errors are rough"
         warnings.add("few_groups", message)
     if None in choice.recommended.values():
-        cause = "no rule converged" if choice.best is None else "the whole region is below d_floor"
+        if choice.best is not None:
+            cause = "the whole region is below d_floor"
+        elif choice.barred_best is not None:
+            cause = "every converged rule has the wrong direction"
+        else:
+            cause = "no rule converged"
         warnings.add("no_recommendation", f"no rule is recommended: {cause}")
     elif choice.score[choice.recommended[MAIN]] >= scored.null_deviance.sum() - TIE:
         message = "the recommended rule predicts no better than no rule (the null)"

@@ -21,6 +21,8 @@ from heldout.schemas.values import (
 
 USUAL_FLOOR_COLUMN = "exc_d"
 START_PREFIX = "departures_"
+# By `direction`: a rule is barred if its effect times this is below zero.
+SIGNS = {"positive": 1, "negative": -1, "either": 0}
 
 
 def _setting(value: object) -> object:
@@ -93,6 +95,11 @@ class RulesSpec(Spec):
         "fe",
         description="`fe` absorbs the groups; `dense` gives each a column, is a slow check on "
         "`fe`, and takes no prior.",
+    )
+    direction: Literal["positive", "negative", "either"] = Field(
+        "positive",
+        description="`positive` never chooses a rule that lowers detections, `negative` never one "
+        "that raises them, and `either` ignores the sign.",
     )
     se_multiple: NonNegative = Field(1, description="The region's width in standard errors.")
     floor_column: Name | None = Field(

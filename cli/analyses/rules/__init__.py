@@ -13,7 +13,7 @@ RULES = Analysis(
     ),
     warnings=(
         *("not_converged", "separated", "unseen_levels", "terms_dropped", "few_groups"),
-        *("no_recommendation", "no_better_than_null"),
+        *("no_recommendation", "no_better_than_null", "wrong_direction"),
         *("unmatched_value", "missing_rule_inputs"),
     ),
     summarise=summarise,

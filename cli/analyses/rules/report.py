@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from heldout.cli.analyses.rules.summary import ROLES, barred
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot, Reporter, Table
 from heldout.cli.report.dot_plot import ROWS_A_PANEL, ZERO, DotPlot, Row
@@ -22,19 +23,20 @@ LEADERS = 8
 BEHIND = "deviance behind the best rule"
 INSIDE, OUTSIDE = style.point(BLUE), style.point(GREY, hollow=True)
 REGION = {True: INSIDE, False: OUTSIDE}
-ROLES = {"recommended": "recommended", "is_default": "default"}
 
 
 def plots(artifact: Artifact) -> Iterator[Plot]:
     rules = artifact.table("rules")
     if artifact.summary["best"] is not None:
+        eligible = _eligible(artifact, rules)
         yield Plot(
             "thresholds",
             "Which thresholds matter",
-            "For each grid column, the best converged rule that has each value. A flat profile "
-            "means that the column matters little. If the region reaches the first or last value, "
-            "a wider grid may hold better rules.",
-            [panel for column in _parameters(rules) for panel in _profile(column, rules)],
+            "For each grid column, the best rule that has each value, leaving out those that "
+            "failed to converge or have the wrong direction. A flat profile means that the column "
+            "matters little. If the region reaches the first or last value, a wider grid may hold "
+            "better rules.",
+            [panel for column in _parameters(rules) for panel in _profile(column, rules, eligible)],
         )
         yield _leaders(artifact, rules)
     if rules["recommended"].any() and not (rules["recommended"] & rules["is_default"]).any():
@@ -42,6 +44,10 @@ def plots(artifact: Artifact) -> Iterator[Plot]:
     if "honest" in artifact.manifest.tables:
         yield _bootstrap(artifact, rules)
         yield _nested(artifact)
+
+
+def _eligible(artifact: Artifact, rules: pl.DataFrame) -> pl.Series:
+    return rules["converged"] & ~barred(artifact, rules)
 
 
 def _parameters(rules: pl.DataFrame) -> list[pl.Series]:
@@ -54,11 +60,11 @@ def _parameters(rules: pl.DataFrame) -> list[pl.Series]:
     ]
 
 
-def profile(column: pl.Series, rules: pl.DataFrame) -> pl.DataFrame:
-    """By the column's `value`: the lowest `ddev_best`, and whether any rule has each flag."""
+def profile(column: pl.Series, rules: pl.DataFrame, eligible: pl.Series) -> pl.DataFrame:
+    """By the column's `value`: the lowest eligible `ddev_best`, and whether any rule has a flag."""
     flags = ("in_region", *ROLES)
-    own = rules.select("ddev_best", "converged", *flags).with_columns(column.alias("value"))
-    lowest = pl.col("ddev_best").filter("converged").min()
+    own = rules.select("ddev_best", *flags).with_columns(value=column, eligible=eligible)
+    lowest = pl.col("ddev_best").filter("eligible").min()
     return own.group_by("value").agg(lowest, pl.col(flags).any()).sort("value")
 
 
@@ -70,10 +76,10 @@ def _roles(row: dict[str, Any]) -> str:
     return ", ".join(role for flag, role in ROLES.items() if row[flag])
 
 
-def _profile(column: pl.Series, rules: pl.DataFrame) -> list[Panel]:
+def _profile(column: pl.Series, rules: pl.DataFrame, eligible: pl.Series) -> list[Panel]:
     if column.dtype.is_nested() or column.n_unique() == 1:
         return []
-    values, numeric = profile(column, rules), column.dtype.is_numeric()
+    values, numeric = profile(column, rules, eligible), column.dtype.is_numeric()
     names = ["none" if v is None else f"{v:g}" if numeric else str(v) for v in values["value"]]
     if not numeric:
         rows = [
@@ -99,8 +105,9 @@ def _profile(column: pl.Series, rules: pl.DataFrame) -> list[Panel]:
     return [Panel(draw, f"{column.name} (values evenly spaced)", BEHIND, height=160)]
 
 
-def _ranked(rules: pl.DataFrame) -> pl.DataFrame:
-    return rules.sort(~pl.col("converged"), "dev_heldout", nulls_last=True, maintain_order=True)
+def _ranked(artifact: Artifact, rules: pl.DataFrame) -> pl.DataFrame:
+    last = pl.lit(~_eligible(artifact, rules))
+    return rules.sort(last, "dev_heldout", nulls_last=True, maintain_order=True)
 
 
 def _deviances(artifact: Artifact, *rules: pl.DataFrame) -> list[pl.DataFrame]:
@@ -122,10 +129,12 @@ def _leaders(artifact: Artifact, rules: pl.DataFrame) -> Plot:
             return Row(name)
         return Row(name, behind, (behind - se, behind + se), look=look)
 
-    leading = (pl.int_range(pl.len()) < LEADERS) & pl.col("converged")
+    ranked = _ranked(artifact, rules)
+    leading = (pl.int_range(pl.len()) < LEADERS) & pl.lit(_eligible(artifact, ranked))
+    shown = ranked.filter(leading | pl.any_horizontal(*ROLES))
     rows = [
-        row(_titled(rule), rule["ddev_best"], rule["se_diff"], REGION[rule["in_region"]])
-        for rule in _ranked(rules).filter(leading | pl.any_horizontal(*ROLES)).to_dicts()
+        row(title, rule["ddev_best"], rule["se_diff"], REGION[rule["in_region"]])
+        for title, rule in _titled(artifact, shown)
     ]
     rows.append(row("null: no rule", *null_standing(artifact, rules), style.point(INK, "s")))
     caption = "Held-out deviance less the best rule's, ± one standard error. Lower is better."
@@ -133,9 +142,11 @@ def _leaders(artifact: Artifact, rules: pl.DataFrame) -> Plot:
     return Plot("leaders", "The leading rules", caption, chart.panels(rows))
 
 
-def _titled(rule: dict[str, Any]) -> str:
-    roles = ", ".join(filter(None, (_roles(rule), "not converged" * (not rule["converged"]))))
-    return f"{roles}: {rule['rule']}" if roles else str(rule["rule"])
+def _titled(artifact: Artifact, rules: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
+    for rule, wrong in zip(rules.to_dicts(), barred(artifact, rules)):
+        notes = _roles(rule), "not converged" * (not rule["converged"]), "barred" * wrong
+        roles = ", ".join(filter(None, notes))
+        yield f"{roles}: {rule['rule']}" if roles else rule["rule"], rule
 
 
 def _by_group(artifact: Artifact, rules: pl.DataFrame) -> Plot:
@@ -157,6 +168,8 @@ def _by_group(artifact: Artifact, rules: pl.DataFrame) -> Plot:
         f"The recommended rule predicts {(gaps['gap'] < 0).sum():,} of the "
         f"{counted(gaps.height, 'held-out group')} better than the default (below zero)."
     )
+    if barred(artifact, rules.filter("is_default")).any():
+        caption += " The default is barred for its direction, however well it predicts."
     return Plot("groups", "Recommended less default, by group", caption, panels)
 
 
@@ -164,8 +177,8 @@ def _bootstrap(artifact: Artifact, rules: pl.DataFrame) -> Plot:
     often = (pl.int_range(pl.len()) < LEADERS) & (pl.col("boot_rec_share") > 0)
     ranked = rules.sort("boot_rec_share", descending=True, maintain_order=True)
     rows = [
-        Row(_titled(rule), rule["boot_rec_share"], bounds=(0, rule["boot_region_share"]))
-        for rule in ranked.filter(often | pl.any_horizontal(*ROLES)).to_dicts()
+        Row(title, rule["boot_rec_share"], bounds=(0, rule["boot_region_share"]))
+        for title, rule in _titled(artifact, ranked.filter(often | pl.any_horizontal(*ROLES)))
     ]
     legend = [(style.swatch(INSIDE), "recommended"), (style.patch(style.PALE), "in the region")]
     caption = (
@@ -201,8 +214,12 @@ def _nested(artifact: Artifact) -> Plot:
 
 def tables(artifact: Artifact) -> Iterator[Table]:
     columns = ("dev_heldout", "ddev_best", "se_diff", "ddev_null", "in_region", "converged")
-    ranked = _ranked(artifact.table("rules")).select("rule", "departures", *columns)
-    yield Table("rules", "Rules, from the best", ranked)
+    ratio = ["rate_ratio"] if artifact.manifest.version > 1 else []
+    ranked = _ranked(artifact, artifact.table("rules"))
+    title = "Rules, from the best"
+    if barred(artifact, ranked).any():
+        title += ", with those of the wrong direction last"
+    yield Table("rules", title, ranked.select("rule", "departures", *ratio, *columns))
     failed = artifact.table("fits").filter(~pl.col("converged"))
     yield Table("fits", "Fits that failed", failed)
     for name, title in (
@@ -236,6 +253,9 @@ def methods(artifact: Artifact) -> str:
     )
     if spec["floor_column"]:
         text += f", excluding those with {spec['floor_column']} below {spec['d_floor']:g}"
+    if spec["direction"] != "either":
+        wrong = "negative" if spec["direction"] == "positive" else "positive"
+        text += f". A rule whose mean coefficient was {wrong} could be neither best nor recommended"
     if spec["extra"]:
         nested = "refitted without" if spec["nested"] == "refit" else "on fits that had seen"
         text += (

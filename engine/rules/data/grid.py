@@ -19,7 +19,8 @@ ALWAYS_REPORTED_START = "_flow"
 RESULT_COLUMNS = (
     *("pattern", "n_visits", "n_detect", "n_wsg", "unseen_level_visits", "n_wsg_varies"),
     *("converged", "separated", "dev_heldout", "ddev_best", "se_diff", "ddev_null", "in_region"),
-    *("n_in", "n_detect_in", "raw_rate_in", "raw_rate_out", "boot_region_share"),
+    *("n_in", "n_detect_in", "raw_rate_in", "raw_rate_out", "effect", "rate_ratio"),
+    "boot_region_share",
 )
 RESULT_COLUMNS_BY_START = ("pick", "recommended", "boot_rec_share")
 

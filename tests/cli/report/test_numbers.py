@@ -49,7 +49,7 @@ def test_a_profile_passes_over_rules_that_did_not_converge():
             "is_default": False,
         }
     )
-    found = rules.profile(pl.Series("^a.*$", [1, 1, 1, None, 2]), table)
+    found = rules.profile(pl.Series("^a.*$", [1, 1, 1, None, 2]), table, table["converged"])
     wanted = [(None, 0, True), (1, 3, True), (2, None, False)]
     assert found.select("value", "ddev_best", "in_region").rows() == wanted
 
