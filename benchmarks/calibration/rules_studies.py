@@ -1,4 +1,4 @@
-"""Surveys in which the rule's effect differs from group to group, on a grid of 90 rules."""
+"""Surveys in which a rule's effect differs from group to group."""
 
 from functools import partial
 
@@ -24,6 +24,29 @@ SPEC = {
     "grid": {"axes": {name: [{name: values}] for name, values in AXES.items()}, "default": DEFAULT},
 }
 CLAIMS = ("region holds the true rule", "default kept when true", "default kept when false")
+INVERSE_SPEC = {
+    "response": "seen",
+    "group": "group",
+    "covariates": [],
+    "factors": [],
+    "rule_in": "elevation <= max_elevation OR forest >= min_forest",
+    "grid": {
+        "axes": {
+            "habitat": [
+                {"max_elevation": [800, 1200, 1600], "min_forest": None},
+                {"max_elevation": None, "min_forest": [30, 50, 70]},
+            ]
+        },
+        "default": {"max_elevation": 1200, "min_forest": None},
+    },
+}
+INVERSE_CLAIMS = (
+    "lowland rule recommended",
+    "lowland rule recommended under `direction: either`",
+    "`wrong_direction` warned",
+    "true forest rule recommended",
+    "region holds the true forest rule",
+)
 
 
 def _survey(random: np.random.Generator, groups: int, rule: dict, prefix: str) -> pl.DataFrame:
@@ -91,7 +114,32 @@ def study(random: np.random.Generator, groups: int) -> Trial:
     return Trial(dict(zip(CLAIMS, flags)), measures)
 
 
+def inverse_study(random: np.random.Generator, groups: int) -> Trial:
+    """The species likes forest, and avoids the lowland that the default takes twice as strongly."""
+    group = np.repeat(np.arange(groups), VISITS)
+    elevation, forest = random.uniform([400, 0], [2000, 100], (len(group), 2)).T
+    level, liking, avoiding = random.normal([-1.5, 0.8, -1.6], [0.5, 0.3, 0.3], (groups, 3))[
+        group
+    ].T
+    eta = level + liking * (forest >= 50) + avoiding * (elevation <= 1200)
+    seen = random.random(len(group)) < -np.expm1(-np.exp(eta))
+    visits = pl.DataFrame({"group": group, "seen": seen, "elevation": elevation, "forest": forest})
+    results = rules(INVERSE_SPEC | {"visits": visits})
+    either = rules(INVERSE_SPEC | {"visits": visits, "direction": "either"})
+    true = _row(results, {"min_forest": 50})
+    flags = (
+        *(r["rules"].filter("recommended")["max_elevation"].count() > 0 for r in (results, either)),
+        any(warning.code == "wrong_direction" for warning in results.warnings),
+        true["recommended"],
+        true["in_region"],
+    )
+    return Trial(dict(zip(INVERSE_CLAIMS, flags)), {"its `effect` less 0.8": true["effect"] - 0.8})
+
+
 DESIGNS = [
     Design("rules", f"{groups} groups", count, CLAIMS, partial(study, groups=groups))
     for groups, count in ((10, 640), (30, 640), (90, 640))
+] + [
+    Design("rules-inverse", f"{n} groups", 320, INVERSE_CLAIMS, partial(inverse_study, groups=n))
+    for n in (10, 30)
 ]

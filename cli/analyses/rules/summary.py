@@ -15,13 +15,13 @@ def summarise(artifact: Artifact) -> list[Block]:
     summary, rules = artifact.summary, artifact.table("rules")
     multiple = artifact.manifest.spec["se_multiple"]
     count = barred(artifact, rules).sum()
+    bar = f"`direction` bars {counted(int(count), 'rule')} from it. " if count else ""
     blocks: list[Block] = [
         *_opening(artifact, rules),
         *_standings(artifact, rules),
         *_rates(artifact, rules),
         f"The region holds {summary['region_n']:,} of {counted(summary['rules'], 'rule')}: those "
-        f"within {multiple:g} standard error{'s' * (multiple != 1)} of the best"
-        f"{f', less any of the {count:,} with the wrong direction' if count else ''}. Scores are "
+        f"within {multiple:g} standard error{'s' * (multiple != 1)} of the best. {bar}Scores are "
         f"deviances (lower is better) on {summary['visits_modelled']:,} visits with "
         f"{summary['detections']:,} detections, from {summary['groups']} groups held out in "
         f"{summary['folds']} folds. They chose the rule, so they flatter it.",

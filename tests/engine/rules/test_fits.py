@@ -106,7 +106,7 @@ def test_a_rule_whose_every_visit_in_is_a_detection_is_separated(prior):
 @pytest.mark.parametrize("covariates", [[], ["log_area"]])
 def test_a_perfect_rule_is_best_and_scores_almost_nothing(sign, covariates):
     visits = survey().with_columns(width=2 + (pl.col("U") - 0.5) * sign)
-    run = score(visits, cuts(0, 2), covariates=covariates)
+    run = score(visits, cuts(0, 2), covariates=covariates, direction="either")
     assert estimates(run, "rule")[5:] == [20 * sign] * 5
     assert 0 < run["rules"]["dev_heldout"][1] < 1e-3
     assert run["summary"]["best"].item() == "r1"
@@ -136,11 +136,10 @@ def test_a_level_that_the_groups_carry_is_zero_with_a_prior_and_dropped_without(
 
 @any_prior
 def test_a_rule_constant_within_groups_scores_as_the_null(prior):
-    visits = survey().with_columns(width=pl.col("width").first().over("wsg"))
-    run = checked(visits, cuts(-1, 2, 9), **prior)
-    assert estimates(run, "rule") == [None] * 9
-    assert_allclose(run["rules"]["ddev_null"], 0, atol=1e-6)
-    assert run["summary"]["best"].item() == "r0"
+    visits = survey().with_columns(width=pl.col("width") / 5 + in_groups(0, 1, 2, 3) * 2)
+    run = checked(visits, cuts(-1, 2, 9, 0.4), **prior)  # only the last divides a group
+    assert estimates(run, "rule")[:9] == [None] * 9
+    assert_allclose(run["rules"]["ddev_null"][:3], 0, atol=1e-6)
 
 
 @any_prior

@@ -17,6 +17,7 @@ VISITS = survey(groups=4, size=len(ROWS) // 4).hstack(
     pl.DataFrame(ROWS, ["x", "n", "kind", "wet"], orient="row")
 )
 RULES = list(itertools.product([None, 0.0, 1.0], [None, 1, 3], [None, "a"]))
+RULES.insert(0, RULES[0])
 GRID = cuts(*range(len(RULES))).hstack(pl.DataFrame(RULES, ["low", "q", "want"], orient="row"))
 
 
@@ -32,6 +33,8 @@ def by_sqlite(predicate):
 
 
 def assert_as_sqlite(predicate, visits=VISITS):
+    # The first rule always divides the groups, since a grid in which none does is refused.
+    predicate = f"cut = 0 AND width > 2 OR cut > 0 AND ({predicate}\n)"
     rules = score(visits, GRID, rule_in=predicate, covariates=[], factors=[], folds=2)["rules"]
     inside = by_sqlite(predicate)
     patterns = list(dict.fromkeys(inside))

@@ -23,7 +23,7 @@ def test_a_sound_run_warns_of_nothing():
             {"not_converged": "2 patterns and the null", "no_recommendation": "converged"},
         ),
         (
-            {"visits": BARREN, "prior_sd": INF, "grid": cuts(9)},
+            {"visits": BARREN, "prior_sd": INF, "grid": cuts(9, 2)},
             {"not_converged": "finite prior_sd", "no_recommendation": "converged"},
         ),
         (
@@ -43,7 +43,10 @@ def test_a_sound_run_warns_of_nothing():
             {"visits": relabel(VISITS, in_groups(0), width=None)},
             {"missing_rule_inputs": "width for 40"},
         ),
-        ({"grid": cuts(9)}, {"no_better_than_null": "null"}),
+        (
+            {"grid": cuts(9, 2), "direction": "negative"},
+            {"no_better_than_null": "null", "wrong_direction": "r1"},
+        ),
         ({"grid": cuts(2, exc_d=[199])}, {"no_recommendation": "d_floor"}),
     ],
 )
