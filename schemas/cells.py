@@ -11,6 +11,8 @@ import polars as pl
 from heldout.schemas.labels import is_text
 
 LOGICAL_WORDS = {"true": True, "false": False}
+# These may as well be a factor's levels, so they are logicals only where text will not do.
+ANSWERS = LOGICAL_WORDS | {"t": True, "f": False, "yes": True, "no": False, "y": True, "n": False}
 # How R, pandas, databases, spreadsheets and SAS write a missing number, in lower case.
 MISSING_WORDS = ["na", "nan", "null", "n/a", "#n/a", "#div/0!", "none", "."]
 VAST = 1e30  # beyond it lie the no-data values of rasters and NetCDF
@@ -110,10 +112,10 @@ def _untypeset(text: pl.Series) -> pl.Series:
 
 
 def to_measure(cells: pl.Series) -> pl.Series:
-    """Numbers; or 1 and 0 for a column of nothing but true and false, as Parquet would give."""
+    """Numbers; or 1 and 0 for a column of nothing but logicals, as Parquet would give."""
     numbers = to_number(cells)
     if cells.dtype == pl.String and not numbers.count():
-        return _logical_words(cells).cast(pl.Float64)
+        return _logical_words(cells, ANSWERS).cast(pl.Float64)
     return numbers
 
 
@@ -122,12 +124,14 @@ def to_logical(cells: pl.Series) -> pl.Series:
         return cells
     numbers = to_number(cells)
     from_numbers = _blank(numbers == 1, ~numbers.is_in([0.0, 1.0]))
-    return _logical_words(cells).fill_null(from_numbers) if is_text(cells.dtype) else from_numbers
+    if not is_text(cells.dtype):
+        return from_numbers
+    return _logical_words(cells, ANSWERS).fill_null(from_numbers)
 
 
-def _logical_words(text: pl.Series) -> pl.Series:
+def _logical_words(text: pl.Series, meanings: dict[str, bool] = LOGICAL_WORDS) -> pl.Series:
     words = text.str.strip_chars().str.to_lowercase()
-    return words.replace_strict(LOGICAL_WORDS, default=None, return_dtype=pl.Boolean)
+    return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
 def infer(cells: pl.Series) -> pl.Series:

@@ -32,7 +32,7 @@ def check_stored_type(dtype: pl.DataType, column: Column) -> None:
 
 _WANTED = {
     "label": "text or a number",
-    "logical": "true or false (or 1 or 0)",
+    "logical": "true or false (or yes or no, or 1 or 0)",
     "number": "a number",
     "whole": "a whole number",
     "inferred": "text, a number or a logical",

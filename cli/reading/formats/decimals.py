@@ -1,7 +1,7 @@
 """Decimal commas and thousands separators, settled by the file's own evidence or refused."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from heldout.schemas.refusal import SHOWN, Refusal, quoted
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column
 
+NUMERIC_KINDS = ("number", "whole", "inferred")
 OTHER = {".": ",", ",": "."}
 EITHER_WAY = rf"^{SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}$"  # 1,234: a thousand and more, or one and a bit
 PLAIN_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")  # which cannot separate thousands
@@ -25,8 +26,19 @@ class Decimals:
     separator: str
     reading: Reading
 
-    def with_points(self, cells: pl.Series, column: Column) -> pl.Series:
+    def read(
+        self, cells: pl.Series, column: Column, places: Callable[[Sequence[int]], list[str]]
+    ) -> pl.Series:
         """The text of a numeric column with decimal points, and no commas."""
+        try:
+            return self._with_points(cells, column)
+        except Refusal as refusal:
+            refusal.problem = f"column {column.name} {refusal.problem}"
+            found = zip(places(list(refusal.rows)), refusal.rows.values())
+            refusal.found = [f"{place}: {what}" for place, what in found]
+            raise
+
+    def _with_points(self, cells: pl.Series, column: Column) -> pl.Series:
         decimal = self.reading.decimal
         points_in_doubt = decimal == "," or (decimal is None and self.separator == ";")
         if not points_in_doubt and not cells.str.contains(",", literal=True).any():

@@ -12,14 +12,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from heldout.cli.reading.formats.decimals import NUMERIC_KINDS
+from heldout.cli.reading.formats.header import HEADER_WITHIN, Header, best_header
 from heldout.cli.reading.text import decode
 from heldout.schemas.refusal import Refusal, counted, listed
 from heldout.schemas.table import Column, TableSchema, folded
 
 SEPARATORS = ",;\t|"
-HEADER_WITHIN = 100  # lines
 LARGEST_BLOCK = 1 << 30  # bytes
-NUMERIC_KINDS = ("number", "whole", "inferred")
 LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 LINE_END = r"\r\n?|\n"
 ENCODING_FIX = (
@@ -35,16 +35,22 @@ class Delimited:
     separator: str
     header: list[str]
     header_lines: int  # the header's and any above it
-    spaced: bool  # typed as `a, b, c`, so the space belongs to the separator
+    spaced: bool  # typed as `a, b, c` or aligned, so spaces belong to the separator
 
     @classmethod
     def open(cls, data: bytes, schema: TableSchema, encoding: str) -> Delimited:
         utf8 = decode(data, encoding, ENCODING_FIX).encode()
         lines = list(islice(_lines(utf8), HEADER_WITHIN))
-        separator, header, header_lines = _find_header(lines, schema)
-        spaced = {name[0] for name in header[1:] if name} == {" "}
-        header = [name.lstrip(" ") for name in header] if spaced else header
-        found = cls(utf8, separator, header, header_lines, spaced)
+        best = _find_header(lines, schema)
+        separator, header = best.separator, best.names
+        if separator == " ":
+            spaced = "" in header[:-1] and not lines[best.line - 1].startswith('"" ')
+            header = [name for name in header if name] if spaced else header
+            utf8 = utf8.replace(b'\\"', b'""')  # as write.table escapes a quotation mark
+        else:
+            spaced = {name[0] for name in header[1:] if name} == {" "}
+            header = [name.lstrip(" ") for name in header] if spaced else header
+        found = cls(utf8, separator, header, best.line, spaced)
         return replace(found, header=["", *header]) if found._has_bare_row_names() else found
 
     def cells(self, columns: dict[int, Column]) -> pl.DataFrame:
@@ -137,57 +143,68 @@ class Delimited:
         return squared.getvalue().encode()
 
     def _has_bare_row_names(self) -> bool:
-        """R's write.table starts each row with its number, and gives that column no header."""
-        rows = (cells for _, cells in islice(self._records(), HEADER_WITHIN))
-        first = next(rows, [])
+        """R's write.table starts each row with its name, and gives that column no header."""
+        records = islice(self._records(), HEADER_WITHIN)
+        line, first = next(records, (0, []))
         if len(first) != len(self.header) + 1:
             return False
-        sample = [first, *rows]
-        names = {cells[0] for cells in sample if cells[0].isdigit() and len(cells) == len(first)}
-        return len(names) == len(sample) > 1 and any(cells[-1].strip() for cells in sample)
+        sample = [first, *(cells for _, cells in records)]
+        names = {cells[0] for cells in sample if cells[0] and len(cells) == len(first)}
+        if len(names) < len(sample) or not any(cells[-1].strip() for cells in sample):
+            return False
+        # A stray separator in each row, such as a decimal comma, also makes a cell too many.
+        top = list(islice(_lines(self.utf8), self.header_lines - 1, line))
+        is_quoted = top[0].startswith('"') and top[-1].startswith('"')
+        if is_quoted and self.separator == " ":
+            return True
+        is_like_r = is_quoted or self.separator in " \t" or all(map(str.isdigit, names))
+        return is_like_r and len(sample) > 1
 
 
 def _lines(utf8: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8", newline="")
 
 
-def _find_header(lines: list[str], schema: TableSchema) -> tuple[str, list[str], int]:
-    """The first row that holds the required columns, or else the one that comes nearest."""
-    required = {folded(name) for name in schema.required_in_file}
-    best, best_score = None, (-1, 0, 0)
-    for start, line in enumerate(lines):
-        if not line.strip() or re.fullmatch(r'"?sep=."?\s*', line):
-            continue
-        for separator in SEPARATORS:
-            reader = csv.reader(lines[start:], delimiter=separator)
-            cells, end = next(reader), start + reader.line_num
-            names = {folded(cell) for cell in cells} - {""}
-            below = next((row for row in reader if "".join(row).strip()), [])
-            if required:
-                # A header of one column shows no separator, but R's row names below it do.
-                score = (len(names & required), len(names), len(below))
-            else:
-                score = (0, min(len(names), 2), _heads(cells, below))
-            if names and score > best_score:
-                best, best_score = (separator, cells, end), score
-        if best_score[0] == len(required) and (required or best_score[1:] == (2, True)):
-            break
+def _find_header(lines: list[str], schema: TableSchema) -> Header:
+    best = best_header(_splits(lines, SEPARATORS), schema)
     if best is None:
         raise Refusal("the table is empty", "give it a header row, and then its rows")
-    if len(best[1]) == 1 and len(required) > 1:
+    # Spaces come last, as they also lie within titles and names.
+    if not best.is_complete(schema) or len(best.names) == 1:
+        by_spaces = best_header(_splits(lines, " "), schema)
+        if by_spaces and _is_better(by_spaces, best, schema, lines):
+            best = by_spaces
+    if len(best.names) == 1 and len(set(map(folded, schema.required_in_file))) > 1:
         raise Refusal(
             f"none of the first {HEADER_WITHIN} lines is a header with several columns",
-            f"separate the columns ({listed(schema.required_in_file)}) by commas, semicolons, tabs "
-            "or bars",
+            f"separate the columns ({listed(schema.required_in_file)}) by commas, semicolons, "
+            "tabs, bars or spaces",
         )
     return best
 
 
-def _heads(cells: list[str], below: list[str]) -> bool:
-    """With no column required, a header is told from a title by the row below it."""
-    named, filled = (sum(bool(cell.strip()) for cell in row) for row in (cells, below))
-    has_number = any(re.fullmatch(r"\W?\d[-+.,\deE]*", cell.strip()) for cell in below)
-    return filled == named or (has_number and filled <= named + 1)  # R adds a row name
+def _splits(lines: list[str], separators: str) -> Iterator[list[Header]]:
+    def split(start: int, separator: str) -> Header:
+        reader = csv.reader(lines[start:], delimiter=separator)
+        names, end = next(reader), start + reader.line_num
+        below = next((row for row in reader if "".join(row).strip()), [])
+        return Header(names, end, below, separator)
+
+    for start, line in enumerate(lines):
+        if line.strip() and not re.fullmatch(r'"?sep=."?\s*', line):
+            yield [split(start, separator) for separator in separators]
+
+
+def _is_better(by_spaces: Header, other: Header, schema: TableSchema, lines: list[str]) -> bool:
+    if by_spaces.holds(schema) != other.holds(schema):
+        is_plausible = by_spaces.heads or len(other.names) == 1
+        return is_plausible and by_spaces.holds(schema) > other.holds(schema)
+    if len(other.names) > 1 or len(by_spaces.below) < 2:
+        return False
+    # A single column's cells may hold spaces, so it takes R's quotes, or numbers, to split them.
+    if re.match(r'"[^"]*" \S', "".join(lines[by_spaces.line : by_spaces.line + 1])):
+        return True
+    return len(by_spaces.names) > 1 and by_spaces.heads and by_spaces.has_number_below
 
 
 def _spans_lines(cells: pl.Series) -> bool:

@@ -5,6 +5,7 @@ import struct
 
 import polars as pl
 
+from heldout.cli.reading.formats.columnar import ColumnarFile
 from heldout.cli.reading.formats.parquet import ParquetFile
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.table import GEOMETRY, bad_cells
@@ -13,8 +14,8 @@ DEFAULT_CRS = "OGC:CRS84"
 HAS_SRID = 0x20000000  # PostGIS's flag for four more bytes before the coordinates
 
 
-def geometry_columns(file: ParquetFile) -> list[pl.Series]:
-    """No columns if the file is plain Parquet."""
+def geometry_columns(file: ColumnarFile) -> list[pl.Series]:
+    """No columns if the file declares no geometry."""
     try:
         if (declared := _declared(file)) is None:
             return []
@@ -36,14 +37,13 @@ def geometry_columns(file: ParquetFile) -> list[pl.Series]:
     ]
 
 
-def _declared(file: ParquetFile) -> tuple[str, object] | None:
+def _declared(file: ColumnarFile) -> tuple[str, object] | None:
     """The geometry's column and CRS. Version 2 may give them by Parquet's own types alone."""
-    metadata = file.footer.metadata or {}
-    if b"geo" in metadata:
-        geo = json.loads(metadata[b"geo"])
+    if b"geo" in file.metadata:
+        geo = json.loads(file.metadata[b"geo"])
         name = geo["primary_column"]
         return name, geo["columns"][name].get("crs", DEFAULT_CRS)
-    for column in file.footer.schema:
+    for column in file.footer.schema if isinstance(file, ParquetFile) else ():
         logical = json.loads(column.logical_type.to_json())
         if logical["Type"] in ("Geometry", "Geography"):
             return column.name, logical.get("crs") or DEFAULT_CRS

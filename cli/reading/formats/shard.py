@@ -5,21 +5,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from heldout.cli.reading.formats.compression import expanded
+from heldout.cli.reading.formats.foreign import check_not_foreign
 from heldout.schemas.conforming import check_stored_type
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import GEOMETRY, Column, TableSchema
 
-OTHER_FORMATS = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x1f\x8b": "a gzip-compressed file (an R data file, perhaps)",
-    b"ARROW1": "an Arrow (Feather) file",
-    b"\x89HDF": "an HDF5 file",
-    b"SQLite format": "an SQLite or GeoPackage database",
-    b"%PDF": "a PDF",
-}
+PARQUET = b"PAR1"
+ARROW = (b"ARROW1\0\0", b"\xff\xff\xff\xff")  # a file, and a stream
+ZIP = b"PK\x03\x04"
 
 
 @dataclass(frozen=True)
@@ -40,23 +36,38 @@ class ShardReader:
 
     def read(self, name: str, content: Callable[[], bytes]) -> Shard:
         """`content` is called again only to find lines for a refusal, so no text is kept."""
-        data = content()
+        stored = content()
+        digest = sha256(stored)
         try:
-            for magic, what in OTHER_FORMATS.items():
-                if data.startswith(magic):
-                    raise Refusal(f"this is {what}, not a table", "save it as CSV or Parquet")
-            if data.startswith(b"PAR1"):
-                return self._parquet(name, data)
-            return self._delimited(name, data, content)
+            data = expanded(stored)
+            if data.startswith(ZIP):
+                return self._workbook(name, digest, data)
+            is_columnar = data.startswith((PARQUET, *ARROW))
+            if not is_columnar:
+                check_not_foreign(name, data)
+            if self.sheet is not None:
+                problem = "`sheet` is given, but this is not an Excel workbook"
+                raise Refusal(problem, "remove `sheet`, or name an .xlsx file")
+            if is_columnar:
+                return self._columnar(name, digest, data)
+            return self._delimited(name, digest, data, content)
         except Refusal as refusal:
             refusal.where = name
             raise
 
-    def _parquet(self, name: str, data: bytes) -> Shard:
+    def _workbook(self, name: str, digest: str, data: bytes) -> Shard:
+        from heldout.cli.reading.formats.sheet import Sheet
+
+        sheet = Sheet(data, self.schema, self.sheet)
+        columns = {column.name: column for column in sheet.columns.values()}
+        return Shard(name, digest, sheet.header, columns, sheet.frame(self.reading), sheet.places)
+
+    def _columnar(self, name: str, digest: str, data: bytes) -> Shard:
+        from heldout.cli.reading.formats.arrow import ArrowFile
         from heldout.cli.reading.formats.geoparquet import geometry_columns
         from heldout.cli.reading.formats.parquet import ParquetFile
 
-        file = ParquetFile(data)
+        file = ParquetFile(data) if data.startswith(PARQUET) else ArrowFile(data)
         matched = self.schema.match(file.header)
         columns = {column.name: column for column in matched.values()}
         used = [values.alias(own) for own, values in zip(columns, file.columns(list(matched)))]
@@ -65,14 +76,16 @@ class ShardReader:
         if GEOMETRY[0] in self.schema.columns and (geometry := geometry_columns(file)):
             used += geometry
             columns |= {column.name: column for column in GEOMETRY}
-        return Shard(name, sha256(data), file.header, columns, pl.DataFrame(used), _row_numbers)
+        return Shard(name, digest, file.header, columns, pl.DataFrame(used), _row_numbers)
 
-    def _delimited(self, name: str, data: bytes, content: Callable[[], bytes]) -> Shard:
-        from heldout.cli.reading.formats.decimals import Decimals
-        from heldout.cli.reading.formats.delimited import NUMERIC_KINDS, Delimited
+    def _delimited(
+        self, name: str, digest: str, data: bytes, content: Callable[[], bytes]
+    ) -> Shard:
+        from heldout.cli.reading.formats.decimals import NUMERIC_KINDS, Decimals
+        from heldout.cli.reading.formats.delimited import Delimited
 
         def lines(rows: Sequence[int]) -> list[str]:
-            again = Delimited.open(content(), self.schema, self.reading.encoding)
+            again = Delimited.open(expanded(content()), self.schema, self.reading.encoding)
             return [f"line {line}" for line in again.lines_of(rows)]
 
         text = Delimited.open(data, self.schema, self.reading.encoding)
@@ -81,17 +94,11 @@ class ShardReader:
         decimals, used = Decimals(file, text.separator, self.reading), []
         for position, column in matched.items():
             cells = file.to_series(position)
-            try:
-                if column.kind in NUMERIC_KINDS:
-                    cells = decimals.with_points(cells, column)
-            except Refusal as refusal:
-                refusal.problem = f"column {column.name} {refusal.problem}"
-                places = lines(list(refusal.rows))
-                refusal.found = [f"{at}: {what}" for at, what in zip(places, refusal.rows.values())]
-                raise
+            if column.kind in NUMERIC_KINDS:
+                cells = decimals.read(cells, column, lines)
             used.append(cells.alias(column.name))
         columns = {column.name: column for column in matched.values()}
-        return Shard(name, sha256(data), text.header, columns, pl.DataFrame(used), lines)
+        return Shard(name, digest, text.header, columns, pl.DataFrame(used), lines)
 
 
 def _row_numbers(rows: Sequence[int]) -> list[str]:
