@@ -1,10 +1,13 @@
 """The ways in which a table gets saved. Each takes rows of text, the header first."""
 
 import csv
+import gzip
 import io
+from compression import zstd
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -131,6 +134,10 @@ TEXT = {
     "write.csv": lambda rows: as_r(numbered(rows, [""])),
     "write.csv2": lambda rows: as_r(numbered(commas(rows), [""]), ";"),
     "write.table": lambda rows: as_r(numbered(rows, []), "\t"),
+    "write.table's spaces": lambda rows: as_r(numbered(rows, []), " "),
+    "write.table with no row names": lambda rows: as_r(rows, " "),
+    "gzip": lambda rows: gzip.compress(as_csv(rows).encode()),
+    "zstd": lambda rows: zstd.compress(as_csv(rows).encode()),
     "pandas to_csv": lambda rows: as_csv(numbered(rows, [""], first=0)),
     "header case and spaces": lambda rows: as_csv(shouted(rows)),
     "a space after each comma": lambda rows: "".join(", ".join(row) + "\n" for row in rows),
@@ -146,6 +153,33 @@ PARQUET = {
     "all text": stored_as(lambda column: column.cast(pa.string())),
     "pandas index": with_pandas_index,
 }
+OTHERS = {
+    "Arrow": lambda rows: as_ipc(as_arrow(rows), compression="lz4"),
+    "workbook": lambda rows: as_workbook(
+        {"Sheet1": [["A title"], [], rows[0], *zip(*as_arrow(rows).to_pydict().values())]}
+    ),
+}
+
+
+def as_ipc(table, new=pa.ipc.new_file, compression=None):
+    file = io.BytesIO()
+    with new(file, table.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
+        writer.write_table(table, max_chunksize=1000)
+    return file.getvalue()
+
+
+def as_workbook(sheets, merged=()):
+    """openpyxl saves text such as #REF! as an error, and a formula without its value."""
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
+    book.save(file)
+    return file.getvalue()
 
 
 def save(path, content):

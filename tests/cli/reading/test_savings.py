@@ -5,10 +5,10 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.savings import PARQUET, TEXT, as_arrow, as_parquet, save
+from support.savings import OTHERS, PARQUET, TEXT, as_arrow, as_parquet, save
 from support.small_jobs import JOBS, as_csv, read_rows
 
-WAYS = TEXT | PARQUET
+WAYS = TEXT | PARQUET | OTHERS
 
 
 @pytest.fixture(scope="module", params=JOBS)
@@ -67,7 +67,7 @@ BROKEN = {
     "short row": (lambda rows: changed(rows, lambda row: row[:-1]), ["line 6 has", "header has"]),
     "long row": (lambda rows: changed(rows, lambda row: [*row, "1"]), ["line 6 has", "header has"]),
     "cut Parquet": (lambda rows: PARQUET["parquet"](rows)[:-20], ["truncated"]),
-    "workbook": (lambda rows: b"PK\x03\x04\x14\0\x06\0", ["Excel", "save it as CSV"]),
+    "cut workbook": (lambda rows: b"PK\x03\x04\x14\0\x06\0", ["Excel", "truncated"]),
     "binary": (lambda rows: b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", ["binary"]),
     "repeated column": (lambda rows: as_csv([row * 2 for row in rows]), ["given twice"]),
     "repeated Parquet column": (lambda rows: twice_in_parquet(rows), ["given twice"]),

@@ -61,7 +61,7 @@ def test_a_missing_truth_is_refused():
 
 
 @pytest.mark.parametrize(("name", "logical"), TABLES)
-@pytest.mark.parametrize(("good", "bad"), [(1.0, 0.73), (1, 2), ("true", "yes"), ("0", "0.73")])
+@pytest.mark.parametrize(("good", "bad"), [(1.0, 0.73), (1, 2), ("true", "perhaps"), ("0", "0.73")])
 def test_a_logical_that_is_anything_else_is_refused(name, logical, good, bad):
     table = GOOD[name].with_columns(pl.Series(logical, [good, bad, *[good] * 6]))
     refused([f"{name}.parquet", logical, "row 2", bad], **{name: table})
