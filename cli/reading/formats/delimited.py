@@ -46,7 +46,7 @@ class Delimited:
         if separator == " ":
             spaced = "" in header[:-1] and not lines[best.line - 1].startswith('"" ')
             header = [name for name in header if name] if spaced else header
-            utf8 = utf8.replace(b'\\"', b'""')  # as write.table escapes a quotation mark
+            utf8 = _unescaped(utf8.decode()).encode()
         else:
             spaced = {name[0] for name in header[1:] if name} == {" "}
             header = [name.lstrip(" ") for name in header] if spaced else header
@@ -165,13 +165,18 @@ def _lines(utf8: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8", newline="")
 
 
+def _unescaped(text: str) -> str:
+    """write.table puts a backslash before a quotation mark, where CSV doubles it."""
+    return text.replace('\\"', '""')
+
+
 def _find_header(lines: list[str], schema: TableSchema) -> Header:
     best = best_header(_splits(lines, SEPARATORS), schema)
     if best is None:
         raise Refusal("the table is empty", "give it a header row, and then its rows")
     # Spaces come last, as they also lie within titles and names.
     if not best.is_complete(schema) or len(best.names) == 1:
-        by_spaces = best_header(_splits(lines, " "), schema)
+        by_spaces = best_header(_splits(list(map(_unescaped, lines)), " "), schema)
         if by_spaces and _is_better(by_spaces, best, schema, lines):
             best = by_spaces
     if len(best.names) == 1 and len(set(map(folded, schema.required_in_file))) > 1:
