@@ -46,6 +46,12 @@ def _of_terms(scored: Scored, warnings: Warnings) -> None:
             f"{counted(separated, 'pattern')} separated the outcomes in a training set, where the "
             "rule's coefficient was fixed at 20 or -20",
         )
+    if len(separating := np.flatnonzero(scored.null.separating[0])):
+        warnings.add(
+            "separated",
+            f"{listed(scored.survey.terms[term] for term in separating)} separated the outcomes in "
+            "a training set, where the step between its two values was fixed at 20 or -20",
+        )
     if unseen := scored.unseen_level_visits:
         warnings.add(
             "unseen_levels",

@@ -81,6 +81,9 @@ class RulesSpec(Spec):
     factors: list[Name] = Field(
         ["data_set", "era"], description="Categorical nuisance columns; `[]` for none."
     )
+    offset: Name | None = Field(
+        None, description="A numeric column added to η with a coefficient of 1, such as log effort."
+    )
     reference: dict[Name, Name] = Field(
         {}, description="Each factor's reference level; otherwise its first in code-point order."
     )
@@ -134,8 +137,8 @@ class RulesSpec(Spec):
         if self.fit == "dense" and math.isfinite(self.prior_sd):
             raise invalid("`fit: dense` takes no prior", "remove it, or use `fit: fe`", "prior_sd")
         roles: dict[str, str] = {}
-        for key in ("response", "group", "covariates", "factors"):
-            named = getattr(self, key)
+        for key in ("response", "group", "covariates", "factors", "offset"):
+            named = getattr(self, key) or []
             for name in named if isinstance(named, list) else [named]:
                 if folded(name) in roles:
                     problem = f"column {name} has two roles: it is in {roles[folded(name)]} too"
@@ -162,6 +165,7 @@ class RulesSpec(Spec):
             Column(self.group, "label", labels="group"),
             *(Column(name, "number") for name in self.covariates),
             *(Column(name, "label") for name in self.factors),
+            *([Column(self.offset, "number")] if self.offset else []),
             *map(inferred, read),
         )
         schema = TableSchema(visits, if_absent=NAME_THE_COLUMNS)

@@ -25,6 +25,7 @@ class Survey:
     group: Ints  # (n,)
     detected: Flags  # (n,)
     covariates: Floats  # (n, covariates)
+    offset: Floats  # (n,): zeros if the spec names none
     factors: Ints  # (n, factors): level codes
     indicators: Flags  # (n, levels other than the references)
     terms: list[str]  # the covariates, then the indicators
@@ -70,6 +71,7 @@ def build_survey(spec: RulesSpec, visits: pl.DataFrame) -> Survey:
         group=(np.cumsum(informative) - 1)[group[rows]],
         detected=detected[rows],
         covariates=matrix([visits[name].to_numpy()[rows] for name in spec.covariates]),
+        offset=visits[spec.offset].to_numpy()[rows] if spec.offset else np.zeros(len(rows)),
         factors=matrix([codes for _, codes in factors]).astype(np.intp),
         indicators=matrix([codes == code for codes, code in indicators]).astype(bool),
         terms=terms,
@@ -102,5 +104,6 @@ def evidence(spec: RulesSpec, visits: pl.DataFrame, survey: Survey, fold: Ints) 
     roles = {"group": spec.group, "response": spec.response}
     roles |= {f"covariate {folded(name)}": name for name in spec.covariates}
     roles |= {f"factor {folded(name)}": name for name in spec.factors}
+    roles |= {"offset": spec.offset} if spec.offset else {}
     scored = pl.DataFrame({role: visits[name] for role, name in roles.items()})[survey.rows]
     return fingerprint(scored.with_columns(fold=fold[survey.group] + 1).sort(sorted(roles)))

@@ -28,7 +28,7 @@ class TaylorSeries:
         self.centre, self.widest = null[:count].sum(), np.abs(z).max()
         self.terms, self.monomials = (TERMS, 3) if count else (1, 1)
         self.powers = np.vander(z, self.terms + self.monomials - 1, increasing=True)
-        self.powers *= np.exp(self.centre * z)[:, None]
+        self.powers *= np.exp(self.centre * z + model.misses.offset)[:, None]
         self.cells, self.cell = len(model.cell_group), model.miss_cell.astype(np.int32)
         self.total = self.inner_sums(np.ones((len(z), 1), bool))[0]
 

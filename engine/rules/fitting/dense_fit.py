@@ -21,7 +21,7 @@ def fit_dense(model: Model, inside: Floats, start: Floats, free: Flags, train: F
         groups, used = np.flatnonzero(train[:, fit]), train[group, fit] > 0
         terms = np.column_stack([model.design, inside[:, fit]])[rows[used]]
         design = np.column_stack([terms[:, own], group[used, None] == groups])
-        offset = terms @ start[:, fit] + intercept[group[used], fit]
+        offset = terms @ start[:, fit] + intercept[group[used], fit] + model.offset[rows[used]]
         glm = GLM(detected[used], design, Binomial(links.CLogLog()), offset, hasconst=True)
         coef[own, fit], reason[fit] = _maximise(glm, model.is_level[own])
     return Solution(coef, *profile_intercepts(model, inside, coef), reason)
@@ -45,8 +45,9 @@ def _maximise(glm: GLM, is_level: Flags) -> tuple[Floats, int]:
     if ran_away(found):
         return found[:terms], single_fit.RUNAWAY
     try:
-        polished = fit(found, method="newton", maxiter=4)
-        further = fit(polished, method="newton", maxiter=1)
+        # The default ridge would swamp the slight curvature that a perfect rule leaves.
+        polished = fit(found, method="newton", maxiter=8, ridge_factor=0)
+        further = fit(polished, method="newton", maxiter=1, ridge_factor=0)
     except np.linalg.LinAlgError:
         return found[:terms], single_fit.IS_SINGULAR
     if np.allclose(further[:terms], polished[:terms], rtol=1e-7, atol=1e-7):

@@ -29,13 +29,40 @@ class Estimable:
         self.centred = within_groups(model.design[:, self.unpenalised], survey)
         self.to_group = sum_matrix(survey.group, model.groups)
         self.cross = sum_matrix(survey.group, model.groups, self.centred.T)
-        raw = np.column_stack([survey.covariates, survey.indicators]) / model.scale[:-1]
-        squares = train @ np.add.reduceat(raw**2, survey.group_starts, axis=0)
+        # Covariates are centred, so that one far from zero is not taken for a constant.
+        scaled = survey.covariates / model.scale[: model.covariates]
+        spreads = [scaled[own[survey.group]].var(axis=0) for own in train]
+        visits = train @ np.bincount(survey.group)
+        counts = train @ (self.to_group @ survey.indicators)
+        squares = np.column_stack([visits[:, None] * spreads, counts])
         self.nuisance = squares > 0  # (sets, nuisance terms)
         # For each set, `centred @ to_basis` is an orthonormal basis of its kept columns.
         self.to_basis = np.zeros((len(train), len(self.unpenalised), len(self.unpenalised)))
         for index, norms in enumerate(np.sqrt(squares[:, self.unpenalised])):
             self._orthogonalise(index, norms)
+        self.fixed_at = self._separating_covariates()  # (sets, nuisance terms), on model's scale
+
+    def _separating_covariates(self) -> Floats:
+        """A covariate with two values sorts the visits as a rule does, and can separate as one."""
+        fixed_at = np.zeros(self.nuisance.shape)
+        for term, values in enumerate(self.survey.covariates.T):
+            if len(distinct := np.unique(values)) == 2:
+                higher = (values == distinct[1]).astype(np.float64)[:, None]
+                step = (distinct[1] - distinct[0]) / self.model.scale[term]
+                fixed_at[:, term] = self._separation(higher, self.to_group @ higher)[0] / step
+        return np.where(self.nuisance, fixed_at, 0.0)
+
+    def _separation(self, inside: Floats, n_in: Floats) -> Floats:
+        """±20 where no training group bounds the coefficient, else 0: (columns, sets)."""
+        misses, detections = self.model.misses, self.model.detections
+        detect_in = detections.to_group @ inside[detections.rows]
+        miss_in = n_in - detect_in
+        miss_out = np.bincount(misses.group)[:, None] - miss_in
+        detect_out = np.bincount(detections.group)[:, None] - detect_in
+        bounded_above = (detect_out * miss_in).T @ self.train.T > 0
+        bounded_below = (detect_in * miss_out).T @ self.train.T > 0
+        fixed_at: Floats = SEPARATED_AT * (1.0 * bounded_below - bounded_above)
+        return fixed_at
 
     def _orthogonalise(self, index: int, norms: Floats) -> None:
         rows = self.train[index, self.survey.group]
@@ -52,14 +79,10 @@ class Estimable:
 
     def rule(self, taken_in: Flags) -> RuleTerm:
         """`taken_in` is (visits, patterns)."""
-        misses, detections = self.model.misses, self.model.detections
         inside = taken_in.astype(np.float64)
-        detect_in = detections.to_group @ inside[detections.rows]
-        miss_in = self.to_group @ inside - detect_in
-        miss_out = np.bincount(misses.group)[:, None] - miss_in
-        detect_out = np.bincount(detections.group)[:, None] - detect_in
         train = self.train.T.astype(np.float64)
-        n_in, n_out = miss_in + detect_in, miss_out + detect_out
+        n_in = self.to_group @ inside
+        n_out = np.bincount(self.survey.group)[:, None] - n_in
         within = (n_in * n_out / (n_in + n_out)).T @ train
         cross = (self.cross @ inside).reshape(-1, *n_in.shape)
         explained = np.einsum("jps,sjk->kps", cross.transpose(0, 2, 1) @ train, self.to_basis)
@@ -67,9 +90,7 @@ class Estimable:
         # This difference of squares cannot resolve the threshold, so it only finds the suspects.
         for pattern, index in np.argwhere(kept & ((explained**2).sum(axis=0) > 0.999 * within)):
             kept[pattern, index] = self._leaves_residual(inside[:, [pattern]], index)
-        bounded_above = (detect_out * miss_in).T @ train > 0
-        bounded_below = (detect_in * miss_out).T @ train > 0
-        return RuleTerm(kept, SEPARATED_AT * kept * (1.0 * bounded_below - bounded_above))
+        return RuleTerm(kept, kept * self._separation(inside, n_in))
 
     def _leaves_residual(self, inside: Floats, index: int) -> bool:
         rows = self.train[index, self.survey.group]

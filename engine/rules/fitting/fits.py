@@ -25,7 +25,8 @@ class Fits:
     deviance: Floats  # (patterns, held-out groups of each set in turn)
     coef: Floats  # (patterns, sets, terms), NaN where dropped
     reason: Ints  # (patterns, sets): 0 if converged
-    separated: Flags  # (patterns, sets)
+    separated: Flags  # (patterns, sets): by the rule
+    separating: Flags  # (patterns, nuisance terms): fixed in some set, as it separates the outcomes
 
 
 class Fitter:
@@ -73,11 +74,13 @@ class Fitter:
             coef=coef[..., :-1].transpose(1, 2, 0) / self.model.scale,
             reason=reason[:, :-1],
             separated=rule.fixed_at[:, :-1] != 0,
+            separating=np.tile(self.estimable.fixed_at[:-1].any(axis=0), (len(bits), 1)),
         )
 
     def _free(self, rule: RuleTerm) -> Flags:
         """(terms, patterns, sets)."""
-        nuisance = np.repeat(self.estimable.nuisance.T[:, None], len(rule.kept), axis=1)
+        movable = self.estimable.nuisance & (self.estimable.fixed_at == 0)
+        nuisance = np.repeat(movable.T[:, None], len(rule.kept), axis=1)
         return np.concatenate([nuisance, [rule.kept & (rule.fixed_at == 0)]])
 
     def _batch_fit(self, inside: Flags, rule: RuleTerm, coef: Floats, deviance: Floats) -> Flags:
@@ -91,6 +94,7 @@ class Fitter:
         finished = np.zeros_like(rule.kept)
         for sets in batches(self.sets, MOST_SETS_IN_BATCH):
             trial = (pooled + self._null_shift(self.null.coef, sets)) * free[..., sets]
+            trial[:-1] += self.estimable.fixed_at[sets].T[:, None]
             intercept = base + self._null_shift(self.null.intercept, sets)
             movable, train = free[..., sets], self.train[sets]
             done = take_steps(
@@ -116,8 +120,7 @@ class Fitter:
             from heldout.engine.rules.fitting.dense_fit import fit_dense as solve
         for some in batches(len(fits), max(4, BATCH_VALUES // self.visits)):
             pattern, index = fits[some].T
-            start = np.zeros((len(free), len(pattern)))
-            start[-1] = rule.fixed_at[pattern, index]
+            start = np.vstack([self.estimable.fixed_at[index].T, rule.fixed_at[pattern, index]])
             train = self.train[index].T.astype(np.float64)
             movable = free[:, pattern, index]
             x = inside.take(pattern, axis=1).astype(np.float64)

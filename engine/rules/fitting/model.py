@@ -21,12 +21,15 @@ class Visits:
     rows: Ints
     group: Ints
     design: Floats  # (rows, nuisance terms)
+    offset: Floats  # (rows,)
     to_group: sparse.csr_array  # (groups, rows)
 
     def predictor(self, coef: Floats, inside: Floats) -> Floats:
         """η less the intercept, (rows, fits)."""
         eta = self.design @ coef[:-1]
         eta += inside * coef[-1]
+        if self.offset.any():
+            eta += self.offset[:, None]
         return eta
 
 
@@ -58,6 +61,7 @@ class Model:
         levels = survey.indicators.shape[1]
         self.scale = np.r_[np.where(spread > 0, spread, 1.0), np.ones(levels + 1)]
         self.design = np.column_stack([z, survey.indicators]) / self.scale[:-1]
+        self.offset = within_groups(survey.offset[:, None], survey)[:, 0]
         self.is_level = np.repeat([False, True, False], [self.covariates, levels, 1])
         sd = max(prior_sd, 1e-100)
         self.penalty = self.is_level / sd / sd  # its square could overflow
@@ -75,7 +79,8 @@ class Model:
     def _visits(self, survey: Survey, which: Flags) -> Visits:
         rows = np.flatnonzero(which)
         group = survey.group[rows]
-        return Visits(rows, group, self.design[rows], sum_matrix(group, self.groups))
+        to_group = sum_matrix(group, self.groups)
+        return Visits(rows, group, self.design[rows], self.offset[rows], to_group)
 
     def _prepare_sums(self, detection_cell: Ints) -> None:
         """Sparse maps from rows to cells, and from cells to the entries of Newton's equations."""
@@ -123,6 +128,9 @@ class Model:
         """By group, from Σu over each group's misses and the detections' η."""
         u = np.exp(eta.clip(-700, 700))
         log_chance = np.log(-np.expm1(-u)) + np.minimum(eta + 700, 0)
+        # A perfect rule's deviance is all in terms so near 0 that the form above rounds them.
+        sure = u > 5
+        log_chance[sure] = np.log1p(-np.exp(-u[sure]))
         deviance: Floats = 2 * (misses - self.detections.to_group @ log_chance)
         return deviance
 

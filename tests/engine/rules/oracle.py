@@ -59,9 +59,10 @@ class Model:
     group: np.ndarray
     nuisance: dict  # term -> (column, precision of its prior)
     solve: object
+    offset: np.ndarray
 
     @classmethod
-    def of(cls, visits, covariates, factors, prior_sd, reference, solve=by_scipy):
+    def of(cls, visits, covariates, factors, prior_sd, reference, solve=by_scipy, offset=None):
         nuisance = {name: (visits[name].to_numpy().astype(float), 0.0) for name in covariates}
         for name in factors:
             values = visits[name].to_numpy()
@@ -69,7 +70,8 @@ class Model:
             levels.remove(reference.get(name, levels[0]))
             for level in levels:
                 nuisance[f"{name}={level}"] = ((values == level) * 1.0, prior_sd**-2)
-        return cls(visits["U"].to_numpy(), visits["wsg"].to_numpy(), nuisance, solve)
+        offset = visits[offset].to_numpy() if offset else np.zeros(len(visits))
+        return cls(visits["U"].to_numpy(), visits["wsg"].to_numpy(), nuisance, solve, offset)
 
     def columns(self, x):
         return self.nuisance | {"rule": (x * 1.0, 0.0)}
@@ -77,7 +79,7 @@ class Model:
     def fit(self, x, groups):
         """The estimates of the terms that are kept, fitted on `groups`."""
         rows = np.isin(self.group, groups)
-        y, inside = self.y[rows], x[rows]
+        y = self.y[rows]
         members = [self.group[rows] == name for name in groups]
         unpenalised, kept = [member * 1.0 for member in members], {}
         for term, (column, precision) in self.columns(x).items():
@@ -90,11 +92,12 @@ class Model:
         def contradicted(side):
             return any((m & y & ~side).any() and (m & ~y & side).any() for m in members)
 
-        fixed = {}
-        if "rule" in kept and not (contradicted(inside) and contradicted(~inside)):
-            fixed["rule"] = -20.0 if contradicted(inside) else 20.0
-            del kept["rule"]
-        offset = inside * fixed.get("rule", 0.0)
+        fixed, offset = {}, self.offset[rows]
+        for term, (own, _) in list(kept.items()):
+            is_switch = "=" not in term and set(own) == {0, 1}
+            if is_switch and not (contradicted(own == 1) and contradicted(own == 0)):
+                fixed[term] = -20.0 if contradicted(own == 1) else 20.0
+                offset = offset + kept.pop(term)[0] * fixed[term]
         design = np.column_stack([*members, *(own for own, _ in kept.values())]).astype(float)
         precision = np.array([0.0] * len(members) + [p for _, p in kept.values()])
         start = np.array([intercept(offset[m], y[m]) for m in members] + [0.0] * len(kept))
@@ -103,7 +106,7 @@ class Model:
 
     def score(self, x, estimates, group):
         rows, columns = self.group == group, self.columns(x)
-        offset = sum((columns[t][0][rows] * b for t, b in estimates.items()), np.zeros(rows.sum()))
+        offset = sum((columns[t][0][rows] * b for t, b in estimates.items()), self.offset[rows])
         return deviance(offset + intercept(offset, self.y[rows]), self.y[rows])
 
     def cross_validate(self, x, folds):

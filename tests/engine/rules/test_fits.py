@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from support import assert_refused
 
 from . import oracle
 from .surveys import (
@@ -13,6 +14,7 @@ from .surveys import (
     fold_of,
     folds_for,
     in_groups,
+    job,
     relabel,
     score,
     scores_by_rule,
@@ -28,7 +30,8 @@ any_prior = pytest.mark.parametrize("prior", PRIORS, ids=["prior", "no_prior", "
 def checked(visits, grid, solve=oracle.by_scipy, **spec):
     """A run whose every estimate, flag and deviance has been compared with the oracle's."""
     model = {"covariates": ["log_area"], "factors": ["data_set", "era"], "prior_sd": 2.5}
-    model = {key: spec.get(key, value) for key, value in (model | {"reference": {}}).items()}
+    model |= {"reference": {}, "offset": None}
+    model = {key: spec.get(key, value) for key, value in model.items()}
     run = score(visits, grid, folds=folds_for(visits), **spec)
     dense, folds = oracle.Model.of(visits, **model, solve=solve), fold_of(run)
     assert run["fits"]["converged"].all(), run["fits"]
@@ -58,6 +61,80 @@ class TestNuisanceTerms:
 
     def test_with_a_prior_fits_equal_a_dense_minimum(self, covariates, factors):
         checked(survey(1), cuts(1, 2, 3), covariates=covariates, factors=factors, prior_sd=0.3)
+
+    @pytest.mark.parametrize("fit", ["fe", "dense"])
+    def test_with_an_offset_fits_equal_statsmodels(self, covariates, factors, fit):
+        visits = survey().with_columns(effort=5 + pl.col("width").sin() / 2)
+        spec = {"covariates": covariates, "factors": factors, "prior_sd": INF, "fit": fit}
+        checked(visits, cuts(1, 2), oracle.by_statsmodels, offset="effort", **spec)
+
+
+@pytest.mark.parametrize("value", [None, float("nan"), -INF])
+def test_an_offset_must_be_a_finite_number(value):
+    visits = survey()
+    visits[3, "depth"] = value
+    spec, frames = job(visits, cuts(2), offset="depth")
+    assert_refused("rules", spec, ["depth", "row 4"], **frames)
+
+
+@pytest.mark.parametrize("column", ["U", "log_area"])
+def test_an_offset_has_no_other_role(column):
+    spec, frames = job(survey(), cuts(2), offset=column)
+    assert_refused("rules", spec, ["offset", "two roles"], **frames)
+
+
+def test_the_evidence_covers_the_offset():
+    runs = (score(survey(), cuts(2), offset=offset) for offset in (None, "depth", "shade"))
+    assert len({run.manifest["evidence"] for run in runs}) == 3
+
+
+def test_a_time_in_seconds_since_1970_is_kept():
+    visits = survey().with_columns((pl.col("log_area") * 20).round())
+    clock = visits.with_columns(pl.col("log_area") + 1.7e9)
+    near, far = (score(each, cuts(1, 2)) for each in (visits, clock))
+    assert_allclose(estimates(far, "log_area"), estimates(near, "log_area"), rtol=1e-7)
+    assert_allclose(scores_by_rule(far), scores_by_rule(near), atol=DEVIANCE)
+
+
+def with_rain(sign):
+    """In rain, nothing is ever found or (with a positive sign) ever missed."""
+    rain = (pl.col("U") == (sign > 0)) & (pl.col("shade") > 0.3)
+    return survey().with_columns(rain=rain.cast(pl.Float64))
+
+
+@any_prior
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("others", [[], ["log_area"]])
+def test_a_separating_covariate_is_fixed_at_twenty_and_the_rest_fitted(sign, others, prior):
+    run = checked(with_rain(sign), cuts(1, 2), covariates=[*others, "rain"], **prior)
+    assert estimates(run, "rain") == pytest.approx([20 * sign] * 6)
+    assert [(each["code"], each["message"][:4]) for each in run.manifest["warnings"]] == [
+        ("separated", "rain")
+    ]
+    assert run.summary["best"] == "r1"
+
+
+@any_prior
+def test_a_covariate_is_fixed_only_in_the_folds_where_it_separates(prior):
+    visits = with_rain(-1)
+    visits[0, "rain"] = 1.0
+    run = checked(visits, cuts(2), covariates=["rain"], **prior)
+    assert [b == pytest.approx(-20) for b in estimates(run, "rain")] == [True, False, False]
+
+
+def test_the_coding_of_a_separating_covariate_changes_no_score():
+    recoded = with_rain(-1).with_columns(rain=7 - 3 * pl.col("rain"))
+    runs = (score(each, cuts(1, 2), covariates=["rain"]) for each in (with_rain(-1), recoded))
+    assert_allclose(*map(scores_by_rule, runs), atol=DEVIANCE)
+
+
+@any_prior
+@pytest.mark.parametrize("seed", range(4))
+def test_a_perfect_rule_converges_whatever_the_nuisance_terms(seed, prior):
+    visits = survey(seed, groups=7, size=25).with_columns(width=1.5 + pl.col("U"))
+    run = score(visits, cuts(0, 2), covariates=["log_area", "depth"], offset="shade", **prior)
+    assert run["rules"]["converged", "separated"].row(1) == (True, True)
+    assert run.summary["best"] == "r1"
 
 
 def test_the_named_reference_level_is_the_one_without_a_term():
