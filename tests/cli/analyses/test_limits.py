@@ -31,7 +31,10 @@ def rules(axes=(2,), visits=40, groups=10, levels=2, **keys):
     names = [f"a{axis}" for axis in range(len(axes))]
     grid = {"axes": {name: [{name: list(range(size))}] for name, size in zip(names, axes)}}
     spec = {"group": "g", "response": "y", "covariates": [], "factors": ["f"], "folds": 2}
-    spec |= {"rule_in": "x > a0", "grid": grid | {"default": dict.fromkeys(names, 0)}}
+    spec |= {
+        "rule_in": f"x > {' + '.join(names)}",
+        "grid": grid | {"default": dict.fromkeys(names, 0)},
+    }
     return "rules", spec | keys, {"visits": pl.DataFrame(table)}
 
 

@@ -39,7 +39,7 @@ def test_the_manifest_describes_each_table_as_another_reader_finds_it(out):
 
 def test_inputs_are_found_from_the_artifact_and_defaults_are_filled_in(out):
     manifest = read_artifact(out).manifest
-    assert manifest["schema"] == "heldout.rules/1"
+    assert manifest["schema"] == "heldout.rules/2"
     assert manifest["spec"]["read"] == {"missing": ["", "NA"], "encoding": "utf-8", "decimal": None}
     assert set(manifest["inputs"]) == {"visits", "grid", "folds"}
     for key, record in manifest["inputs"].items():
@@ -106,7 +106,7 @@ def test_row_order_changes_the_run_and_not_the_evidence(job, rules, out):
     assert after["evidence"] == before["evidence"]
 
 
-@pytest.mark.parametrize("schema", ["heldout.rules/2", "heldout.future/1"])
+@pytest.mark.parametrize("schema", ["heldout.rules/99", "heldout.future/1"])
 def test_a_newer_format_is_neither_read_nor_replaced(rules, out, schema):
     reseal(out, lambda manifest: manifest.update(schema=schema))
     run("show", "out").refused(schema, "upgrade")
