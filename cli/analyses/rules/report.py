@@ -242,6 +242,8 @@ def methods(artifact: Artifact) -> str:
         f"log-log regression on the rule, with an intercept for each {spec['group']}"
         f"{f' and terms for {terms}' if terms else ''}. "
     )
+    if offset := spec.get("offset"):  # format 1 has no such key
+        text += f"The column {offset} was an offset. "
     if spec["factors"] and np.isfinite(float(spec["prior_sd"])):
         text += f"Factor coefficients had a normal prior with SD {spec['prior_sd']:g}. "
     dealt = f"seed {spec['seed']}" if isinstance(spec["folds"], int) else "supplied"
