@@ -7,13 +7,23 @@ from typing import Any, Protocol
 import polars as pl
 
 from heldout.schemas.manifest import Manifest
+from heldout.schemas.source import SourceBlock
 from heldout.schemas.table import TableSchema
 
 
 @dataclass(frozen=True)
 class TableInput:
-    path: str
+    source: str | SourceBlock
     schema: TableSchema
+
+    @property
+    def block(self) -> SourceBlock:
+        source = self.source
+        return SourceBlock.model_construct(path=source) if isinstance(source, str) else source
+
+    @property
+    def path(self) -> str:
+        return self.block.path
 
 
 @dataclass(frozen=True)

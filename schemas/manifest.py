@@ -29,6 +29,7 @@ class InputRecord(Record):
     sha256: str
     fingerprint: str
     rows: int | None
+    rows_left_out: int = 0  # by `where`
     parent: str | None = None  # the `run` of the artifact that it is, or lies in
     kept: bool = False  # it came from a pipe, so its bytes are in the artifact, at `path`
 

@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
 import webencodings
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
-    model_validator,
 )
 
 from heldout.schemas.inputs import Input, Inputs
-from heldout.schemas.refusal import Refusal, nearest, quoted
+from heldout.schemas.refusal import Refusal, quoted
+from heldout.schemas.section import Section
+from heldout.schemas.source import SourceBlock
 from heldout.schemas.spec_errors import as_refusal
 from heldout.schemas.values import Name, Text, invalid
 
@@ -32,24 +33,6 @@ def _known_encoding(label: str) -> str:
 
 def _float_as_text(given: object) -> object:
     return repr(given) if isinstance(given, float) else given
-
-
-class Section(BaseModel):
-    """A block of keys."""
-
-    # Defaults are validated so that one written out is the same run: 1 and 1.0 differ in a digest.
-    model_config = ConfigDict(
-        strict=True, extra="forbid", frozen=True, validate_default=True, defer_build=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: object) -> object:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                hint = nearest(str(key), cls.model_fields)
-                raise invalid(f"unknown key{hint}", "correct or remove it", str(key))
-        return given
 
 
 class Reading(Section):
@@ -115,5 +98,16 @@ def with_value(given: object, key: str, value: object) -> Any:
         entries, position = list(given), int(first) - 1
         entries[position] = with_value(entries[position], rest, value) if rest else value
         return entries
+    if isinstance(given, str) and first in SourceBlock.model_fields:
+        given = {"path": given}
     block = given if isinstance(given, dict) else {}
     return {**block, first: with_value(block.get(first), rest, value) if rest else value}
+
+
+def with_path(given: dict[str, Any], key: str, path: str | None) -> dict[str, Any]:
+    """A copy of a spec's data with another path for the input at `key`."""
+    source = reduce(getitem, key.split("."), given)
+    changed: dict[str, Any] = with_value(
+        given, f"{key}.path" if isinstance(source, dict) else key, path
+    )
+    return changed

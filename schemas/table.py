@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -26,6 +26,7 @@ class Column:
     declares: bool = False  # it lists those labels on purpose, so that 1 and 1.0 may be two
     valid: str = ""  # a logical column; only the rows where it is true are used
     fix: str = ""  # what to tell a user whose cells are wrong, where there is more to say
+    only_tested: bool = False  # `where` reads it, and the analysis does not
 
 
 # A schema with these columns has them filled from a GeoParquet file's points.
@@ -43,8 +44,13 @@ class TableSchema:
     others: Callable[[str], Column] | None = None
     named_by: tuple[str, ...] = ()  # columns that tell a user which row a refusal means
     if_absent: str = ""  # another fix for a missing column than to say which one holds it
+    # For a table of several forms: the columns of the one that a header has.
+    form: Callable[[Sequence[str]], TableSchema] | None = None
+    # The rest come from the table's source.
     key: str = ""  # the spec's key for the table
     renamed: Mapping[str, str] = field(default_factory=dict)  # the file's name for each of ours
+    in_path: tuple[str, ...] = ()  # columns that the file's path supplies, by the file's names
+    tested: tuple[str, ...] = ()  # columns that `where` reads
 
     @property
     def required(self) -> list[str]:
@@ -53,9 +59,11 @@ class TableSchema:
     @property
     def required_in_file(self) -> list[str]:
         """The names that a header must have, as the file calls them."""
-        replaced = set(map(folded, self.renamed))
-        own = [name for name in self.required if folded(name) not in replaced]
-        return [*self.renamed.values(), *own]
+        own = _other_than(self.required, self.renamed)
+        return _other_than([*self.renamed.values(), *own], self.in_path)
+
+    def with_path_columns(self, stored: Sequence[str]) -> list[str]:
+        return [*stored, *_other_than(self.in_path, stored)]
 
     def in_our_names(self, header: Sequence[str]) -> list[str]:
         """A column is hidden, by a blank name, if another takes its name."""
@@ -67,20 +75,40 @@ class TableSchema:
             ]
             if not found:
                 problem = f"there is no column {theirs}, which is to serve as {ours}"
-                raise _absent(problem, theirs, header, header, "correct its name under `columns`")
+                fix = "under `columns`, write our name first, and then the file's"
+                raise absent_column(problem, theirs, header, header, fix)
             for position in found:
                 names[position] = ours
         return names
 
+    def in_file_terms(self, message: str) -> str:
+        """The message with the file's name for each column that it speaks of."""
+        theirs = {folded(ours): name for ours, name in self.renamed.items()}
+        ours = "|".join(map(re.escape, sorted(theirs, key=len, reverse=True)))
+        pattern = rf"(?i)(?<!no )\b(column )({ours})(?!\w)"
+        if not theirs:
+            return message
+        return re.sub(pattern, lambda m: f"{m[1]}{theirs[folded(m[2])]} (as {m[2]})", message)
+
     def match(self, stored: Sequence[str]) -> dict[int, Column]:
         """The column that each used position of the file's header holds."""
+        found = self.match_with_path(stored)
+        return {position: column for position, column in found.items() if position < len(stored)}
+
+    def match_with_path(self, stored: Sequence[str]) -> dict[int, Column]:
+        """The same, by position in `with_path_columns`."""
+        stored = self.with_path_columns(stored)
         header = self.in_our_names(stored)
-        named = {folded(column.name): column for column in reversed(self.columns)}
+        form = self.form(header) if self.form else self
+        named = {folded(column.name): column for column in reversed(form.columns)}
+        tested = set(map(folded, self.tested))
         matched: dict[str, tuple[int, Column]] = {}
         for position, name in enumerate(header):
             column = named.get(folded(name))
-            if column is None and self.others and not is_row_index(name):
-                column = self.others(name)
+            if column is None and form.others and not is_row_index(name):
+                column = form.others(name)
+            if column is None and folded(name) in tested:
+                column = Column(folded(name), "inferred", True, True, only_tested=True)
             if column is None:
                 continue
             if folded(name) in named or column.kind == "inferred":
@@ -91,11 +119,13 @@ class TableSchema:
                     f"{position + 1}",
                     "remove or rename one of them; letter case and spaces do not tell them apart",
                 )
-        if absent := [name for name in self.required if name not in matched]:
+        if absent := [name for name in form.required if name not in matched]:
             unused = [own for own, name in zip(stored, header) if folded(name) not in named]
             problem = f"there is no column {listed(absent)}"
-            raise _absent(problem, absent[0], unused, stored, self._how_to_name(absent, unused))
-        order = {column.name: rank for rank, column in enumerate(self.columns)}
+            raise absent_column(
+                problem, absent[0], unused, stored, self._how_to_name(absent, unused)
+            )
+        order = {column.name: rank for rank, column in enumerate(form.columns)}
         return dict(sorted(matched.values(), key=lambda pair: order.get(pair[1].name, len(order))))
 
     def _how_to_name(self, absent: list[str], unused: list[str]) -> str:
@@ -106,7 +136,12 @@ class TableSchema:
         return f"{other}if the file calls it otherwise, write `{block}`"
 
 
-def _absent(
+def _other_than(names: Iterable[str], others: Iterable[str]) -> list[str]:
+    taken = set(map(folded, others))
+    return [name for name in names if folded(name) not in taken]
+
+
+def absent_column(
     problem: str, name: str, unused: Sequence[str], header: Sequence[str], fix: str
 ) -> Refusal:
     hint = f" (did you mean {close}?)" if (close := closest(name, unused)) else ""

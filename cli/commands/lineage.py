@@ -48,6 +48,7 @@ def _input(artifact: Artifact, status: InputStatus, seen: dict[Path, Node]) -> N
     return status.as_json() | {
         "stale": status.stale or bool(parent and parent["stale"]),
         "rows": record.rows,
+        "rows_left_out": record.rows_left_out,
         "kept": record.kept,
         "recorded_run": record.parent,
         "parent": parent,
@@ -68,6 +69,7 @@ def _branches(node: Node, indent: str) -> Iterator[str]:
         fork, stem = ("└── ", "    ") if each is node["inputs"][-1] else ("├── ", "│   ")
         parent = each["parent"]
         facts = [] if each["rows"] is None else [counted(each["rows"], "row")]
+        facts += [f"{each['rows_left_out']:,} left out"] if each["rows_left_out"] else []
         if each["kept"]:
             facts.append("piped")
         if parent:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from heldout.cli.notebook.results import Results, StrPath
 from heldout.cli.reading.code import Code
 from heldout.cli.reading.inputs import LoadedInputs
+from heldout.cli.reading.request import TableRequest
 from heldout.cli.reading.spec import SpecSource, read_spec
 from heldout.cli.reading.table import read_file
 from heldout.cli.store.parquet import to_parquet
@@ -57,7 +58,7 @@ class HeldInputs(LoadedInputs):
         return Code(self.code[option], None, [name])
 
     def read_one(self, key: str, item: Input, reading: Reading) -> None:
-        given = self.held.get(key)
+        given = self.held.get(key, self.held.get(f"{key}.path"))
         if given is None:
             super().read_one(key, item, reading)
         elif isinstance(item, ArtifactInput) and isinstance(given, Results):
@@ -65,7 +66,7 @@ class HeldInputs(LoadedInputs):
         elif isinstance(item, TableInput) and not isinstance(given, Results):
             # By way of Parquet, so that a frame meets the very checks that a file does.
             content = self.kept[f"inputs/{key}"] = _as_parquet(given, key)
-            table = read_file(key, lambda: content, item.schema, reading)
+            table = read_file(key, lambda: content, TableRequest.of(key, item, reading))
             self.add_table(key, table, f"inputs/{key}", kept=True)
         else:
             wanted = "a result" if isinstance(item, ArtifactInput) else "a table"

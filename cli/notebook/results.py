@@ -15,13 +15,13 @@ import polars as pl
 from heldout.cli.audit.input_status import input_path
 from heldout.cli.console.terminal import blocks_text, plain
 from heldout.cli.run import runner
-from heldout.cli.run.analysis import Analysis
+from heldout.cli.run.summary import summarised
 from heldout.cli.store import output_guard
 from heldout.cli.store.artifact import Artifact, holds_manifest
 from heldout.cli.store.atomic_write import WholeFolder
 from heldout.schemas.manifest import FILE, Manifest, Notice
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.spec import with_value
+from heldout.schemas.spec import with_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -79,7 +79,7 @@ class Results(Mapping[str, pl.DataFrame]):
         return len(self.artifact.manifest.tables)
 
     def __repr__(self) -> str:
-        summary = Analysis.of(self.artifact.command).summarise(self.artifact)
+        summary = summarised(self.artifact)
         return blocks_text([*summary, f"Tables: {', '.join(self)}"])
 
     def _repr_html_(self) -> str:
@@ -161,6 +161,6 @@ def _place(key: str, origin: Path | Results) -> Path:
 def _with_paths(manifest: Manifest, paths: Mapping[str, str]) -> Manifest:
     spec, inputs = manifest.spec, dict(manifest.inputs)
     for key, path in paths.items():
-        spec = with_value(spec, key, path)
+        spec = with_path(spec, key, path)
         inputs[key] = inputs[key].model_copy(update={"path": path})
     return manifest.model_copy(update={"spec": spec, "inputs": inputs})

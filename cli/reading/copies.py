@@ -1,7 +1,7 @@
 """A shard beside its own copy, which would count every row twice."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -13,17 +13,16 @@ from heldout.schemas.refusal import Refusal
 from heldout.schemas.table import folded
 
 
-def check_no_copies(
-    shards: Sequence[Shard], used: pl.DataFrame, whole: Callable[[int], Shard]
-) -> None:
+def check_no_copies(heights: list[int], used: pl.DataFrame, whole: Callable[[int], Shard]) -> None:
     """Refuse two shards that hold the same rows, in any order.
 
     Args:
         used: The columns that the analysis reads, of all shards in turn.
         whole: Reads a shard with its other columns, as small ones can agree in `used` by chance.
     """
-    for alike in _alike_in(used, [shard.frame.height for shard in shards]):
-        others = [_other_columns(whole(index)) for index in alike]
+    for alike in _alike_in(used, heights):
+        shards = {index: whole(index) for index in alike}
+        others = [_other_columns(shard) for shard in shards.values()]
         shared = sorted(set.intersection(*map(set, others)))
         first_with: dict[int, int] = {}
         for index, columns in zip(alike, others):

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from heldout.cli.console.paths import shown
 from heldout.cli.reading.code import Code, import_code
-from heldout.cli.reading.folder import list_shards, read_folder
+from heldout.cli.reading.folder import read_folder
+from heldout.cli.reading.listing import list_shards
+from heldout.cli.reading.request import TableRequest
 from heldout.cli.reading.similar_labels import check_float_spellings, similar_labels
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Table, read_file
@@ -17,11 +19,10 @@ from heldout.cli.store.files import STDIN, is_pipe, read_bytes, read_stdin
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
 from heldout.schemas.manifest import FILE, InputRecord, Notice
-from heldout.schemas.refusal import Refusal
+from heldout.schemas.refusal import Refusal, listed
 from heldout.schemas.spec import Reading, Spec
 
-# Found anew by every run, skipped or not.
-READING_WARNINGS = ("files_ignored", "similar_labels")
+READING_WARNINGS = ("files_ignored", "similar_labels", "unmatched_value")
 
 
 @dataclass
@@ -55,6 +56,12 @@ class LoadedInputs:
         for key, item in wanted.items():
             self.read_one(key, item, spec.read)
         check_float_spellings(self.tables)
+
+    def is_own(self, warning: Notice) -> bool:
+        """Reading's warnings are found anew by every run, skipped or not."""
+        if warning.code == "unmatched_value":  # which an analysis may give too
+            return warning.message.startswith(tuple(f"{key}.where: " for key in self.tables))
+        return warning.code in READING_WARNINGS
 
     def read_one(self, key: str, item: Input, reading: Reading) -> None:
         if isinstance(item, ArtifactInput):
@@ -116,26 +123,26 @@ class LoadedInputs:
         )
 
     def _read_table(self, key: str, item: TableInput, reading: Reading) -> None:
-        path = self.source.path_at(key, item.path)
+        path, request = self.source.path_at(key, item.path), TableRequest.of(key, item, reading)
         parent = None
         if item.path == STDIN or is_pipe(path):
             name = "stdin" if item.path == STDIN else shown(path)
             data = read_stdin() if item.path == STDIN else read_bytes(path)
             self.kept[f"inputs/{key}"] = data
-            table = read_file(name, lambda: data, item.schema, reading)
+            table = read_file(name, lambda: data, request)
             return self.add_table(key, table, f"inputs/{key}", kept=True)
         if path.is_dir():
-            shards, ignored = list_shards(path)
-            self.warnings += ignored
-            self.files += [path, *shards]
-            table = read_folder(path, shards, item.schema, reading)
+            listing = list_shards(path, request.from_path, key)
+            self.warnings += listing.warnings
+            self.files += [*listing.folders, *(path / each.relative for each in listing.shards)]
+            table = read_folder(path, listing.shards, request)
         elif (parent := _artifact_holding(path)) is not None:
             self.files += [path.parent / FILE, path]
             content = parent.content(path.name)
-            table = read_file(shown(path), lambda: content, item.schema, reading)
+            table = read_file(shown(path), lambda: content, request)
         else:
             self.files.append(path)
-            table = read_file(shown(path), lambda: read_bytes(path), item.schema, reading)
+            table = read_file(shown(path), lambda: read_bytes(path), request)
         self.add_table(
             key, table, self.from_out(path), parent=parent.manifest.run if parent else None
         )
@@ -146,6 +153,9 @@ class LoadedInputs:
         self.values.tables[key], self.values.headers[key] = table.frame, table.header
         self.tables[key] = table
         self.warnings += similar_labels(table)
+        if table.unmatched:
+            message = f"{key}.where: {listed(table.unmatched, separator='; ')}"
+            self.warnings.append(Notice(code="unmatched_value", message=message))
         self.identities[key] = [table.fingerprint]
         if table.carries:
             self.identities[key].append(table.sha256)
@@ -154,6 +164,7 @@ class LoadedInputs:
             sha256=table.sha256,
             fingerprint=table.fingerprint,
             rows=table.frame.height,
+            rows_left_out=table.origin.starts[-1] - table.frame.height,
             parent=parent,
             kept=kept,
         )

@@ -22,8 +22,9 @@ def similar_labels(table: Table) -> list[Notice]:
     return [
         Notice(
             code="similar_labels",
-            message=f"{table.origin.name}: column {values.name} has labels that look alike but "
-            f"count as different: {listed(map(quoted, alike))}",
+            message=f"{table.origin.name}: "
+            + table.origin.schema.in_file_terms(f"column {values.name} has labels that look alike")
+            + f" but count as different: {listed(map(quoted, alike))}",
         )
         for values in table.frame
         if isinstance(values.dtype, pl.Enum) and (alike := look_alikes(values))

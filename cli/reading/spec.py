@@ -23,7 +23,7 @@ class SpecSource:
     from_stdin: bool = False
 
     def path_at(self, key: str, written: str) -> Path:
-        if self.file is None or self._is_overridden(key):
+        if self.file is None or self._is_overridden(f"{key}.path"):
             return Path.cwd() / written
         return self.file.parent / written
 

@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from itertools import chain
 from math import inf
 
 import polars as pl
 
-from heldout.cli.reading.formats.shard import Shard, ShardReader
-from heldout.cli.reading.origin import Origin
+from heldout.cli.reading.formats.shard import Shard
+from heldout.cli.reading.origin import FileRows, Origin
+from heldout.cli.reading.request import TableRequest
 from heldout.schemas import cells
 from heldout.schemas.conforming import conformed
 from heldout.schemas.fingerprint import fingerprint
@@ -29,41 +30,48 @@ class Table:
     sha256: str
     fingerprint: str
     carries: bool  # unused columns go into the output, so the run depends on the bytes
+    unmatched: list[str]  # a sentence for each text that `where` seeks in vain
 
 
-def read_file(
-    name: str, content: Callable[[], bytes], schema: TableSchema, reading: Reading
-) -> Table:
-    shard = ShardReader(schema, reading).read(name, content)
-    return joined(name, [shard], shard.sha256, schema, reading)
+def read_file(name: str, content: Callable[[], bytes], request: TableRequest) -> Table:
+    if request.from_path:
+        key = f"{request.schema.key}.from_path"
+        raise Refusal(f"{name} is not a folder", "give the folder as `path`", key=key)
+    shard = request.read(name, content)
+    files = [FileRows(name, shard.frame.height, shard.places)]
+    return joined(name, [shard], files, shard.sha256, request)
 
 
 def joined(
-    name: str, shards: list[Shard], digest: str, schema: TableSchema, reading: Reading
+    name: str, shards: list[Shard], files: list[FileRows], digest: str, request: TableRequest
 ) -> Table:
-    starts = [0, *accumulate(shard.frame.height for shard in shards[:-1])]
-    united = _united(shards)
-    naming = {column: held for column, held in united.items() if column.name in schema.named_by}
-    names = [_stacked(shards, c, held, reading).alias(c.name) for c, held in naming.items()]
-    origin = Origin(name, [(shard.name, shard.places) for shard in shards], starts, names)
-    columns = {column.name: column for column in united}
+    schema, reading = request.schema, request.reading
+    stored = {c: _stacked(shards, c, held, reading) for c, held in _united(shards).items()}
+    names = [values.alias(c.name) for c, values in stored.items() if c.name in schema.named_by]
+    headers = dict.fromkeys(tuple(shard.header) for shard in shards)
+    header = list(dict.fromkeys(chain.from_iterable(map(schema.in_our_names, headers))))
+    origin, unmatched = Origin(name, schema, files, names), list[str]()
     try:
-        frame = pl.DataFrame(
-            [
-                conformed(_stacked(shards, column, held, reading), column, reading.missing)
-                for column, held in united.items()
-            ]
-        )
+        if request.where:
+            from heldout.cli.reading.where import kept_rows
+
+            kept, unmatched = kept_rows(request.where, schema.key, stored, header, reading)
+            origin = replace(origin, kept=kept)
+            stored = {column: values.filter(kept) for column, values in stored.items()}
+        frame = pl.DataFrame([conformed(v, c, reading.missing) for c, v in stored.items()])
         if "missing" not in reading.model_fields_set:
-            for values in _used_numbers(frame, united, schema):
+            for values in _used_numbers(frame, stored, schema):
                 check_no_codes(values)
     except Refusal as refusal:
-        origin.place(refusal)
+        if not refusal.key:
+            origin.place(refusal)
+            refusal.table = None
         raise
-    used = pl.DataFrame([values for values in frame if columns[values.name].kind != "carried"])
-    header = list(dict.fromkeys(name for shard in shards for name in shard.header))
+    wanted = {column: values for column, values in zip(stored, frame) if not column.only_tested}
+    frame = pl.DataFrame(list(wanted.values()))
+    used = pl.DataFrame([values for column, values in wanted.items() if column.kind != "carried"])
     carries = used.width < frame.width
-    return Table(frame, list(united), header, origin, digest, fingerprint(used), carries)
+    return Table(frame, list(wanted), header, origin, digest, fingerprint(used), carries, unmatched)
 
 
 def _used_numbers(
@@ -71,7 +79,7 @@ def _used_numbers(
 ) -> Iterator[pl.Series]:
     """Not the untyped columns that nothing names: those are only copied to the output."""
     for column, values in zip(columns, frame):
-        is_named = column.kind == "inferred" and column in schema.columns
+        is_named = column.kind == "inferred" and (column in schema.columns or column.only_tested)
         if values.dtype.is_numeric() and (is_named or column.kind in ("number", "whole")):
             if column.valid in frame.columns:
                 valid = frame[column.valid].alias("").cast(pl.Boolean)

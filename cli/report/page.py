@@ -17,7 +17,7 @@ from heldout.cli.report.figures import FigureSet
 from heldout.cli.report.output import MARK
 from heldout.cli.report.side_by_side import side_by_side
 from heldout.cli.report.text import legible
-from heldout.cli.run.analysis import Analysis
+from heldout.cli.run.summary import summarised
 from heldout.cli.store.artifact import Artifact
 
 LONGEST_SPEC = 20_000  # characters
@@ -35,7 +35,7 @@ def _section(
 ) -> dict[str, Any]:
     """What page.html shows of one artifact. The first of several of a kind compares them."""
     command, reporter = artifact.command, Reporter.of(artifact)
-    summary = Analysis.of(command).summarise(artifact)
+    summary = summarised(artifact)
     opening = next((block for block in summary if isinstance(block, str)), "")
     finding = reporter.finding(artifact) if reporter.finding else opening
     alike = [each for each in among if each.manifest.kind == command.kind]

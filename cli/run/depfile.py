@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,7 +58,7 @@ class Depfile:
         write_files({Path(os.path.realpath(self.path)): content})
 
     def _text(self, files: Iterable[Path]) -> str:
-        words = (_word(self._spelt(path)) for path in _with_subfolders(files))
+        words = (_word(self._spelt(path)) for path in files)
         # Make 3.81 understands an escaped colon only in a target.
         names = dict.fromkeys(word.replace(r"\:", "?") for word in words)
         rule = " \\\n ".join([_as_target(_word(str(self.out / FILE))), *names])
@@ -75,15 +75,6 @@ def _is_depfile_or_empty(path: Path) -> bool:
     with path.open("rb") as file:
         first = file.readline(LONGEST_LINE)
         return not first or bool(FIRST_LINE.fullmatch(first) and OTHER_LINES.fullmatch(file.read()))
-
-
-def _with_subfolders(files: Iterable[Path]) -> Iterator[Path]:
-    """A new shard changes only the time of the folder that it is put in, which may be empty."""
-    for path in files:
-        yield path
-        for parent, folders, _ in path.walk(follow_symlinks=True):
-            folders[:] = sorted(name for name in folders if not name.startswith((".", "_")))
-            yield from (parent / name for name in folders)
 
 
 def _word(name: str) -> str:

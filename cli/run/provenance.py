@@ -12,10 +12,10 @@ from typing import Any
 import heldout.cli
 import heldout.engine
 import heldout.schemas
-from heldout.cli.reading.inputs import READING_WARNINGS, LoadedInputs
+from heldout.cli.reading.inputs import LoadedInputs
 from heldout.schemas.fingerprint import json_digest, sha256
 from heldout.schemas.manifest import Manifest
-from heldout.schemas.spec import Spec, with_value
+from heldout.schemas.spec import Spec, with_path
 
 LIBRARIES = ("numpy", "scipy", "polars", "pyarrow", "pydantic", "sqlglot", "numba", "pyproj")
 
@@ -34,14 +34,14 @@ def source_digest() -> str:
 def spec_with_paths(spec: Spec, paths: Mapping[str, str | None]) -> dict[str, Any]:
     content = spec.as_json()
     for key, path in paths.items():
-        content = with_value(content, key, path)
+        content = with_path(content, key, path)
     return content
 
 
 def with_inputs(manifest: Manifest, spec: Spec, inputs: LoadedInputs) -> Manifest:
     """The manifest with what every run finds anew, skipped or not."""
     paths = {key: record.path for key, record in inputs.records.items()}
-    from_engine = [notice for notice in manifest.warnings if notice.code not in READING_WARNINGS]
+    from_engine = [notice for notice in manifest.warnings if not inputs.is_own(notice)]
     found = {"inputs": inputs.records, "warnings": inputs.warnings + from_engine}
     return manifest.model_copy(update=found | {"spec": spec_with_paths(spec, paths)})
 

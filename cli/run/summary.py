@@ -12,7 +12,17 @@ def tell_warnings(warnings: list[Notice]) -> None:
         terminal.tell(f"warning: {warning.message} [{warning.code}]")
 
 
-def summary_blocks(artifact: Artifact, name: str) -> list[Block]:
+def summarised(artifact: Artifact) -> list[Block]:
+    """The analysis's summary, and the rows that it never saw."""
+    left_out = [
+        f"{each.rows_left_out:,} of {each.rows_left_out + (each.rows or 0):,} rows of {key}"
+        for key, each in artifact.manifest.inputs.items()
+        if each.rows_left_out
+    ]
     blocks = Analysis.of(artifact.command).summarise(artifact)
+    return [*blocks, f"Left out by `where`: {', '.join(left_out)}."] if left_out else blocks
+
+
+def summary_blocks(artifact: Artifact, name: str) -> list[Block]:
     tables = ", ".join(artifact.manifest.tables)
-    return [*blocks, f"Tables (heldout show {name} TABLE): {tables}"]
+    return [*summarised(artifact), f"Tables (heldout show {name} TABLE): {tables}"]

@@ -9,6 +9,7 @@ import polars as pl
 
 from heldout.schemas.manifest import Manifest
 from heldout.schemas.refusal import counted, listed
+from heldout.schemas.spec import with_value
 
 # Rounding, as a share of the largest finite magnitude in the column, and at the least.
 RELATIVE, ABSOLUTE = 1e-9, 1e-12
@@ -38,7 +39,11 @@ def as_written(value: object) -> str:
 def spec_changes(reference: Manifest, other: Manifest) -> list[KeyChange]:
     """An input's path is no difference: its values are compared instead."""
     paths = reference.inputs.keys() & other.inputs.keys()
-    return [c for c in _key_changes("", reference.spec, other.spec) if c.key not in paths]
+    specs = [reference.spec, other.spec]
+    for key in paths:  # so that a path and a block differ only by the block's other keys
+        specs = [with_value(spec, f"{key}.path", None) for spec in specs]
+    changes = _key_changes("", *specs)
+    return [c for c in changes if (c.reference, c.other) not in ((None, {}), ({}, None))]
 
 
 def _key_changes(key: str, reference: Any, other: Any) -> Iterator[KeyChange]:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.refusal import listed, nearest
-from heldout.schemas.spec import Section
+from heldout.schemas.section import Section
 from heldout.schemas.table import LARGEST_VALUE, folded
 from heldout.schemas.values import Finite, Integer, Name, invalid
 

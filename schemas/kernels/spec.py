@@ -8,7 +8,9 @@ from pydantic import Field, field_validator, model_validator
 from heldout.schemas.inputs import Input, TableInput
 from heldout.schemas.kernels.model import Alternative, Validation
 from heldout.schemas.refusal import listed, nearest
-from heldout.schemas.spec import Section, Spec
+from heldout.schemas.section import Section
+from heldout.schemas.source import TableSource
+from heldout.schemas.spec import Spec
 from heldout.schemas.table import Column, TableSchema, folded
 from heldout.schemas.values import Integer, Name, Seed, invalid
 
@@ -30,8 +32,10 @@ class Contribution(Section):
 
 
 class KernelsSpec(Spec):
-    samples: Name = Field(description="A table of `subject`, `session`, `time` and the signals.")
-    events: Name = Field(description="A table of `subject`, `session`, `event` and `time`.")
+    samples: TableSource = Field(
+        description="A table of `subject`, `session`, `time` and the signals."
+    )
+    events: TableSource = Field(description="A table of `subject`, `session`, `event` and `time`.")
     response: Name = Field("response", description="The column of `samples` to explain.")
     intent: Literal["confirmatory", "exploratory", "descriptive"] = Field(
         description="Recorded and shown; it changes no figure."
@@ -127,8 +131,7 @@ def _schema(columns: list[Column]) -> TableSchema:
     first: dict[str, Column] = {}
     for column in (*RECORDING, TIME, *columns):
         first.setdefault(folded(column.name), column)
-    fix = "add it, or rename the column that holds it; if the spec names it, check that name"
-    return TableSchema(tuple(first.values()), if_absent=fix)
+    return TableSchema(tuple(first.values()))
 
 
 def _not_numeric(name: str, key: str) -> Exception:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from heldout.schemas.refusal import quoted
-from heldout.schemas.spec import Section
+from heldout.schemas.section import Section
 from heldout.schemas.values import Finite, Integer, Name, Positive, Seed, invalid
 
 E1, E2, E3 = "fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset"

@@ -8,7 +8,9 @@ from heldout.schemas.inputs import ArtifactInput, Input, Inputs, Parent, TableIn
 from heldout.schemas.link import tables
 from heldout.schemas.link.control import E1, E2, E3, SCALE, Control, Mcmc
 from heldout.schemas.refusal import Refusal, nearest
-from heldout.schemas.spec import Section, Spec
+from heldout.schemas.section import Section
+from heldout.schemas.source import TableSource
+from heldout.schemas.spec import Spec
 from heldout.schemas.values import Finite, Integer, Name, Seed, invalid
 
 Variant = Literal["btl", "btl_b", "btl_e", "btl_e_b"]
@@ -38,8 +40,8 @@ def has_lapses(variant: str) -> bool:
 
 class ScaleSpec(Spec):
     set_id: Name = Field(description="The set's name.")
-    observations: Name = Field(description="The table of judgments within the set.")
-    items: Name | None = Field(None, description=ITEMS_HELP)
+    observations: TableSource = Field(description="The table of judgments within the set.")
+    items: TableSource | None = Field(None, description=ITEMS_HELP)
     model_variant: Variant = Field(description=VARIANT_HELP)
     trait: Name | None = Field(None, description="What was judged; linked sets must agree.")
     n_draws: Integer | None = Field(
@@ -91,12 +93,12 @@ class Source(Section):
 
 class ItemSet(Section):
     set_id: Name = Field(description="The set's name.")
-    items: Name | None = Field(None, description=ITEMS_HELP)
-    points: Name | None = Field(None, description="E1: a table of `item_id` and `theta`.")
-    draws: Name | None = Field(
+    items: TableSource | None = Field(None, description=ITEMS_HELP)
+    points: TableSource | None = Field(None, description="E1: a table of `item_id` and `theta`.")
+    draws: TableSource | None = Field(
         None, description="E2: a column per item, or the columns `draw`, `item_id` and `theta`."
     )
-    observations: Name | None = Field(None, description="E3: the judgments within the set.")
+    observations: TableSource | None = Field(None, description="E3: the judgments within the set.")
     artifact: Name | None = Field(None, description="Any estimator: a result of `link scale`.")
     source: Source = Field(
         default_factory=Source,
@@ -165,7 +167,9 @@ class PrepareSpec(Spec):
         "table, or `artifact`."
     )
     spoke: ItemSet = Field(description="The set to place against the hub, given in the same way.")
-    cross: Name = Field(description="The judgments across the sets; a header alone means none.")
+    cross: TableSource = Field(
+        description="The judgments across the sets; a header alone means none."
+    )
     judge: Judge = Field(
         description="The judge: a scale's `artifact`; or `model_variant`, the `beta` and "
         "`epsilon` that it has, and `source`."
@@ -241,7 +245,9 @@ def recorded_control(prepared: Parent) -> Control:
 
 class PredictSpec(Spec):
     fit: Name = Field(description="A result of `link fit`.")
-    pairs: Name = Field(description="Pairs across the sets, with `y_a` if they are to be scored.")
+    pairs: TableSource = Field(
+        description="Pairs across the sets, with `y_a` if they are to be scored."
+    )
 
     def inputs(self) -> dict[str, Input]:
         fit = ArtifactInput(self.fit, "link.fit")

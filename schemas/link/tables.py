@@ -26,24 +26,20 @@ def _judgments(*optional: str, counters: tuple[str, ...] = ()) -> TableSchema:
     return TableSchema(columns, named_by=("observation_id", "pair_id"))
 
 
-class _WithinSet(TableSchema):
+def _within_form(header: Sequence[str]) -> TableSchema:
     """`pair_id` and `step_id` are read only where they stand in for `observation_id`."""
-
-    def match(self, header: Sequence[str]) -> dict[int, Column]:
-        counters = () if "observation_id" in map(folded, header) else ("pair_id", "step_id")
-        return _judgments("observation_id", "a_set", "b_set", counters=counters).match(header)
+    counters = () if "observation_id" in map(folded, header) else ("pair_id", "step_id")
+    return _judgments("observation_id", "a_set", "b_set", counters=counters)
 
 
-class _Draws(TableSchema):
+def _draws_form(header: Sequence[str]) -> TableSchema:
     """Exactly the three long columns, or else one column per item, named exactly."""
-
-    def match(self, header: Sequence[str]) -> dict[int, Column]:
-        names = sorted(folded(name) for name in header if not is_row_index(name))
-        if names == sorted(LONG_DRAWS.required):
-            return LONG_DRAWS.match(header)
-        long_fix = "long draws have exactly the columns draw, item_id and theta; remove any other"
-        fix = long_fix if "item_id" in names else ""
-        return TableSchema((), others=lambda name: Column(name, "number", fix=fix)).match(header)
+    names = sorted(folded(name) for name in header if not is_row_index(name))
+    if names == sorted(LONG_DRAWS.required):
+        return LONG_DRAWS
+    long_fix = "long draws have exactly the columns draw, item_id and theta; remove any other"
+    fix = long_fix if "item_id" in names else ""
+    return TableSchema((), others=lambda name: Column(name, "number", fix=fix))
 
 
 ITEM_ID = Column("item_id", "label")
@@ -56,7 +52,7 @@ ITEMS = TableSchema(
 )
 POINTS = TableSchema((ITEM_ID, THETA), named_by=("item_id",))
 LONG_DRAWS = TableSchema((Column("draw", "whole"), ITEM_ID, THETA))
-DRAWS = _Draws((), named_by=("item_id",))
+DRAWS = TableSchema((), named_by=("item_id",), form=_draws_form)
 CROSS = _judgments()
 PAIRS = _judgments("y_a")
-WITHIN = _WithinSet(_judgments("observation_id", "a_set", "b_set").columns, None, CROSS.named_by)
+WITHIN = replace(_judgments("observation_id", "a_set", "b_set"), form=_within_form)

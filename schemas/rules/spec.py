@@ -7,7 +7,9 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema,
 
 from heldout.schemas.inputs import Input, Inputs, TableInput
 from heldout.schemas.refusal import nearest
-from heldout.schemas.spec import Section, Spec
+from heldout.schemas.section import Section
+from heldout.schemas.source import SourceBlock, TableSource
+from heldout.schemas.spec import Spec
 from heldout.schemas.table import Column, TableSchema, folded, inferred
 from heldout.schemas.values import (
     Finite,
@@ -56,19 +58,33 @@ class Axes(Section):
     )
 
 
+def _is_source(given: object) -> bool:
+    is_block = isinstance(given, dict) and not given.keys().isdisjoint(SourceBlock.model_fields)
+    return is_block or isinstance(given, str | SourceBlock)
+
+
 Grid = Annotated[
-    Annotated[Name, Tag("<path>")] | Annotated[Axes, Tag("<axes>")],
-    Discriminator(lambda given: "<axes>" if isinstance(given, dict | Axes) else "<path>"),
+    Annotated[TableSource, Tag("<table>")] | Annotated[Axes, Tag("<axes>")],
+    Discriminator(
+        lambda given: (
+            "<axes>" if isinstance(given, dict | Axes) and not _is_source(given) else "<table>"
+        )
+    ),
 ]
 Folds = Annotated[
     Annotated[Name, WithJsonSchema({"type": "string"}), Tag("<path>")]
+    | Annotated[SourceBlock, Tag("<block>")]
     | Annotated[Integer, Field(ge=2), Tag("<count>")],
-    Discriminator(lambda given: "<path>" if isinstance(given, str) else "<count>"),
+    Discriminator(
+        lambda given: (
+            "<path>" if isinstance(given, str) else "<block>" if _is_source(given) else "<count>"
+        )
+    ),
 ]
 
 
 class RulesSpec(Spec):
-    visits: Name = Field(description="The table with one row per visit.")
+    visits: TableSource = Field(description="The table with one row per visit.")
     grid: Grid = Field(description="The rules: a table, or `axes` with a `default`.")
     rule_in: Name = Field(
         description="A row-wise SQL expression over visit and grid columns: is the visit in?"
@@ -170,10 +186,10 @@ class RulesSpec(Spec):
         )
         schema = TableSchema(visits, if_absent=NAME_THE_COLUMNS)
         tables: dict[str, Input] = {"visits": TableInput(self.visits, schema)}
-        if isinstance(self.grid, str):
+        if not isinstance(self.grid, Axes):
             schema = TableSchema((*GRID_COLUMNS, *map(inferred, read)), others=_other_grid_column)
             tables["grid"] = TableInput(self.grid, schema)
-        if isinstance(self.folds, str):
+        if not isinstance(self.folds, int):
             tables["folds"] = TableInput(self.folds, FOLDS)
         return tables
 
@@ -189,7 +205,7 @@ class RulesSpec(Spec):
 
 # These keys name columns by default, so a spec can ask for one without mentioning it.
 NAME_THE_COLUMNS = (
-    "add it, or name your own columns under response, group, covariates and factors ([] for none)"
+    "name your own columns under response, group, covariates and factors ([] for none)"
 )
 GRID_COLUMNS = (
     Column("rule", "label"),

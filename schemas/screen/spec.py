@@ -6,7 +6,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from heldout.schemas.inputs import Input, TableInput
-from heldout.schemas.spec import Section, Spec
+from heldout.schemas.section import Section
+from heldout.schemas.source import TableSource
+from heldout.schemas.spec import Spec
 from heldout.schemas.table import Column, TableSchema, carried
 from heldout.schemas.values import Name, invalid
 
@@ -33,8 +35,10 @@ class Contrast(Section):
 
 
 class ScreenSpec(Spec):
-    roster: Name = Field(description="The table of every planned trial, failed runs included.")
-    results: Name = Field(
+    roster: TableSource = Field(
+        description="The table of every planned trial, failed runs included."
+    )
+    results: TableSource = Field(
         description="The table, or folder of shards, of the flags that came back."
     )
     rule: Name = Field(

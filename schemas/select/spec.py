@@ -6,7 +6,9 @@ from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema, model_va
 
 from heldout.schemas.inputs import Input, TableInput
 from heldout.schemas.refusal import quoted
-from heldout.schemas.spec import Section, Spec
+from heldout.schemas.section import Section
+from heldout.schemas.source import TableSource
+from heldout.schemas.spec import Spec
 from heldout.schemas.table import GEOMETRY, Column, TableSchema, folded
 from heldout.schemas.values import Integer, Name, NonNegative, Positive, Seed, invalid
 
@@ -99,7 +101,9 @@ class OneOf(Section):
 
 class SuppliedFolds(OneOf):
     column: Name | None = Field(None, description="The column of `points` with fold labels.")
-    table: Name | None = Field(None, description="A table of `fold`, and `id` or else `row`.")
+    table: TableSource | None = Field(
+        None, description="A table of `fold`, and `id` or else `row`."
+    )
 
 
 class Outer(OneOf):
@@ -108,7 +112,7 @@ class Outer(OneOf):
 
 
 class SelectSpec(Spec):
-    points: Name = Field(description="The table with one row per point.")
+    points: TableSource = Field(description="The table with one row per point.")
     response: Name = Field(description="The numeric or logical column to predict.")
     candidates: list[Name] = Field(
         min_length=1, description="The columns to choose among; their order breaks ties."
@@ -216,7 +220,7 @@ class SelectSpec(Spec):
             *(Column(name, "label", nullable=True) for name in labels if name),
             *(() if self.coordinates else GEOMETRY),
         )
-        points = TableSchema(columns, if_absent="add it, or name the right column in the spec")
+        points = TableSchema(columns, if_absent="name the right column in the spec")
         tables: dict[str, Input] = {"points": TableInput(self.points, points)}
         if self.folds and self.folds.table:
             key = Column("id", "label", declares=True) if self.id else Column("row", "whole")

@@ -6,6 +6,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from heldout.cli.reading.request import TableRequest
 from heldout.cli.reading.table import read_file
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
@@ -25,7 +26,7 @@ def read(content, **reading):
         pl.DataFrame({"site": ["a"], "depth": [1.0], "wet": [True]} | content).write_parquet(file)
         content = file.getvalue()
     data = content.encode() if isinstance(content, str) else content
-    return read_file("t.csv", lambda: data, SCHEMA, Reading(**reading)).frame
+    return read_file("t.csv", lambda: data, TableRequest(SCHEMA, Reading(**reading))).frame
 
 
 def refusal(content, **reading):

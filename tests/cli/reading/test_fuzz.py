@@ -16,12 +16,13 @@ from support.small_jobs import JOBS
 
 from heldout.cli import registry
 from heldout.cli.reading import yaml_data
+from heldout.cli.reading.request import TableRequest
 from heldout.cli.reading.table import read_file
-from heldout.engine.rules.predicate import Translator, column_term
+from heldout.engine.numerics.expressions.translator import Translator, alias
+from heldout.schemas.expression import parse
 from heldout.schemas.fingerprint import json_digest, sha256
 from heldout.schemas.link.tables import DRAWS
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.rules import predicate
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column, TableSchema, carried, inferred
 
@@ -120,7 +121,7 @@ READINGS = [{}, {}, {"decimal": ","}, {"encoding": "cp1252", "missing": ["2"]}]
 def read_or_refuse(data, rng):
     try:
         schema, reading = rng.choice(SCHEMAS), Reading(**rng.choice(READINGS))
-        frame = read_file("t.csv", lambda: data, schema, reading).frame
+        frame = read_file("t.csv", lambda: data, TableRequest(schema, reading)).frame
     except Refusal as refusal:
         assert str(refusal).startswith("t.csv: ")  # noqa: PT017 (a refusal is not required)
         return False
@@ -213,15 +214,16 @@ def expression(rng, depth):
 
 
 def test_any_rule_is_a_test_of_each_row_or_is_refused():
-    terms = {values.name: column_term(values, values.name, "visits") for values in VISITS}
+    terms = {values.name: ("visits", values) for values in VISITS}
     accepted = 0
     for rng in seeds(1000):
         text = expression(rng, 3) + rng.choice(["", " > 0"])
         text = garbled(text, rng).decode(errors="replace") if rng.random() < 0.3 else text
         with suppress(Refusal):
-            tree = predicate.parse(text)
-            if set(predicate.column_names(tree)) <= set(terms):
-                assert VISITS.select(Translator(terms).test(tree)).dtypes == [pl.Boolean], text
+            parsed = parse(text, "rule_in")
+            if set(parsed.columns) <= set(terms):
+                test = Translator(parsed, terms, "visits").test()
+                assert VISITS.rename(alias).select(test).dtypes == [pl.Boolean], text
                 accepted += 1
     assert accepted
 

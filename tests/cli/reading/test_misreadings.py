@@ -12,6 +12,7 @@ import pytest
 from support import analyse, assert_refused, run
 from support.small_jobs import JOBS, as_csv, read_rows
 
+from heldout.cli.reading.request import TableRequest
 from heldout.cli.reading.table import read_file
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
@@ -30,7 +31,9 @@ def column(cells, kind=NUMBER, **reading):
     if isinstance(cells, list):
         cells = as_csv([["id", "x"], *enumerate(cells)], ";").encode()
     schema = TableSchema((Column("id", "label", optional=True), kind))
-    return read_file("t", lambda: cells, schema, Reading(**reading)).frame["x"].to_list()
+    return (
+        read_file("t", lambda: cells, TableRequest(schema, Reading(**reading))).frame["x"].to_list()
+    )
 
 
 def stored(values, dtype=None):
@@ -98,9 +101,9 @@ def test_every_analysis_refuses_a_no_data_code(job, table, tmp_path):
 def test_a_code_in_a_sample_marked_invalid_is_not_used():
     schema = TableSchema((Column("x", "number", valid="ok"), Column("ok", "logical")))
     data = b"x,ok\n1,true\n2,true\n-9999,false\n"
-    assert read_file("t", lambda: data, schema, Reading()).frame.height == 3
+    assert read_file("t", lambda: data, TableRequest(schema, Reading())).frame.height == 3
     with pytest.raises(Refusal, match="line 4"):
-        read_file("t", lambda: data.replace(b"false", b"true"), schema, Reading())
+        read_file("t", lambda: data.replace(b"false", b"true"), TableRequest(schema, Reading()))
 
 
 @pytest.mark.parametrize("code", ["-3.4028234663852886e+38", "-3.40282e+38", -3.4028235e38])
@@ -153,7 +156,7 @@ def test_columns_that_nobody_asked_for_are_not_decoded():
 
     assert column(data) == [2]
     located = read_file(
-        "t", lambda: data, TableSchema((Column("d", "number"), *GEOMETRY)), Reading()
+        "t", lambda: data, TableRequest(TableSchema((Column("d", "number"), *GEOMETRY)), Reading())
     )
     assert located.frame.row(0) == (1, 3, 4, "EPSG:32717")
 
