@@ -8,7 +8,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from statistics import median
@@ -61,6 +61,8 @@ def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
         yield from against_peer(size, cpu[size], theirs, row.min_ratio.get(size))
         if theirs and theirs[0].score is not None:
             yield from score_gap(size, our_score(folder), theirs[0].score, row.max_score_gap)
+        if row.against:
+            yield against_our_own(row, size, folder, repeats, *row.against)
         peak = max(run.memory_gb for run in ours)
         yield bounded(f"{size}: peak memory", peak, " GB", "at most", row.max_memory_gb.get(size))
         if (first and not row.once) or size in row.min_speedup:
@@ -82,6 +84,14 @@ def take_turns(
         if peer and (not theirs or theirs[0].spent < LONG):
             theirs.append(run_peer(peer, folder))
     return ours, theirs
+
+
+def against_our_own(
+    row: Row, size: str, folder: Path, repeats: int, command: str, most: float
+) -> Line:
+    other = replace(row, command=command)
+    times = median(run_ours(row, folder).cpu / run_ours(other, folder).cpu for _ in range(repeats))
+    return bounded(f"{size}: over `{command}`", times, "×", "at most", most)
 
 
 def against_peer(

@@ -33,6 +33,7 @@ class Row:
     sizes: tuple[str, ...] = ("usual", "large")
     min_ratio: dict[str, float] = field(default_factory=dict)  # by size: the peer's CPU over ours
     max_growth: float | None = None  # our CPU on `large` over `usual`
+    against: tuple[str, float] | None = None  # another command, and the most times its CPU
     max_memory_gb: dict[str, float] = field(default_factory=dict)  # by size
     max_score_gap: float | None = None  # per cent, between our summary's `score` and the peer's
     min_speedup: dict[str, float] = field(default_factory=dict)  # by size: of two workers over one
@@ -74,6 +75,12 @@ def afterwards(name: str, workload: str, command: str, *setup: str) -> Row:
 def skipped(name: str, workload: str, command: str) -> Row:
     again = f"{command} -o timed --workers 1"
     return afterwards(f"skip-{name}", workload, again, again)
+
+
+def reading(name: str, most: float) -> Row:
+    """The same rows from another source than one tidy file."""
+    plain, command = (f"kernels {spec}.yaml -o timed --dry-run" for spec in ("file", name))
+    return Row(f"read-{name}", "folders.py", command, against=(plain, most), as_given=True)
 
 
 DUCKDB = Peer(
@@ -200,6 +207,8 @@ ROWS = [
     ),
     Row(name="screen-csv", workload="screen_csv.py", command="screen spec.yaml", peer=DUCKDB),
     skipped("screen-csv", "screen_csv.py", "screen spec.yaml"),
+    reading("folder", 2),
+    reading("block", 1.1),
     *shapes("rules", "extra", "covariates", "common", "levels", "grid"),
     *shapes("select", "linear-candidates", "linear-levels", "linear-widest"),
     *shapes("select", "gwr-candidates", "gwr-levels", "gwr-widest"),

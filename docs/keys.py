@@ -18,6 +18,7 @@ TABLE = re.compile(r"^<!-- keys: (\w+) -->\n(?:\|.*\n)*", re.MULTILINE)
 WORDED_DEFAULT = re.compile(r"(.*)(?:; by|\. By) default (.*)\.")
 TYPES = {"string": "text", "integer": "integer", "number": "number", "boolean": "true or false"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+SOURCE = "[table](inputs.md#a-tables-source)"
 TOO_LARGE_TO_MENTION = 1e6  # each page's limits give these
 
 
@@ -48,6 +49,8 @@ def blocks(schema: dict) -> Iterator[tuple[str, str]]:
 
 
 def takes(arm: dict) -> str:
+    if arm.get("$ref", "").endswith("/SourceBlock"):
+        return SOURCE
     if choices := arm.get("enum") or ("const" in arm and [arm["const"]]):
         return ", ".join(f"`{choice}`" for choice in choices)
     kind = arm.get("type", "object")
@@ -78,6 +81,7 @@ def row(key: str, schema: dict, required: bool) -> str:
     else:
         default = "none" if schema["default"] is None else f"`{as_yaml(schema['default'])}`"
     kinds = " or ".join(dict.fromkeys(filter(None, map(takes, arms(schema)))))
+    kinds = kinds.replace(f"text or {SOURCE}", SOURCE)
     return f"| `{key}` | {kinds} | {default} | {meaning} |\n"
 
 

@@ -80,11 +80,11 @@ def column_names(tree: exp.Expr) -> list[str]:
 def _check_node(node: exp.Expr, expression: Expression) -> None:
     if isinstance(node, exp.Alias):
         raise expression.refusal(f"does not parse as SQL near {quoted(node.alias)}")
-    if type(node) not in ROW_WISE:
+    if type(node) not in ROW_WISE or node.error_messages():
         raise expression.refusal(f"holds {quoted(node.sql())}, which is not supported")
     if isinstance(node, exp.Log) and not node.expression:
         raise expression.refusal("LOG has no agreed base", "write LN(x), LOG10(x) or LOG(base, x)")
-    if isinstance(node, exp.Floor | exp.Ceil) and len(list(node.iter_expressions())) > 1:
+    if isinstance(node, exp.Floor | exp.Ceil) and len(list(node.iter_expressions())) != 1:
         raise expression.refusal(f"holds {quoted(node.sql())}, which is not supported")
     if isinstance(node, exp.Column) and node.table:
         fix = 'put a name with a dot in quotes: "water.temp"'

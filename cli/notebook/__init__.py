@@ -65,7 +65,7 @@ def analyse(
     job = Job(command, inputs.source, names, inputs.out, Workers(workers), True, started)
     with in_python_terms(), inputs.placing_refusals():
         parsed = job.analysis.parse(job.source.data)
-        for key in inputs.held.keys() - parsed.inputs().keys():
+        for key in {key.removesuffix(".path") for key in inputs.held} - parsed.inputs().keys():
             raise Refusal("this key takes neither a table nor a result", "correct it", key=key)
         parsed = runner.read_inputs(job, parsed, inputs)
         plan = job.analysis.prepare(parsed, inputs.values)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from heldout.engine.numerics.expressions.translator import Translator, alias
+from heldout.schemas.cells import plain_numbers
 from heldout.schemas.conforming import check_stored_type, conformed
 from heldout.schemas.expression import Expression
 from heldout.schemas.refusal import counted
@@ -30,12 +31,19 @@ def kept_rows(
             refusal = absent_column(f"there is no column {name}", name, header, header, fix)
             refusal.key = where.key
             raise refusal
+        if (
+            column.kind == "number"
+            and (plain := plain_numbers(stored[column], reading.missing)) is not None
+        ):
+            stored[column] = plain  # which spares parsing them again
+            tested[name] = key, plain.alias(column.name)
+            continue
         lenient = replace(column, kind="label" if column.kind == "label" else "inferred")
         check_stored_type(stored[column].dtype, lenient)
-        values = conformed(stored[column], replace(lenient, nullable=True), reading.missing)
-        tested[name] = key, values
-        if column.kind == "number" and values.dtype.is_float() and not values.has_nulls():
-            stored[column] = values  # which spares parsing them again
+        tested[name] = (
+            key,
+            conformed(stored[column], replace(lenient, nullable=True), reading.missing),
+        )
     translator, count = Translator(where, tested, key), len(next(iter(stored.values())))
     rows = pl.DataFrame({alias(name): values for name, (_, values) in tested.items()}, height=count)
     kept = rows.with_columns(kept=translator.test().fill_null(False))["kept"]

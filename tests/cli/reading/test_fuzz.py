@@ -18,6 +18,7 @@ from heldout.cli import registry
 from heldout.cli.reading import yaml_data
 from heldout.cli.reading.request import TableRequest
 from heldout.cli.reading.table import read_file
+from heldout.cli.run.analysis import Analysis
 from heldout.engine.numerics.expressions.translator import Translator, alias
 from heldout.schemas.expression import parse
 from heldout.schemas.fingerprint import json_digest, sha256
@@ -87,7 +88,7 @@ def finished(request, tmp_path_factory):
 
 def test_any_spec_is_understood_or_refused(finished):
     job, folder, manifest = finished
-    analysis = registry.COMMANDS[job.command.replace(" ", ".")].load()
+    analysis = Analysis.of(registry.COMMANDS[job.command.replace(" ", ".")])
     written, accepted = (folder / "spec.yaml").read_text(), 0
     for rng in seeds(100):
         # The manifest's spec has every key.

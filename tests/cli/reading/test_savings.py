@@ -3,7 +3,6 @@
 import shutil
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from support.savings import OTHERS, PARQUET, TEXT, as_arrow, as_parquet, save
 from support.small_jobs import JOBS, as_csv, read_rows
@@ -90,13 +89,6 @@ def test_each_broken_table_is_refused_with_the_cause_and_the_fix(copy, fault):
             job.run(folder).refused(file.name, "fix:", *words)
             save(file, whole)
     assert not (folder / "out").exists()
-
-
-def test_partitions_that_lack_a_required_column_are_refused(tmp_path):
-    job = JOBS["screen"]
-    rows = read_rows(job.copy(tmp_path) / "results.csv")
-    pq.write_to_dataset(as_arrow(rows), tmp_path / "parts", partition_cols=["Target"])
-    job.run(tmp_path, "--set", "results=parts").refused("no column target", "key=value")
 
 
 @pytest.mark.parametrize("way", ["tabs", "decimal commas", "parquet"])

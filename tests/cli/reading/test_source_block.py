@@ -10,7 +10,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support import HELDOUT, read_artifact, run
+from support import read_artifact, run, run_process
 
 import heldout
 from heldout.cli.reading.folder import read_folder
@@ -76,16 +76,16 @@ def test_a_run_is_skipped_until_the_rows_kept_or_the_block_change(job, rules, fi
 
 
 def test_a_key_set_on_a_plain_path_keeps_the_path(job, rules):
-    run("rules", job / "spec.yaml", "-o", job / "out", "--set", "visits.where=log_area > 0").ok()
+    run("rules", job / "spec.yaml", "-o", job / "out", "--set", "visits.where=log_area > 5").ok()
     visits = pl.read_csv(job / "visits.csv")
     kept = read_artifact(job / "out").manifest["inputs"]["visits"]["rows"]
-    assert kept == (visits["log_area"] > 0).sum() < visits.height
+    assert kept == (visits["log_area"] > 5).sum() < visits.height
 
 
-def test_a_file_added_to_the_folder_makes_make_run_again(job, rules, field):
+def test_a_file_added_to_the_folder_makes_make_run_again(job, field):
     (job / "field" / "late").mkdir()
-    rules("--depfile", "out.d").ok()
-    (job / "Makefile").write_text(f"out/manifest.json:\n\t{HELDOUT[0]}\n-include out.d\n")
+    run_process("rules", "spec.yaml", "-o", "out", "--depfile", "out.d", cwd=job).ok()
+    (job / "Makefile").write_text("out/manifest.json:\n\ttrue\n-include out.d\n")
     assert subprocess.run(["make", "-q"], cwd=job).returncode == 0
     shutil.copy(job / "field" / "trial" / "visits.csv", job / "field" / "late")
     assert subprocess.run(["make", "-q"], cwd=job).returncode == 1
