@@ -20,6 +20,7 @@ ROW_WISE = (
     *(exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.Cast, exp.DataType),
     *(exp.Year, exp.Month, exp.DayOfYear),
 )
+MOST_OPERANDS = {exp.Floor: 1, exp.Ceil: 1, exp.Round: 2}  # other dialects take more
 NOT_ROW_WISE = {
     "a subquery": (exp.Query, exp.From, exp.Table),
     "a window function": (exp.Window,),
@@ -84,7 +85,8 @@ def _check_node(node: exp.Expr, expression: Expression) -> None:
         raise expression.refusal(f"holds {quoted(node.sql())}, which is not supported")
     if isinstance(node, exp.Log) and not node.expression:
         raise expression.refusal("LOG has no agreed base", "write LN(x), LOG10(x) or LOG(base, x)")
-    if isinstance(node, exp.Floor | exp.Ceil) and len(list(node.iter_expressions())) != 1:
+    operands = len(list(node.iter_expressions()))
+    if type(node) in MOST_OPERANDS and not 1 <= operands <= MOST_OPERANDS[type(node)]:
         raise expression.refusal(f"holds {quoted(node.sql())}, which is not supported")
     if isinstance(node, exp.Column) and node.table:
         fix = 'put a name with a dot in quotes: "water.temp"'
