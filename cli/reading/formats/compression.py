@@ -5,7 +5,8 @@ import io
 from heldout.schemas.refusal import Refusal
 
 LARGEST_EXPANDED = 2_000_000_000  # bytes
-PIECE = 1 << 24  # bytes
+PIECE = 1 << 17  # bytes
+KEPT = 1 << 26  # bytes; more is counted first, so that a bomb is refused in little memory
 GZIP = b"\x1f\x8b"
 # pzstd starts with a frame that is to be skipped.
 ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
@@ -20,14 +21,14 @@ def expanded(data: bytes) -> bytes:
 
     try:
         with _opened(data) as file:
-            first = file.read(PIECE)
-            # Counted before it is kept, so that a bomb is refused in the memory of one piece.
-            size = len(first)
+            pieces, size = [], 0
             while piece := file.read(PIECE):
                 size += len(piece)
                 check_expanded(size, LARGEST_EXPANDED, "decompress it, or split it into shards")
-        if size == len(first):
-            return first
+                if size <= KEPT:
+                    pieces.append(piece)
+        if size <= KEPT:
+            return b"".join(pieces)
         with _opened(data) as file:
             return file.read(size)
     except (EOFError, OSError, zlib.error, ZstdError) as error:

@@ -44,7 +44,9 @@ class Delimited:
         best = _find_header(lines, schema)
         separator, header = best.separator, best.names
         if separator == " ":
-            spaced = "" in header[:-1] and not lines[best.line - 1].startswith('"" ')
+            while not header[-1]:
+                header = header[:-1]
+            spaced = "" in header and not lines[best.line - 1].startswith('"" ')
             header = [name for name in header if name] if spaced else header
             utf8 = _unescaped(utf8.decode()).encode()
         else:
@@ -128,8 +130,7 @@ class Delimited:
 
     def _squared(self) -> bytes:
         """The rows again, at one width. Only unnamed, empty cells at the end may differ."""
-        width = len(self.header)
-        named = max(position for position, name in enumerate(self.header) if name.strip()) + 1
+        width, named = len(self.header), self._named
         squared = io.StringIO()
         writer = csv.writer(squared, delimiter=self.separator)
         for line, cells in self._records():
@@ -146,11 +147,15 @@ class Delimited:
         """R's write.table starts each row with its name, and gives that column no header."""
         records = islice(self._records(), HEADER_WITHIN)
         line, first = next(records, (0, []))
-        if len(first) != len(self.header) + 1:
+        if not self._is_one_longer(first):
             return False
         sample = [first, *(cells for _, cells in records)]
-        names = {cells[0] for cells in sample if cells[0] and len(cells) == len(first)}
-        if len(names) < len(sample) or not any(cells[-1].strip() for cells in sample):
+        names = {cells[0] for cells in sample if cells[0] and self._is_one_longer(cells)}
+        if len(names) < len(sample):
+            return False
+        # A separator that is doubled, or ends each row, leaves a column of empty cells.
+        ends = (1, self._named) if self.separator == " " else (self._named,)
+        if not all(any(cells[at].strip() for cells in sample) for at in ends):
             return False
         # A stray separator in each row, such as a decimal comma, also makes a cell too many.
         top = list(islice(_lines(self.utf8), self.header_lines - 1, line))
@@ -159,6 +164,17 @@ class Delimited:
             return True
         is_like_r = is_quoted or self.separator in " \t" or all(map(str.isdigit, names))
         return is_like_r and len(sample) > 1
+
+    def _is_one_longer(self, cells: list[str]) -> bool:
+        width = len(self.header) + 1
+        if self.separator == " " and not any(cells[width:]):  # spaces at the end of a line
+            return len(cells) >= width
+        return len(cells) == width
+
+    @property
+    def _named(self) -> int:
+        """The header's width, up to its last name."""
+        return max(position for position, name in enumerate(self.header) if name.strip()) + 1
 
 
 def _lines(utf8: bytes) -> Iterator[str]:

@@ -112,7 +112,7 @@ def test_a_bad_cell_in_compressed_text_has_its_line():
 
 @pytest.mark.parametrize("compress", [gzip.compress, zstd.compress])
 def test_compressed_text_past_the_limit_is_refused_without_being_kept(compress, monkeypatch):
-    monkeypatch.setattr(compression, "PIECE", 100_000)
+    monkeypatch.setattr(compression, "KEPT", 1_000_000)
     monkeypatch.setattr(compression, "LARGEST_EXPANDED", 20_000_000)
     text = b"1\n" * 500_000
     assert compression.expanded(compress(text) * 20) == text * 20
@@ -249,6 +249,16 @@ def test_write_table(way):
     assert read(WRITE_TABLE[way]).rows() == ROWS
 
 
+@pytest.mark.parametrize("way", ["default", "no quotes", "no row names", "aligned"])
+@pytest.mark.parametrize("lines", [1, 2, 4])
+def test_spaces_at_the_ends_of_lines_shift_no_column(way, lines):
+    assert read(WRITE_TABLE[way].replace("\n", " \n", lines)).rows() == ROWS
+
+
+def test_row_names_are_found_before_empty_trailing_columns():
+    assert read(WRITE_TABLE["tabs"].replace("\n", "\t\t\n")).rows() == ROWS
+
+
 def test_write_table_escapes_quotes_with_a_backslash():
     text = '"site" "depth" "wet"\n"1" "a \\"b\\", c" 1 TRUE\n'
     assert read(text).rows() == [('a "b", c', 1, True)]
@@ -268,6 +278,7 @@ def test_spaces_split_a_table_with_no_required_column_only_on_evidence():
     [
         ("site,depth,wet\na,1,5,1\nb,2,5,0\n", "line 2 has 4 cells"),
         ("site depth wet\nplot 1 5 1\nplot 2 5 0\n", "line 2 has 4 cells"),
+        ("depth site wet\n1  a T\n2  b F\n", "line 2 has 4 cells"),
         ("site dept wet\na 1 1\n", "did you mean dept?"),
     ],
 )
