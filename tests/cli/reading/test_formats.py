@@ -21,8 +21,8 @@ from support.savings import as_ipc, as_workbook
 
 from heldout.cli.reading.formats import arrow, compression, workbook
 from heldout.cli.reading.formats.arrow_size import expanded_size
-from heldout.cli.reading.formats.shard import ShardReader
-from heldout.cli.reading.table import joined
+from heldout.cli.reading.request import TableRequest
+from heldout.cli.reading.table import read_file
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
@@ -43,9 +43,9 @@ TABLE = pa.table(list(map(list, zip(*ROWS)))[::-1], HEADER[::-1])
 
 def read(content, schema=SCHEMA, sheet=None, name="t", **reading):
     data, reading = content.encode() if isinstance(content, str) else content, Reading(**reading)
-    shard = ShardReader(schema, reading, sheet).read(name, lambda: data)
-    assert shard.sha256 == sha256(data)
-    return joined(name, [shard], shard.sha256, schema, reading).frame
+    table = read_file(name, lambda: data, TableRequest(schema, reading, sheet=sheet))
+    assert table.sha256 == sha256(data)
+    return table.frame
 
 
 def refusal(content, *args, **more):
