@@ -145,9 +145,9 @@ ROWS = [
         workload="rules.py",
         command="rules spec.yaml",
         peer=r_peer("rules.R", "fixest"),
-        min_ratio={"usual": 60},
-        max_growth=12,
-        max_memory_gb={"usual": 0.5, "large": 2},
+        min_ratio={"usual": 200},
+        max_growth=8,
+        max_memory_gb={"usual": 0.3, "large": 0.5},
         min_speedup={"large": 1.6},
     ),
     Row(

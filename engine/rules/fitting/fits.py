@@ -15,8 +15,10 @@ from heldout.engine.rules.fitting.model import Model
 from heldout.engine.rules.fitting.single_fit import Solution, fit_singly
 
 # Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
-BATCH_VALUES = 200_000
+BATCH_VALUES = 60_000
 MOST_SETS_IN_BATCH = 20
+FEWEST_MISSES_PER_CELL = 3  # with fewer, a cell's series costs more than its misses do
+LAST_STEP = 1e-4  # convergence is quadratic, so taking this step leaves about 1e-8
 MOST_UNPACKED = 10_000_000  # visits times patterns in one chunk, which bounds its memory
 
 
@@ -42,7 +44,9 @@ class Fitter:
         null_rule = RuleTerm(kept=np.zeros(shape, bool), fixed_at=np.zeros(shape))
         every_set = np.argwhere(np.ones(shape, bool))
         self.null = self._single_fit(np.zeros((self.visits, 1), bool), null_rule, every_set)
-        self.series = TaylorSeries(model, self.null.coef[:, -1]) if model.covariates <= 1 else None
+        collapses = len(model.misses.rows) >= FEWEST_MISSES_PER_CELL * len(model.cell_group)
+        has_series = collapses and model.covariates <= 1
+        self.series = TaylorSeries(model, self.null.coef[:, -1]) if has_series else None
 
     def chunk_size(self) -> int:
         misses = len(self.model.cell_group) if self.series else len(self.model.misses.rows)
@@ -97,9 +101,7 @@ class Fitter:
             trial[:-1] += self.estimable.fixed_at[sets].T[:, None]
             intercept = base + self._null_shift(self.null.intercept, sets)
             movable, train = free[..., sets], self.train[sets]
-            done = take_steps(
-                batch, trial, intercept, movable, train, tolerance=1e-5, most_steps=15
-            )
+            done = take_steps(batch, trial, intercept, movable, train, LAST_STEP, most_steps=15)
             scores = batch.deviance(trial, intercept)
             done &= np.isfinite(scores).all(axis=0)
             finished[:, sets] = done
