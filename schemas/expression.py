@@ -20,7 +20,8 @@ ROW_WISE = (
     *(exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.Cast, exp.DataType),
     *(exp.Year, exp.Month, exp.DayOfYear),
 )
-MOST_OPERANDS = {exp.Floor: 1, exp.Ceil: 1, exp.Round: 2}  # other dialects take more
+# Other dialects take more.
+MOST_OPERANDS: dict[type[exp.Expr], int] = {exp.Floor: 1, exp.Ceil: 1, exp.Round: 2}
 NOT_ROW_WISE = {
     "a subquery": (exp.Query, exp.From, exp.Table),
     "a window function": (exp.Window,),
