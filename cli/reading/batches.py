@@ -3,6 +3,7 @@
 To parse a small file costs far more than its rows do, so neighbours with one header go together.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,6 +25,9 @@ from heldout.schemas.table import folded
 
 SMALL = 1 << 18  # bytes
 MOST_TOGETHER = 1000
+THREE_DECIMALS = re.compile(rb"[1-9]\d{0,2}[.,]\d{3}(?!\d)")  # or a thousand and more
+COMMA_NUMBER = re.compile(rb"\d,\d")
+QUOTED_COMMA_NUMBER = re.compile(rb'"[^",\n]*\d,\d[^",\n]*"')
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,8 @@ class FolderReader:
             return _Text(file)
         self.hashes[file.relative] = sha256(data)
         header, _, body = data.partition(b"\n")
+        if _needs_own_decimal_mark(header, body):
+            return _Text(file)
         return _Text(file, header, body.rstrip(b"\r\n"))
 
     def _places(self, file: ShardFile) -> Callable[[Sequence[int]], list[str]]:
@@ -116,6 +122,13 @@ class FolderReader:
 
     def _request(self, file: ShardFile) -> TableRequest:
         return replace(self.request, schema=replace(self.request.schema, in_path=(*file.columns,)))
+
+
+def _needs_own_decimal_mark(header: bytes, body: bytes) -> bool:
+    """What 1,234 means is settled by its own file's numbers, never by a neighbour's."""
+    commas_separate = b"," in header and not any(mark in header for mark in b";\t|")
+    comma_number = QUOTED_COMMA_NUMBER if commas_separate else COMMA_NUMBER
+    return bool(comma_number.search(body) and THREE_DECIMALS.search(body))
 
 
 def _with_path_columns(

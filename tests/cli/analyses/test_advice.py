@@ -20,7 +20,7 @@ ADVICE = re.compile(
 # Shared code that only one analysis reaches.
 SERVES = {"cli/reading/formats/geoparquet.py": "select", "cli/registry.py": "select"}
 NOT_KEYS = {"key", "folds.parquet", "map_laplace"}  # a placeholder, a file and a value
-OF_ENTRIES = {"basis"}  # a key of a list's entries, whose path depends on the entry
+OF_ENTRIES = {"basis", "columns"}  # keys of a kernel and of a source, whose paths vary
 
 
 def paths(schema, models):

@@ -174,6 +174,19 @@ def test_a_renamed_column_hides_the_one_whose_name_it_takes():
     assert table.frame.rows() == [("lake", 3.0)]
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("site;x;y\na;1,234;2.5\n", "site;x;y\nb;1,5;3\n"),
+        ('site,x,y\na,"1,234",2.5\n', 'site,x,y\nb,"1,5",3\n'),
+    ],
+)
+def test_each_file_settles_its_own_decimal_mark(tmp_path, texts):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.csv").write_text(text)
+    assert set(folder_table(tmp_path).frame.rows()) == {("a", 1234), ("b", 1.5)}
+
+
 LINES = st.sampled_from(["a,1.5", "b,2", '"c,d",3', '"e\nf",4', "", ",", " g,5", "h,6,"])
 TEXTS = st.tuples(
     st.sampled_from(["site,x", "site,x", "\ufeffsite,x", "Title\nsite,x"]),
