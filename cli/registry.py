@@ -71,20 +71,25 @@ register(
     Command(
         "link.scale",
         "heldout.cli.analyses.link:SCALE",
-        "Scale one set from its own judgments.",
+        "Rank one set's items from paired comparisons (Bradley–Terry).",
+        earlier_formats=({"per_judge": False},),
         example="last_year.yaml -o runs/last_year",
     )
 )
 register(
     Command(
-        "link.prepare", "heldout.cli.analyses.link:PREPARE", "Check and fingerprint the evidence."
+        "link.prepare",
+        "heldout.cli.analyses.link:PREPARE",
+        "Check and fingerprint the evidence.",
+        earlier_formats=({"seed": 1},),
     )
 )
 register(
     Command(
         "link.fit",
         "heldout.cli.analyses.link:FIT",
-        "Estimate the offset between two sets.",
+        "Put sets of items on one Bradley–Terry scale.",
+        earlier_formats=({"seed": 1},),
         example="spec.yaml -o runs/link",
     )
 )
@@ -93,6 +98,7 @@ register(
         "link.predict",
         "heldout.cli.analyses.link:PREDICT",
         "Predict and score held-out pairs.",
+        earlier_formats=({},),
         example="score.yaml -o runs/score",
     )
 )

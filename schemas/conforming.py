@@ -33,6 +33,7 @@ def check_stored_type(dtype: pl.DataType, column: Column) -> None:
 _WANTED = {
     "label": "text or a number",
     "logical": "true or false (or yes or no, or 1 or 0)",
+    "outcome": "1 or 0 (or true or false), or 0.5 for a tie",
     "number": "a number",
     "whole": "a whole number",
     "inferred": "text, a number or a logical",
@@ -85,6 +86,9 @@ def conformed(stored: pl.Series, column: Column, missing: Sequence[str]) -> pl.S
 def _convert(given: pl.Series, kind: Kind) -> pl.Series:
     if kind == "logical":
         return cells.to_logical(given)
+    if kind == "outcome":
+        decided, tied = cells.to_logical(given), cells.to_number(given) == 0.5
+        return decided.cast(pl.Float64).set(tied.fill_null(False), 0.5) if tied.any() else decided
     if kind == "number":
         return cells.to_measure(given)
     if kind == "whole":

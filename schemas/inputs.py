@@ -1,6 +1,6 @@
 """What a spec asks to have read, and what the engine is then handed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -30,6 +30,7 @@ class TableInput:
 class ArtifactInput:
     path: str
     kind: str
+    other_kinds: tuple[str, ...] = ()  # that serve as well
 
 
 type Input = TableInput | ArtifactInput
@@ -54,5 +55,6 @@ class Inputs:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     # Unused columns too, so that a message can suggest the one that was meant.
     headers: dict[str, list[str]] = field(default_factory=dict)
+    renamed: dict[str, Mapping[str, str]] = field(default_factory=dict)  # ours to the file's
     parents: dict[str, Parent] = field(default_factory=dict)
     code: dict[str, Callable[..., Any]] = field(default_factory=dict)  # by command-line option

@@ -10,7 +10,7 @@ import polars as pl
 
 from heldout.schemas.refusal import SHOWN, Refusal, closest, listed, quoted
 
-type Kind = Literal["label", "logical", "number", "whole", "inferred", "carried"]
+type Kind = Literal["label", "logical", "outcome", "number", "whole", "inferred", "carried"]
 MOST_LISTED = 60  # columns, in a message
 LARGEST_VALUE = 1e100  # sums of squares must not overflow
 
@@ -56,10 +56,10 @@ class TableSchema:
     def required(self) -> list[str]:
         return [column.name for column in self.columns if not column.optional]
 
-    @property
-    def required_in_file(self) -> list[str]:
-        """The names that a header must have, as the file calls them."""
-        own = _other_than(self.required, self.renamed)
+    def required_in_file(self, header: Sequence[str]) -> list[str]:
+        """The names that a header of this one's form must have, as the file calls them."""
+        ours = [*_other_than(header, self.renamed.values()), *self.renamed]
+        own = _other_than((self.form(ours) if self.form else self).required, self.renamed)
         return _other_than([*self.renamed.values(), *own], self.in_path)
 
     def with_path_columns(self, stored: Sequence[str]) -> list[str]:

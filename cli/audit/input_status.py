@@ -15,7 +15,7 @@ from heldout.cli.store.files import read_bytes
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import InputRecord
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.spec import with_path
+from heldout.schemas.spec import with_path, with_value
 
 type State = Literal["current", "resaved", "changed", "rebuilt", "damaged", "missing"]
 
@@ -47,6 +47,8 @@ def input_path(artifact: Artifact, name: str) -> Path:
 def recorded_source(artifact: Artifact, paths: Mapping[str, Path]) -> SpecSource:
     """The artifact's spec, with its inputs at these absolute paths."""
     data = artifact.manifest.spec
+    for key, value in Analysis.of(artifact.command).retired(artifact.manifest).items():
+        data = with_value(data, key, value)
     for name, path in paths.items():
         data = with_path(data, name, str(path))
     return SpecSource(artifact.name, None, data, [])

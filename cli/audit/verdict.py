@@ -59,7 +59,7 @@ def _paired(ours: Headline, theirs: Headline) -> Verdict:
     first = ours.by_unit().rename({"score": "reference"})
     keys = first.drop("reference").columns
     # In one order, so that the sums are the same to the last bit.
-    both = first.join(theirs.by_unit(), keys, validate="1:1").sort(keys)
+    both = first.join(theirs.by_unit(), keys, validate="1:1", nulls_equal=True).sort(keys)
     mean = mean_interval((both["score"] - both["reference"]).to_numpy(), LEVEL)
     if not math.isfinite(mean.mean):
         return _descriptive(f"the differences by {ours.unit} have no finite mean")

@@ -7,6 +7,7 @@ from typing import Any
 
 from heldout.cli.audit.input_status import InputStatus, check_inputs
 from heldout.cli.console import terminal
+from heldout.cli.run.analysis import Analysis
 from heldout.cli.store.artifact import Artifact, Damaged
 from heldout.cli.store.files import STDIN, is_pipe
 from heldout.schemas.refusal import Refusal, nearest
@@ -29,6 +30,7 @@ class Finding:
     statuses: list[InputStatus] | None = None
     reproduced: bool | None = None
     refused: bool = False
+    retired: bool = False  # its engine is gone, so it cannot be recomputed
 
     def as_json(self, checks: Checks) -> dict[str, Any]:
         entry = {"artifact": self.artifact, "ok": not self.faults, "faults": self.faults}
@@ -51,6 +53,8 @@ class Finding:
     def _passed(self) -> str:
         if self.statuses is None:
             return "ok"
+        if self.retired:
+            return "ok (intact, current; not recomputed, as the engine that made it is gone)"
         return "ok (intact, current, reproduced)" if self.reproduced else "ok (intact, current)"
 
 
@@ -123,6 +127,9 @@ def _examine(path: Path, checks: Checks, finding: Finding) -> None:
         is_lost = any(status.state == "missing" for status in statuses)
         hint = "; --input NAME=PATH finds a moved input" if is_lost else ""
         return finding.faults.append(f"not recomputed, for the above{hint}")
+    if Analysis.of(artifact.command).retired(artifact.manifest):
+        finding.retired = True
+        return
     from heldout.cli.audit.recomputation import not_reproduced
     from heldout.cli.run.workers import local_workers
 

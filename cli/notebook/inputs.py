@@ -62,7 +62,7 @@ class HeldInputs(LoadedInputs):
         if given is None:
             super().read_one(key, item, reading)
         elif isinstance(item, ArtifactInput) and isinstance(given, Results):
-            self.add_parent(key, item.kind, given.artifact, str(given.path or IN_MEMORY))
+            self.add_parent(key, item, given.artifact, str(given.path or IN_MEMORY))
         elif isinstance(item, TableInput) and not isinstance(given, Results):
             # By way of Parquet, so that a frame meets the very checks that a file does.
             content = self.kept[f"inputs/{key}"] = _as_parquet(given, key)

@@ -102,12 +102,12 @@ class LoadedInputs:
         path = self.source.path_at(key, item.path)
         if path not in self.opened:
             self.opened[path] = Artifact.open(path)
-        self.add_parent(key, item.kind, self.opened[path], self.from_out(path))
+        self.add_parent(key, item, self.opened[path], self.from_out(path))
         self.files.append(path / FILE)
 
-    def add_parent(self, key: str, kind: str, parent: Artifact, path: str) -> None:
-        if (found := parent.manifest.kind) != kind:
-            made, wanted = (f"`heldout {name.replace('.', ' ')}`" for name in (found, kind))
+    def add_parent(self, key: str, item: ArtifactInput, parent: Artifact, path: str) -> None:
+        if (found := parent.manifest.kind) not in (item.kind, *item.other_kinds):
+            made, wanted = (f"`heldout {name.replace('.', ' ')}`" for name in (found, item.kind))
             problem = f"{parent.name} was written by {made}, not by {wanted}"
             raise Refusal(problem, f"name an artifact of {wanted}", key=key)
         for file in parent.manifest.files:
@@ -151,7 +151,7 @@ class LoadedInputs:
         self, key: str, table: Table, path: str, parent: str | None = None, kept: bool = False
     ) -> None:
         self.values.tables[key], self.values.headers[key] = table.frame, table.header
-        self.tables[key] = table
+        self.tables[key], self.values.renamed[key] = table, table.origin.schema.renamed
         self.warnings += similar_labels(table)
         if table.unmatched:
             message = f"{key}.where: {listed(table.unmatched, separator='; ')}"

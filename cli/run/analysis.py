@@ -11,6 +11,7 @@ from heldout.cli.registry import Command
 from heldout.cli.store.artifact import Artifact
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
+from heldout.schemas.manifest import Manifest
 from heldout.schemas.result import Result
 from heldout.schemas.spec import Spec
 
@@ -44,6 +45,8 @@ class Analysis:
     report: str | None = None  # its `Reporter`, by name, so that only `report` imports Matplotlib
     # Other forms that its spec may take, each told by a key that only it has.
     spec_forms: Mapping[str, type[Spec]] = field(default_factory=dict)
+    # If a stored run's engine is gone: the keys to change for its spec to be read today.
+    retired: Callable[[Manifest], Mapping[str, object]] = lambda manifest: {}
 
     @staticmethod
     def of(command: Command) -> Analysis:

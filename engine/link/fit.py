@@ -1,25 +1,22 @@
-"""`heldout link fit`: the offset between two sets, and every item on the common ruler."""
+"""`heldout link fit`: the offsets between sets, and every item on the common ruler."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from heldout.engine.link import judgments
-from heldout.engine.link.estimates import Estimate, Marginals
-from heldout.engine.link.fixed_shapes import fit_offset
-from heldout.engine.link.likelihood import Comparisons
-from heldout.engine.link.mcmc import require_sampler
-from heldout.engine.link.posterior import Model
-from heldout.engine.link.prepare import Prepared, control_warnings
+from heldout.engine.link.data.prepared import Prepared
+from heldout.engine.link.deterministic.estimate import by_laplace, by_quadrature
+from heldout.engine.link.estimates import Estimate, Marginals, set_pairs
+from heldout.engine.link.model import Model
 from heldout.engine.link.prepare import prepare as prepare_evidence
-from heldout.engine.link.priors import Exchangeable, Prior
-from heldout.engine.link.quadrature import OffsetDensity
-from heldout.engine.link.sampled import fit_sampled
+from heldout.engine.link.residuals import Residuals
+from heldout.engine.link.sampling.estimate import require_nutpie, sampled
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
-from heldout.schemas.link.control import E1, E2
-from heldout.schemas.link.spec import ROLES, FitSpec, PrepareSpec
+from heldout.schemas.link.control import E1, E3
+from heldout.schemas.link.spec import ROLES, FitSpec, PrepareSpec, stored_draws
+from heldout.schemas.refusal import listed
 from heldout.schemas.result import Failure, Result, Warnings, one_row
 
 COPIED = ("observations", "sources", "fingerprints")
@@ -28,6 +25,7 @@ COPIED = ("observations", "sources", "fingerprints")
 @dataclass(frozen=True)
 class Plan:
     prepared: Prepared
+    seed: int
     stored: bool  # by `link prepare`, whose spec then holds the controls
 
 
@@ -37,22 +35,58 @@ def prepare(spec: FitSpec | PrepareSpec, inputs: Inputs) -> Plan:
     else:
         prepared = replace(prepare_evidence(spec, inputs), given=())  # which frees their memory
     if prepared.control.mcmc:
-        require_sampler()
-    return Plan(prepared, stored=isinstance(spec, FitSpec))
+        require_nutpie()
+    return Plan(prepared, spec.seed or 0, stored=isinstance(spec, FitSpec))
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
-    prepared = plan.prepared
-    warnings, items = control_warnings(prepared.control), prepared.tables["items"]
-    statistics: dict[str, float] = {}
-    if isinstance(spread := prepared.control.shape_sd, float | int):
-        statistics = {f"{role}_shape_sd": spread for role in ROLES}
+    prepared, statistics = plan.prepared, dict[str, float]()
+    model, warnings = prepared.model(), prepared.warnings()
     try:
         with np.errstate(all="ignore"):  # whatever overflows ends as a failure
-            estimate = _estimate(prepared, statistics, warnings)
+            estimate = _estimate(plan, model, statistics, warnings, workers)
     except Failure as failure:
-        estimate = Estimate(Marginals.unknown(items.height + 1), failure=failure)
+        estimate = Estimate.failed(model, failure)
     estimate = replace(estimate, statistics=statistics | estimate.statistics)
+    _warn(plan, model, estimate, warnings)
+
+    offsets, sets = _offsets(prepared, model, estimate), _sets(prepared, model, estimate)
+    items = prepared.tables["items"].hstack(estimate.item_columns("theta_mean"))
+    tables = {name: prepared.tables[name] for name in COPIED} | estimate.tables
+    items = items.hstack(estimate.rank_columns())
+    if prepared.summary["estimator"] == E3:
+        residuals = Residuals.of(model, estimate)
+        items = items.hstack(residuals.of_items())
+        tables |= residuals.of_judges(tables["observations"], prepared.summary["per_judge"])
+    else:
+        items = items.with_columns(infit=pl.lit(None, pl.Float64), outfit=pl.lit(None, pl.Float64))
+    summary = _summary(prepared, estimate, offsets, sets)
+    tables = {"summary": summary, "offsets": offsets, "sets": sets, "items": items} | tables
+    return Result(tables, prepared.evidence, warnings.notices())
+
+
+def _estimate(
+    plan: Plan, model: Model, statistics: dict[str, float], warnings: Warnings, workers: Workers
+) -> Estimate:
+    tables, control, items = plan.prepared.tables, plan.prepared.control, len(model.set_of)
+    if control.engine is None:
+        return by_quadrature(model, tables["items"]["theta"].to_numpy(), control)
+    if control.engine == "map_laplace":
+        return by_laplace(model, control, statistics, warnings)
+    per_judge = plan.prepared.summary["per_judge"] and len(tables["observations"])
+    judges = tables["observations"]["judge"].unique().sort().to_list() if per_judge else []
+    estimate, theta, chain = sampled(
+        model, control, plan.seed, stored_draws(items), judges, workers
+    )
+    numbers = {"chain": chain + 1, "draw": np.arange(len(chain)) - chain.searchsorted(chain) + 1}
+    draws = {name: values.astype(np.int32).repeat(items) for name, values in numbers.items()}
+    draws |= {"position": np.tile(np.arange(1, items + 1, dtype=np.int32), len(chain))}
+    return replace(
+        estimate, tables={"draws": pl.DataFrame(draws | {"theta": theta.ravel()})} | estimate.tables
+    )
+
+
+def _warn(plan: Plan, model: Model, estimate: Estimate, warnings: Warnings) -> None:
     if estimate.failure:
         reason = estimate.failure.reason
         if plan.stored and "`control." in reason:
@@ -60,77 +94,74 @@ def compute(plan: Plan, workers: Workers) -> Result:
         warnings.add(estimate.failure.code, reason)
     if (modes := estimate.statistics.get("n_modes", 1)) > 1:
         warnings.add("multimodal", f"the posterior has {modes} competing modes; add cross rows")
-    tables = {
-        "summary": prepared.tables["summary"].hstack(_summary(prepared, estimate)),
-        "items": items.with_columns(estimate.marginals.of_items("theta_mean")),
-    }
-    tables |= {name: prepared.tables[name] for name in COPIED} | estimate.tables
-    return Result(tables, prepared.evidence, warnings.notices())
-
-
-def _estimate(prepared: Prepared, statistics: dict[str, float], warnings: Warnings) -> Estimate:
-    """What is known before any engine runs is added to `statistics`, so that a failure keeps it."""
-    summary, control, items = prepared.summary, prepared.control, prepared.tables["items"]
-    rows, epsilon = prepared.tables["observations"], summary["epsilon"]
-    moved = np.append((items["role"] == "spoke").to_numpy(), True)
-    a, b = judgments.places(rows, items)
-    offset = moved[a] * 1.0 - moved[b]
-    comparisons = Comparisons.of(a, b, judgments.a_won(rows), offset, summary["beta"], items.height)
-    delta_prior = summary["prior_mean"], summary["prior_sd"]
-    if summary["estimator"] == E1:
-        shapes = np.append(items["theta"].to_numpy(), 0.0)
-        density = OffsetDensity(comparisons, shapes, epsilon, *delta_prior)
-        return fit_offset(density, moved, control)
-    if summary["estimator"] == E2:
-        prior = _bridge(prepared, statistics, warnings)
-    else:
-        spreads = np.log([statistics.get(f"{role}_shape_sd", 1.0) for role in ROLES])
-        prior = Exchangeable([summary["n_hub"], summary["n_spoke"]], spreads, *delta_prior)
-    model = Model(comparisons, prior, epsilon)
-    if control.mcmc:
-        identified = _identification(prepared) == "cross_set"
-        return fit_sampled(model, moved, control.shape_sd == "estimate", control.mcmc, identified)
-    from heldout.engine.link.doubt import Doubt
-    from heldout.engine.link.normal import fit_normal
-
-    stretch = np.zeros(items.height + 1)
-    if "stretch" in prepared.tables:
-        stretch[:-1] = prepared.tables["stretch"]["theta_per_epsilon"]
-    doubt = Doubt(summary["beta_sd"], summary["epsilon_sd"], stretch)
-    return fit_normal(model, moved, doubt, control, warnings)
-
-
-def _bridge(prepared: Prepared, statistics: dict[str, float], warnings: Warnings) -> Prior:
-    from heldout.engine.link.bridge import Bridge, Shape
-
-    shapes = [Shape.of(draws) for draws in prepared.draws]
-    for role, shape in zip(ROLES, shapes):
-        statistics[f"{role}_rank"] = shape.rank
-        if shape.rank < len(shape.mean) - 1:
+    for role, size in zip(ROLES, model.set_sizes):
+        if (rank := estimate.statistics.get(f"{role}_rank", size)) < size - 1:
             warnings.add(
                 "rank_deficient_bridge",
-                f"the {role}'s draws span {shape.rank} of its {len(shape.mean) - 1} directions, "
+                f"the {role}'s draws span {rank:.0f} of its {size - 1} directions, "
                 "so uncertainty is understated: supply more draws than items",
             )
-    return Bridge(shapes, prepared.summary["prior_mean"], prepared.summary["prior_sd"])
+    names = plan.prepared.sets["set_id"]
+    if len(unjoined := names.filter(~model.joined)):
+        warnings.add(
+            "prior_only",
+            f"no chain of judgments joins {listed(unjoined)} to {names[0]}, so the offset is "
+            "only its prior; add judgments across the sets",
+        )
 
 
-def _identification(prepared: Prepared) -> str:
-    if not prepared.summary["cross"]:
-        return "prior_only"
-    return "unidentified" if prepared.summary["epsilon"] == 1 else "cross_set"
+def _offsets(prepared: Prepared, model: Model, estimate: Estimate) -> pl.DataFrame:
+    (reference, other), names = set_pairs(model), prepared.sets["set_id"]
+    # A set that no judgment ties to any other has its prior, exactly.
+    alone = np.bincount(model.set_components, minlength=len(names))[model.set_components] == 1
+    is_prior = alone[other] & (reference == 0) & ~np.isnan(estimate.offsets.mean)
+    prior = Marginals.normal(np.array([model.offset_mean]), np.array([model.offset_sd]))
+    pairs = zip(vars(prior).values(), vars(estimate.offsets).values())
+    offsets = Marginals(*(np.where(is_prior, exact, found) for exact, found in pairs))
+    return pl.DataFrame(
+        {"set_id": names.gather(other), "reference": names.gather(reference)}
+        | offsets.columns("delta")
+        | {"n_cross": pl.Series((model.between + model.between.T)[reference, other])}
+    )
 
 
-def _summary(prepared: Prepared, estimate: Estimate) -> pl.DataFrame:
-    given, delta, statistics = prepared.summary, estimate.marginals, estimate.statistics
-    identification = "failed" if np.isnan(delta.mean[-1]) else _identification(prepared)
-    if identification in ("prior_only", "unidentified"):
-        delta = Marginals.normal(np.array([given["prior_mean"]]), np.array([given["prior_sd"]]))
+def _sets(prepared: Prepared, model: Model, estimate: Estimate) -> pl.DataFrame:
+    spreads, given = estimate.spreads, prepared.control.shape_sd
+    if spreads is None:
+        spreads = np.full(
+            len(model.set_sizes), given if isinstance(given, float | int) else np.nan, float
+        )
+    return prepared.sets.with_columns(
+        n_within=model.between.diagonal().copy(), shape_sd=spreads, joined=model.joined
+    )
+
+
+def _summary(
+    prepared: Prepared, estimate: Estimate, offsets: pl.DataFrame, sets: pl.DataFrame
+) -> pl.DataFrame:
+    given, statistics, is_pair = prepared.summary, estimate.statistics, len(sets) == len(ROLES)
+    identification = (
+        "unidentified" if given["epsilon"] == 1 and "nu" not in statistics else "cross_set"
+    )
+    if not sets["joined"].all():
+        identification = "prior_only"
+    if np.isnan(estimate.items.mean).all():
+        identification = "failed"
     fixed = given["estimator"] == E1
     scope = "offset_only_conditional_on_fixed_shapes" if fixed else "joint_shapes_and_offset"
-    return one_row(
+    judge: dict[str, float | None] = {}
+    if given["judge_estimated"]:
+        for name in ("beta", "epsilon"):
+            # A term that the variant lacks is 0. One that a failed fit lacks is unknown.
+            absent = None if identification == "failed" else 0.0
+            judge |= {
+                name: statistics.get(name, absent),
+                f"{name}_sd": statistics.get(f"{name}_sd"),
+            }
+    delta = [name for name in offsets.columns if name.startswith("delta_")]
+    found = one_row(
         engine=(str, prepared.control.engine or "quadrature"),
-        **{f"delta_{name}": (float, values[-1]) for name, values in vars(delta).items()},
+        **{name: (float, offsets[name][0] if is_pair else None) for name in delta},
         delta_mode=(float, statistics.get("delta_mode")),
         identification=(str, identification),
         uncertainty_scope=(str, scope),
@@ -139,5 +170,11 @@ def _summary(prepared: Prepared, estimate: Estimate) -> pl.DataFrame:
         n_modes=(int, statistics.get("n_modes")),
         gradient_norm=(float, statistics.get("gradient_norm")),
         **{f"{role}_rank": (int, statistics.get(f"{role}_rank")) for role in ROLES},
-        **{f"{role}_shape_sd": (float, statistics.get(f"{role}_shape_sd")) for role in ROLES},
+        **{
+            f"{role}_shape_sd": (float, sets["shape_sd"][at] if is_pair else None)
+            for at, role in enumerate(ROLES)
+        },
+        **{name: (float, statistics.get(name)) for name in ("nu", "nu_sd")},
     )
+    known = (pl.lit(value, pl.Float64).alias(name) for name, value in judge.items())
+    return prepared.tables["summary"].with_columns(known).hstack(found)

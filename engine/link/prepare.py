@@ -1,63 +1,24 @@
 """`heldout link prepare`: the evidence checked, ordered, counted and fingerprinted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from heldout.engine.link import judgments
-from heldout.engine.link.items import check_dense, check_drawn, long_draws
-from heldout.engine.link.payloads import Judged, Payload, Placed, read_payload, valid_summary
+from heldout.engine.link.data import guards, judgments
+from heldout.engine.link.data.items import check_dense, check_drawn, items_in_sets, long_draws
+from heldout.engine.link.data.judge import KnownJudge, judge_values, known_judge
+from heldout.engine.link.data.payloads import Judged, Payload, Placed, read_payload
+from heldout.engine.link.data.prepared import Prepared, law_table
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.fingerprint import fingerprint, json_digest
-from heldout.schemas.inputs import Inputs, Parent
-from heldout.schemas.link.control import E1, E2, Control, DeltaPrior
-from heldout.schemas.link.spec import (
-    COUNTS,
-    PAYLOADS,
-    ROLES,
-    Judge,
-    PrepareSpec,
-    Source,
-    recorded_control,
-)
+from heldout.schemas.inputs import Inputs
+from heldout.schemas.link.control import E1, E2, E3, SAMPLERS, WIDEST, DeltaPrior
+from heldout.schemas.link.spec import COUNTS, PAYLOADS, ROLES, PrepareSpec, Source
 from heldout.schemas.refusal import Refusal, quoted
-from heldout.schemas.result import Result, Warnings, one_row
-
-KEPT = ("summary", "items", "observations", "sources", "fingerprints")
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """All that a fit needs, the same whether it was just made or read back."""
-
-    tables: dict[str, pl.DataFrame]  # those in KEPT, and perhaps `stretch`
-    draws: list[Floats]  # E2: each set's, centred, as (draws, items)
-    control: Control
-    given: Sequence[Placed] = ()  # the points or draws before centring; none once read back
-
-    @classmethod
-    def stored(cls, parent: Parent) -> Prepared:
-        summary, draws = parent.summary, []
-        if summary["estimator"] == E2:
-            values = parent.table("draws", ["theta"]).to_series().to_numpy()
-            hub_draws = (parent.table("centering")["set_id"] == summary["hub_set_id"]).sum()
-            parts = np.split(values, [int(hub_draws) * summary["n_hub"]])
-            draws = [part.reshape(-1, summary[f"n_{role}"]) for part, role in zip(parts, ROLES)]
-        names = [*KEPT, "stretch"] if "stretch" in parent.manifest.tables else KEPT
-        return cls({name: parent.table(name) for name in names}, draws, recorded_control(parent))
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return self.tables["summary"].row(0, named=True)
-
-    @property
-    def evidence(self) -> str:
-        """Of the two payloads and the cross rows."""
-        return json_digest(self.tables["fingerprints"]["fingerprint"].head(3).to_list())
+from heldout.schemas.result import Result, one_row
 
 
 def compute(prepared: Prepared, workers: Workers) -> Result:
@@ -66,58 +27,81 @@ def compute(prepared: Prepared, workers: Workers) -> Result:
         tables["centering"] = pl.concat(map(_centering, prepared.given))
     if prepared.draws:
         tables["draws"] = _draws(prepared.given, prepared.draws)
-    return Result(tables, prepared.evidence, control_warnings(prepared.control).notices())
-
-
-def control_warnings(control: Control) -> Warnings:
-    warnings = Warnings()
-    if control.initial:
-        message = "control.initial is recorded but not used: a fit depends on its evidence alone"
-        warnings.add("initial_ignored", message)
-    return warnings
+    return Result(tables, prepared.evidence, prepared.warnings().notices())
 
 
 def prepare(spec: PrepareSpec, inputs: Inputs) -> Prepared:
-    judge, kind = _judge(spec.judge, inputs), PAYLOADS[spec.estimator]
-    payloads = [
-        read_payload(role, side, kind, inputs, judge["model_variant"])
-        for role, side in spec.sides.items()
-    ]
-    _check_traits(*payloads)
+    variant = judge_values(spec, inputs)["model_variant"]
+    payloads, given = (
+        _from_one_table(spec, inputs) if spec.judgments else _from_two_sets(spec, inputs, variant)
+    )
     placed = [each for each in payloads if isinstance(each, Placed)]
     centred = [each.values - each.means for each in placed]
     items = _items(payloads, np.hstack(centred)[0] if spec.estimator == E1 else None)
-    _check_limits(spec, items.height)
-    cross = judgments.across_sets(inputs.tables["cross"], items, "cross")
+    _check_limits(spec, payloads, centred)
+    rows = _observations(given)
+    judge = known_judge(spec, inputs, rows)
+    guards.check_order(given, variant, judge.is_estimated and spec.estimator == E3)
+    if spec.estimator != E3 or spec.control.engine not in SAMPLERS:
+        guards.check_no_ties(given, "map_laplace" if spec.estimator == E3 else spec.estimator)
+    if spec.per_judge:
+        guards.check_judges(given)
+
+    cross = rows.filter(pl.col("a_set") != pl.col("b_set"))
     counts = _counts(payloads, cross)
-    fingerprints = _fingerprints(spec, payloads, cross, items, judge)
+    fingerprints = _fingerprints(spec, payloads, cross, items, judge.values)
     if expected := spec.provenance and spec.provenance.expected:
         _reconcile("counts", expected.counts, counts)
         _reconcile("fingerprints", expected.fingerprints, fingerprints)
     tables = {
         "summary": _summary(spec, payloads, counts, judge),
         "items": items,
-        "observations": _observations(payloads, cross),
+        "observations": rows,
         "sources": _sources(payloads),
         "fingerprints": pl.DataFrame(
             {"name": [*fingerprints], "fingerprint": fingerprints.values()}
         ),
     }
-    if any(each.stretch is not None for each in placed):
-        slopes = [np.zeros(p.items.height) if p.stretch is None else p.stretch for p in placed]
-        tables["stretch"] = items.select("position", theta_per_epsilon=np.hstack(slopes))
-    return Prepared(tables, centred if spec.estimator == E2 else [], spec.control, placed)
+    if judge.law:
+        tables["judge_prior"] = law_table(judge.law)
+    if judge.draws:
+        tables["judge_draws"] = pl.concat(
+            draws.with_row_index("draw", 1).select(pl.lit(each.set_id).alias("set_id"), pl.all())
+            for each, draws in zip(placed, judge.draws)
+        )
+    draws = centred if spec.estimator == E2 else []
+    return Prepared(tables, draws, spec.control, judge.needs_rescaling, placed)
 
 
-def _judge(judge: Judge, inputs: Inputs) -> dict[str, Any]:
-    """A scale's judge also brings the SD of each term that it has."""
-    values = judge.model_dump(exclude={"artifact"})
-    if not judge.artifact:
-        return values
-    scale = valid_summary(inputs.parents["judge.artifact"], "judge.artifact")
-    names = ("model_variant", "beta", "epsilon", "beta_sd", "epsilon_sd")
-    values |= {name: scale[name] for name in names if scale[name] is not None}
-    return values | {"source": f"the scale of {scale['set_id']}"}
+def _from_two_sets(
+    spec: PrepareSpec, inputs: Inputs, variant: str
+) -> tuple[list[Payload], guards.Tables]:
+    """Each set's payload, and each table of judgments that is in the likelihood."""
+    kind = PAYLOADS[spec.estimator]
+    payloads = [
+        read_payload(role, side, kind, inputs, variant) for role, side in spec.sides.items()
+    ]
+    _check_traits(*payloads)
+    items = pl.concat(each.items for each in payloads)
+    own = {each.key: each.observations for each in payloads if isinstance(each, Judged)}
+    return payloads, own | {
+        "cross": judgments.across_sets(judgments.read(inputs, "cross"), items, "cross")
+    }
+
+
+def _from_one_table(spec: PrepareSpec, inputs: Inputs) -> tuple[list[Payload], guards.Tables]:
+    rows = judgments.read(inputs, "judgments")
+    sets = items_in_sets(rows, inputs.tables.get("items"), spec.hub.set_id)
+    rows = judgments.among_sets(rows, pl.concat(sets), "judgments")
+    within = rows.filter(pl.col("a_set") == pl.col("b_set")).partition_by("a_set", as_dict=True)
+    sources = [spec.hub.source, *[Source()] * len(sets)]
+    payloads: list[Payload] = [
+        Judged(
+            "judgments", items, source.model_dump(), within.get((items["set_id"][0],), rows.clear())
+        )
+        for items, source in zip(sets, sources)
+    ]
+    return payloads, {"judgments": rows}
 
 
 def _check_traits(hub: Payload, spoke: Payload) -> None:
@@ -127,17 +111,29 @@ def _check_traits(hub: Payload, spoke: Payload) -> None:
         raise Refusal(problem, "link only sets that were judged on one trait")
 
 
-def _check_limits(spec: PrepareSpec, items: int) -> None:
-    if mcmc := spec.control.mcmc:
-        check_drawn(mcmc.chains * mcmc.iter_sampling, items, "control.mcmc")
-    elif spec.estimator != E1:
-        check_dense(items, "estimator")
+def _check_limits(spec: PrepareSpec, payloads: list[Payload], centred: list[Floats]) -> None:
+    items, control = sum(each.items.height for each in payloads), spec.control
+    if control.engine == "map_laplace":
+        check_dense(items, "control.engine")
+        if len(payloads) != len(ROLES):
+            problem = f"map_laplace links two sets, but there are {len(payloads)}"
+            raise Refusal(problem, "use the default engine", key="control.engine")
+    elif control.mcmc:
+        check_drawn(control.mcmc.chains * control.mcmc.iter_sampling, items, "control.mcmc")
+    elif control.engine:
+        check_drawn(1, items, "estimator")
+        for each, values in zip(payloads, centred):
+            if (widest := max(values.max(), -values.min())) > 3 * WIDEST:
+                problem = (
+                    f"a draw lies {widest:g} from its set's mean, past the limit of {3 * WIDEST}"
+                )
+                raise Refusal(problem, "give the draws in logits", table=each.key)
 
 
 def _items(payloads: list[Payload], points: Floats | None) -> pl.DataFrame:
     items = pl.concat(
-        each.items.select(pl.lit(role).alias("role"), pl.all())
-        for role, each in zip(ROLES, payloads)
+        each.items.select(pl.lit(ROLES[number > 0]).alias("role"), pl.all())
+        for number, each in enumerate(payloads)
     )
     given = items["global_item_id"].drop_nulls()
     if len(repeated := given.filter(given.is_duplicated())):
@@ -147,18 +143,19 @@ def _items(payloads: list[Payload], points: Floats | None) -> pl.DataFrame:
     return items.select(pl.int_range(1, pl.len() + 1).alias("position"), pl.all(), theta=theta)
 
 
-def _observations(payloads: list[Payload], cross: pl.DataFrame) -> pl.DataFrame:
-    own = [
-        (role, each.key, each.observations)
-        for role, each in zip(ROLES, payloads)
-        if isinstance(each, Judged)
-    ]
+def _observations(given: guards.Tables) -> pl.DataFrame:
     blocks, used = [], dict[str, pl.Series]()
-    for block, key, rows in [*own, ("cross", "cross", cross)]:
+    for key, rows in given.items():
+        block = key.partition(".")[0]
         judgments.check_unused(rows, key, used, "give each judgment its own id over all tables")
-        used[f"the {block}'s judgments"] = rows["observation_id"]
+        used[f"the {block}'s judgments"] = judgments.given_ids(rows)
         blocks.append(rows.select(pl.lit(block).alias("block"), pl.all()))
-    return pl.concat(blocks)
+    return pl.concat(blocks, how="diagonal_relaxed")
+
+
+def _by_role[T](values: Sequence[T]) -> dict[str, T | None]:
+    """With other than two sets, none is the spoke."""
+    return {"hub": values[0], "spoke": values[1] if len(values) == len(ROLES) else None}
 
 
 def _counts(payloads: list[Payload], cross: pl.DataFrame) -> dict[str, int | None]:
@@ -167,7 +164,7 @@ def _counts(payloads: list[Payload], cross: pl.DataFrame) -> dict[str, int | Non
         each.observations.height if isinstance(each, Judged) else each.source["n_observations"]
         for each in payloads
     ]
-    return dict(zip(COUNTS, [*used, cross.height, *behind]))
+    return dict(zip(COUNTS, [*_by_role(used).values(), cross.height, *_by_role(behind).values()]))
 
 
 def _fingerprints(
@@ -177,9 +174,12 @@ def _fingerprints(
     items: pl.DataFrame,
     judge: dict[str, Any],
 ) -> dict[str, str]:
-    control = spec.control.model_dump()
+    control = spec.control.model_dump(exclude=set() if spec.control.max_draws else {"max_draws"})
     control["initial"] = sorted((control["initial"] or {}).items())
-    parts = {f"phase_a_{role}": each.fingerprint() for role, each in zip(ROLES, payloads)} | {
+    hub, *spokes = (each.fingerprint() for each in payloads)
+    parts = {
+        "phase_a_hub": hub,
+        "phase_a_spoke": spokes[0] if len(spokes) == 1 else json_digest(spokes),
         "cross": judgments.evidence(cross),
         "judge": json_digest(judge),
         "config": json_digest([spec.estimator, fingerprint(items.drop("theta")), control]),
@@ -197,13 +197,15 @@ def _reconcile(block: str, expected: dict[str, Any], found: dict[str, Any]) -> N
 
 
 def _summary(
-    spec: PrepareSpec, payloads: list[Payload], counts: dict[str, int | None], judge: dict[str, Any]
+    spec: PrepareSpec, payloads: list[Payload], counts: dict[str, int | None], known: KnownJudge
 ) -> pl.DataFrame:
-    prior = spec.control.delta_prior or DeltaPrior()
+    prior, judge = spec.control.delta_prior or DeltaPrior(), known.values
+    names = _by_role([each.set_id for each in payloads])
+    sizes = _by_role([each.items.height for each in payloads])
     return one_row(
         estimator=(str, spec.estimator),
-        **{f"{role}_set_id": (str, each.set_id) for role, each in zip(ROLES, payloads)},
-        **{f"n_{role}": (int, each.items.height) for role, each in zip(ROLES, payloads)},
+        **{f"{role}_set_id": (str, name) for role, name in names.items()},
+        **{f"n_{role}": (int, size) for role, size in sizes.items()},
         **{name: (int, count) for name, count in counts.items()},
         model_variant=(str, judge["model_variant"]),
         beta=(float, judge["beta"]),
@@ -214,6 +216,9 @@ def _summary(
         source_commit=(str, spec.provenance and spec.provenance.source_commit),
         beta_sd=(float, judge.get("beta_sd")),
         epsilon_sd=(float, judge.get("epsilon_sd")),
+        n_sets=(int, len(payloads)),
+        judge_estimated=(bool, known.is_estimated),
+        per_judge=(bool, spec.per_judge),
     )
 
 

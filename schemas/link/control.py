@@ -11,6 +11,8 @@ from heldout.schemas.values import Finite, Integer, Name, Positive, Seed, invali
 
 E1, E2, E3 = "fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset"
 SCALE = "link scale"
+SAMPLERS = ("hmc", "mcmc")
+WIDEST = 100  # logits, from which a sampler's exponentials could overflow
 Count = Annotated[Integer, Field(ge=1, lt=2**31)]
 # Past these, variances and precisions no longer share sixteen digits.
 Deviation = Annotated[Positive, Field(ge=1e-12, le=1e12)]
@@ -18,7 +20,7 @@ Deviation = Annotated[Positive, Field(ge=1e-12, le=1e12)]
 
 @dataclass(frozen=True)
 class Limits:
-    """Of Newton's method, and of the sweeps."""
+    """Of the search for a mode."""
 
     maxit: int = 2000
     gradient_tol: float = 1e-6
@@ -63,6 +65,13 @@ class Mcmc(Section):
     seed: Seed = Field(1, description="Governs the sampler and its starting points.")
 
 
+def _not_removed(engine: object) -> object:
+    if engine == "variational":
+        problem = "the variational engine was removed, as its intervals could be far too narrow"
+        raise invalid(problem, "remove this key: the default engine, hmc, is exact")
+    return engine
+
+
 def _number_or_estimate(given: object) -> object:
     if isinstance(given, str) and given != "estimate":
         raise invalid(f"must be a positive number or estimate, not {quoted(given)}", "correct it")
@@ -74,19 +83,25 @@ class Control(Section):
     delta_prior: DeltaPrior | None = Field(
         None, description="E1, E2, E3: the Normal prior on the offset; by default as below."
     )
-    engine: Literal["variational", "map_laplace", "mcmc"] | None = Field(
-        None, description="All but E1: how the posterior is found; by default `variational`."
+    engine: Annotated[
+        Literal["hmc", "map_laplace", "mcmc"] | None, BeforeValidator(_not_removed)
+    ] = Field(None, description="All but E1: how the posterior is found; by default `hmc`.")
+    max_draws: Integer | None = Field(
+        None,
+        ge=100,
+        le=10**7,
+        description="`hmc`: the most draws, over all chains; by default 100,000.",
     )
     shape_sd: Annotated[
         Deviation | Literal["estimate"] | None, BeforeValidator(_number_or_estimate)
     ] = Field(
         None,
         description="E3 and scale: the prior spread of a set's items, in logits. Give one number "
-        "for both sets, or `estimate` for one each; no artifact supplies it. By default "
+        "for all sets, or `estimate` for one each; no artifact supplies it. By default "
         "`estimate`, but 1 for E3 under `map_laplace` or `mcmc`.",
     )
     maxit: Count | None = _limit(
-        "maxit", "All but E1: the most Newton steps in a solve, and the most sweeps"
+        "maxit", "All but E1: the most steps in the search for a mode, where `hmc` starts"
     )
     gradient_tol: Positive | None = _limit(
         "gradient_tol", "All but E1: the whitened gradient's norm at convergence"
@@ -102,10 +117,10 @@ class Control(Section):
         "quantile_tol", "E1: the accuracy of the interval's ends"
     )
     prediction_rel_tol: Positive | None = _limit(
-        "prediction_rel_tol", "E2, E3: the relative accuracy of a probability"
+        "prediction_rel_tol", "`map_laplace`: the relative accuracy of a probability"
     )
     prediction_abs_tol: Positive | None = _limit(
-        "prediction_abs_tol", "E2, E3: the absolute accuracy of a probability"
+        "prediction_abs_tol", "`map_laplace`: the absolute accuracy of a probability"
     )
     subdivisions: Count = Field(
         1000, description="The most adaptive splits of an integral, and root iterations."
@@ -125,30 +140,37 @@ class Control(Section):
     def tolerances(self) -> Tolerances:
         return Tolerances(**self.model_dump(include=set(_QUADRATURE), exclude_none=True))
 
-    def filled(self, method: str) -> Self:
+    def filled(self, method: str, seed: int) -> Self:
         """This block with the defaults of an estimator, or of `SCALE`."""
-        engine = self.engine or "variational"
+        engine = self.engine or "hmc"
         if method != E1 and engine not in _ENGINES[method]:
             fix = f"choose {' or '.join(_ENGINES[method])}"
             raise invalid(f"{engine} is not an engine of {method}", fix, "control.engine")
         defaults = _defaults(method, engine)
         for key, value in self:
             if value is not None and key not in (*defaults, "subdivisions", "initial"):
-                sampled = key == "mcmc" and "mcmc" in _ENGINES.get(method, ())
-                owner = f"the {engine} engine" if sampled else method
-                fix = "remove it, or set `control.engine: mcmc`" if sampled else "remove it"
+                other = {"mcmc": "mcmc", "max_draws": "hmc"}.get(key)
+                is_offered = other in _ENGINES.get(method, ())
+                owner = f"the {engine} engine" if is_offered else method
+                fix = f"remove it, or set `control.engine: {other}`" if is_offered else "remove it"
                 raise invalid(f"this is not a control of {owner}", fix, f"control.{key}")
         if self.shape_sd == "estimate" and engine == "map_laplace":
-            fix = "give a number, or use the variational engine"
+            fix = "give a number, or use the default engine"
             raise invalid("map_laplace cannot estimate a spread", fix, "control.shape_sd")
+        if engine in SAMPLERS and isinstance(self.shape_sd, float | int) and self.shape_sd > WIDEST:
+            problem = f"a sampler takes a spread of at most {WIDEST} logits"
+            raise invalid(problem, "give less, or `estimate`", "control.shape_sd")
         absent = {key: value for key, value in defaults.items() if getattr(self, key) is None}
+        mcmc = self.mcmc or Mcmc()
+        if engine == "mcmc" and "seed" not in mcmc.model_fields_set:
+            absent["mcmc"] = mcmc.model_copy(update={"seed": seed})
         return self.model_copy(update=absent)
 
 
 _ENGINES = {
-    E2: ("variational", "map_laplace"),
-    E3: ("variational", "map_laplace", "mcmc"),
-    SCALE: ("variational", "mcmc"),
+    E2: ("hmc", "map_laplace"),
+    E3: ("hmc", "map_laplace", "mcmc"),
+    SCALE: ("hmc", "mcmc"),
 }
 
 
@@ -160,5 +182,7 @@ def _defaults(method: str, engine: str) -> dict[str, Any]:
     if method != SCALE:
         defaults |= _PREDICTION
     if method != E2:
-        defaults["shape_sd"] = "estimate" if method == SCALE or engine == "variational" else 1.0
+        defaults["shape_sd"] = "estimate" if method == SCALE or engine == "hmc" else 1.0
+    if engine == "hmc":
+        defaults["max_draws"] = 100_000
     return defaults | ({"mcmc": Mcmc()} if engine == "mcmc" else {})

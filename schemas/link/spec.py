@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from heldout.schemas.inputs import ArtifactInput, Input, Inputs, Parent, TableInput
 from heldout.schemas.link import tables
-from heldout.schemas.link.control import E1, E2, E3, SCALE, Control, Mcmc
+from heldout.schemas.link.control import E1, E2, E3, SAMPLERS, SCALE, Control
 from heldout.schemas.refusal import Refusal, nearest
 from heldout.schemas.section import Section
 from heldout.schemas.source import TableSource
@@ -22,12 +22,20 @@ SCHEMAS = {
     "items": tables.ITEMS,
     "points": tables.POINTS,
     "draws": tables.DRAWS,
-    "observations": tables.WITHIN,
+    "observations": tables.JUDGMENTS,
 }
 COUNTS = ("phase_a_hub", "phase_a_spoke", "cross", "source_hub", "source_spoke")
 FINGERPRINTS = ("phase_a_hub", "phase_a_spoke", "cross", "judge", "config", "input")
 VARIANT_HELP = "To `btl`, `btl_b` adds position bias, `btl_e` lapses, and `btl_e_b` both."
 ITEMS_HELP = "A table of the set's items; by default those in the data."
+
+
+PER_JUDGE_HELP = "Give each name in the column `judge` a position bias and a lapse rate of its own."
+MOST_STORED_VALUES = 25_000_000  # of draws, by default
+
+
+def stored_draws(items: int, wanted: int = 1000) -> int:
+    return max(200, min(wanted, MOST_STORED_VALUES // max(items, 1)))
 
 
 def has_bias(variant: str) -> bool:
@@ -39,16 +47,17 @@ def has_lapses(variant: str) -> bool:
 
 
 class ScaleSpec(Spec):
-    set_id: Name = Field(description="The set's name.")
+    set_id: Name | None = Field(None, description="The set's name, which a link then checks.")
     observations: TableSource = Field(description="The table of judgments within the set.")
     items: TableSource | None = Field(None, description=ITEMS_HELP)
     model_variant: Variant = Field(description=VARIANT_HELP)
+    per_judge: bool = Field(False, description=PER_JUDGE_HELP)
     trait: Name | None = Field(None, description="What was judged; linked sets must agree.")
     n_draws: Integer | None = Field(
         None,
         ge=2,
-        description="More than the items. Not with `mcmc`, whose draws are the sampler's. "
-        "By default twice the items, and at least 1,000.",
+        description="How many draws are stored. Not with `mcmc`, which stores all. By default "
+        "twice the items or 1,000, but at most 2.5 × 10⁷/items and at least 200.",
     )
     seed: Seed = Field(
         1, description="Governs the draws, and is the default of `control.mcmc.seed`."
@@ -57,13 +66,10 @@ class ScaleSpec(Spec):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given, control = self.control.mcmc or Mcmc(), self.control.filled(SCALE)
+        control = self.control.filled(SCALE, self.seed)
         if control.mcmc and self.n_draws:
             fix = "remove it, and set `control.mcmc.iter_sampling`"
             raise invalid("under mcmc the draws are the sampler's", fix, "n_draws")
-        if control.mcmc and "seed" not in given.model_fields_set:
-            seeded = given.model_copy(update={"seed": self.seed})
-            control = control.model_copy(update={"mcmc": seeded})
         return self.model_copy(update={"control": control})
 
     def inputs(self) -> dict[str, Input]:
@@ -74,12 +80,13 @@ class ScaleSpec(Spec):
         if self.n_draws or self.control.mcmc:
             return self
         judged = inputs.tables["observations"]
-        items = {*judged["a_item"].unique(), *judged["b_item"].unique()}
+        sides = ("winner", "loser") if "loser" in judged.columns else ("a_item", "b_item")
+        items = {item for side in sides for item in judged[side].unique()}
         count = inputs.tables["items"].height if self.items else len(items)
         return self.model_copy(update={"n_draws": self.draws_for(count)})
 
     def draws_for(self, items: int) -> int:
-        return self.n_draws or max(1000, 2 * items)
+        return self.n_draws or stored_draws(items, max(1000, 2 * items))
 
 
 class Source(Section):
@@ -108,14 +115,22 @@ class ItemSet(Section):
 
 
 class Judge(Section):
-    artifact: Name | None = Field(None, description="A scale that supplies every other key.")
+    artifact: Name | None = Field(
+        None, description="A scale, which supplies the variant and what is known of the judge."
+    )
     model_variant: Variant | None = Field(None, description=VARIANT_HELP)
     beta: Annotated[Finite, Field(ge=-1e6, le=1e6)] | None = Field(
         None, description="The advantage of being shown first, in logits."
     )
     epsilon: float | None = Field(None, ge=0, le=1, description="The share of random judgments.")
     link: Literal["logit"] = Field("logit", description="The link function.")
-    source: Name | None = Field(None, description="Where these values came from.")
+    source: Name | None = Field(None, description="Where `beta` and `epsilon` came from.")
+
+    @property
+    def is_unknown(self) -> bool:
+        """A variant with terms is given alone."""
+        given = self.artifact, self.beta, self.epsilon, self.source
+        return self.model_variant != "btl" and all(each is None for each in given)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -124,10 +139,15 @@ class Judge(Section):
                 if getattr(self, key) is not None:
                     raise invalid("the artifact supplies this", "remove it, or `artifact`", key)
             return self
-        for key in ("model_variant", "source"):
-            if getattr(self, key) is None:
-                raise invalid("this key is required", "add it, or give `artifact` alone", key)
+        if self.model_variant is None:
+            raise invalid(
+                "this key is required", "add it, or give `artifact` alone", "model_variant"
+            )
+        if self.is_unknown:
+            return self
         variant, absent = str(self.model_variant), dict[str, float]()
+        if self.source is None and variant != "btl":
+            raise invalid("this key is required", "say where the numbers came from", "source")
         for key, has_term in (("beta", has_bias(variant)), ("epsilon", has_lapses(variant))):
             if has_term and getattr(self, key) is None:
                 raise invalid(f"{variant} needs this key", "give the judge's value", key)
@@ -164,15 +184,33 @@ class PrepareSpec(Spec):
     )
     hub: ItemSet = Field(
         description="The set that fixes the ruler's zero. It has one payload: the estimator's "
-        "table, or `artifact`."
+        "table, or `artifact`. With `judgments`, it has only its `set_id`."
     )
-    spoke: ItemSet = Field(description="The set to place against the hub, given in the same way.")
-    cross: TableSource = Field(
-        description="The judgments across the sets; a header alone means none."
+    spoke: ItemSet | None = Field(
+        None, description="The set to place against the hub, given in the same way."
+    )
+    cross: TableSource | None = Field(
+        None, description="The judgments across those two; a header alone means none."
+    )
+    judgments: TableSource | None = Field(
+        None,
+        description="E3: every judgment, within and across any number of sets, in place of "
+        "payloads, `spoke` and `cross`.",
+    )
+    items: TableSource | None = Field(
+        None,
+        description="With `judgments`: a table of `item_id` and `set_id`, unless the judgments "
+        "have `a_set` and `b_set`.",
     )
     judge: Judge = Field(
-        description="The judge: a scale's `artifact`; or `model_variant`, the `beta` and "
-        "`epsilon` that it has, and `source`."
+        description="A `model_variant` alone, to estimate the judge (E3); a scale's `artifact`; "
+        "or the variant with its `beta`, `epsilon` and `source`, to freeze it."
+    )
+    per_judge: bool = Field(
+        False, description=f"E3: {PER_JUDGE_HELP[0].lower()}{PER_JUDGE_HELP[1:]}"
+    )
+    seed: Seed = Field(
+        1, description="Governs the draws, and is the default of `control.mcmc.seed`."
     )
     control: Control = Field(default_factory=Control, description="The prior, engine and limits.")
     provenance: Provenance | None = Field(None, description="A note, and checks on the evidence.")
@@ -188,7 +226,39 @@ class PrepareSpec(Spec):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.hub.set_id == self.spoke.set_id:
+        control = self.control.filled(self.estimator, self.seed)
+        if self.judgments:
+            self._check_one_table()
+        else:
+            self._check_two_sets()
+        is_joint = self.estimator == E3 and control.engine in SAMPLERS
+        joint = f"use {E3} with its default engine"
+        if self.judge.is_unknown and not is_joint:
+            method = control.engine if self.estimator == E3 else self.estimator
+            fix = f"give its beta, epsilon and source, or a scale's artifact; or {joint}"
+            raise invalid(f"{method} cannot estimate the judge", fix, "judge")
+        if self.per_judge and not is_joint:
+            raise invalid("only a joint fit can tell judges apart", joint, "per_judge")
+        if self.per_judge and (self.judge.beta or self.judge.epsilon or self.judge.source):
+            fix = "give `judge` its model_variant alone"
+            raise invalid("judges cannot differ if their numbers are given", fix, "per_judge")
+        return self.model_copy(update={"control": control})
+
+    def _check_one_table(self) -> None:
+        if self.estimator != E3:
+            raise invalid(f"only {E3} (E3) takes one table", f"choose {E3}", "judgments")
+        own = (f"hub.{key}" for key in (*SCHEMAS, "artifact") if getattr(self.hub, key))
+        for key in (*own, *(key for key in ("spoke", "cross") if getattr(self, key))):
+            raise invalid("`judgments` and `items` take its place", "remove it, or those", key)
+
+    def _check_two_sets(self) -> None:
+        for key in ("spoke", "cross"):
+            if getattr(self, key) is None:
+                fix = "add it, or give every judgment in one table, as `judgments`"
+                raise invalid("this key is required", fix, key)
+        if self.items:
+            raise invalid("this goes with `judgments`", "use hub.items and spoke.items", "items")
+        if self.spoke and self.hub.set_id == self.spoke.set_id:
             problem = f"the hub and the spoke are both named {self.hub.set_id}"
             raise invalid(problem, "give each set its own name", "spoke.set_id")
         wanted = PAYLOADS[self.estimator]
@@ -199,11 +269,10 @@ class PrepareSpec(Spec):
                 found = " and ".join(given) or "neither"
                 fix = f"give only `{wanted}` or only `artifact`, or choose another estimator"
                 raise invalid(f"{problem}, but this set has {found}", fix, role)
-        return self.model_copy(update={"control": self.control.filled(self.estimator)})
 
     @property
     def sides(self) -> dict[str, ItemSet]:
-        return dict(zip(ROLES, (self.hub, self.spoke)))
+        return dict(zip(ROLES, (self.hub, self.spoke))) if self.spoke else {}
 
     def inputs(self) -> dict[str, Input]:
         wanted: dict[str, Input] = {}
@@ -215,7 +284,13 @@ class PrepareSpec(Spec):
                 wanted[f"{role}.artifact"] = ArtifactInput(side.artifact, "link.scale")
         if self.judge.artifact:
             wanted["judge.artifact"] = ArtifactInput(self.judge.artifact, "link.scale")
-        return wanted | {"cross": TableInput(self.cross, tables.CROSS)}
+        schemas = dict.fromkeys(("cross", "judgments"), tables.JUDGMENTS) | {
+            "items": tables.ITEMS_IN_SETS
+        }
+        for key, schema in schemas.items():
+            if source := getattr(self, key):
+                wanted[key] = TableInput(source, schema)
+        return wanted
 
 
 class FitSpec(Spec):
@@ -223,6 +298,7 @@ class FitSpec(Spec):
 
     prepared: Name = Field(description="A result of `link prepare`.")
     control: Control | None = Field(None, description="Recorded from `prepared`; set it there.")
+    seed: Seed | None = Field(None, description="Governs `hmc`; by default that of `prepared`.")
 
     def inputs(self) -> dict[str, Input]:
         return {"prepared": ArtifactInput(self.prepared, "link.prepare")}
@@ -232,23 +308,29 @@ class FitSpec(Spec):
         if self.control not in (None, control):
             fix = "set it in the spec of `link prepare`, or give that spec to `link fit`"
             raise Refusal("controls were fixed when the evidence was prepared", fix, key="control")
-        return self.model_copy(update={"control": control})
+        seed = inputs.parents["prepared"].manifest.spec["seed"] if self.seed is None else self.seed
+        return self.model_copy(update={"control": control, "seed": seed})
 
 
 def recorded_control(prepared: Parent) -> Control:
     try:
-        return Control.model_validate(prepared.manifest.spec["control"])
-    except KeyError, ValueError:
+        spec = prepared.manifest.spec
+        control = spec["control"] | (
+            {"engine": "hmc"} if spec["control"]["engine"] == "variational" else {}
+        )
+        return Control.model_validate(control).filled(spec["estimator"], spec["seed"])
+    except KeyError, TypeError, ValueError:
         problem = "the artifact is damaged: its manifest has no valid controls"
         raise Refusal(problem, "run `link prepare` again", key="prepared") from None
 
 
 class PredictSpec(Spec):
-    fit: Name = Field(description="A result of `link fit`.")
+    fit: Name = Field(description="A result of `link fit` or `link scale`.")
     pairs: TableSource = Field(
-        description="Pairs across the sets, with `y_a` if they are to be scored."
+        description="Pairs of its items, with outcomes if they are to be scored. "
+        "For a hub and a spoke, each must have one item from each."
     )
 
     def inputs(self) -> dict[str, Input]:
-        fit = ArtifactInput(self.fit, "link.fit")
+        fit = ArtifactInput(self.fit, "link.fit", ("link.scale",))
         return {"fit": fit, "pairs": TableInput(self.pairs, tables.PAIRS)}

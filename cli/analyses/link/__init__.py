@@ -9,27 +9,40 @@ from heldout.cli.analyses.link.summary import (
 )
 from heldout.cli.run.analysis import Analysis
 from heldout.schemas.link.spec import FitSpec, PredictSpec, PrepareSpec, ScaleSpec
+from heldout.schemas.manifest import Manifest
 
-FAILURES = ("optimizer_failure", "variational_failure", "sampler_failure", "mcmc_audit_gate_failed")
+FAILURES = ("hmc_gate_failed", "sampler_failure", "mcmc_audit_gate_failed")
+OF_EVIDENCE = ("initial_ignored", "judge_frozen", "order_unbalanced")
+
+
+def _retired(manifest: Manifest) -> dict[str, object]:
+    """0.1.0's variational engine is gone, and its `mcmc` drew in other coordinates."""
+    engine = manifest.spec["control"]["engine"]
+    if manifest.version > 1 or engine not in ("variational", "mcmc"):
+        return {}
+    return {"control.engine": engine.replace("variational", "hmc")}
+
 
 SCALE = Analysis(
     spec=ScaleSpec,
     engine="heldout.engine.link.scale",
-    tables=("summary", "points", "draws", "observations", "stretch", "gates"),
+    tables=("summary", "points", "judges", "draws", "observations", "judge_draws", "gates"),
     warnings=("disconnected", "one_sided_items", "unjudged_items", "initial_ignored", *FAILURES),
     summarise=summarise_scale,
     report="heldout.cli.analyses.link.report:SCALE",
+    retired=_retired,
 )
 PREPARE = Analysis(
     spec=PrepareSpec,
     engine="heldout.engine.link.prepare",
     tables=(
         *("summary", "items", "observations", "sources", "fingerprints"),
-        *("centering", "draws", "stretch"),
+        *("centering", "draws", "judge_prior", "judge_draws"),
     ),
-    warnings=("initial_ignored",),
+    warnings=OF_EVIDENCE,
     summarise=summarise_prepared,
     report="heldout.cli.analyses.link.report:PREPARE",
+    retired=_retired,
 )
 FIT = Analysis(
     spec=PrepareSpec,
@@ -37,14 +50,16 @@ FIT = Analysis(
     engine="heldout.engine.link.fit",
     tables=(
         *("summary", "items", "observations", "sources", "fingerprints"),
-        *("posterior", "covariance", "modes", "judge_moves", "draws", "gates"),
+        *("posterior", "covariance", "modes", "draws", "judge_draws", "gates"),
+        *("offsets", "sets", "judges"),
     ),
     warnings=(
-        *("initial_ignored", "rank_deficient_bridge", "multimodal", "mode_is_shrunk"),
-        *("hessian_not_pd", "quadrature_failure", *FAILURES),
+        *(*OF_EVIDENCE, "prior_only", "rank_deficient_bridge", "multimodal", "mode_is_shrunk"),
+        *("optimizer_failure", "hessian_not_pd", "quadrature_failure", *FAILURES),
     ),
     summarise=summarise_fit,
     report="heldout.cli.analyses.link.report:FIT",
+    retired=_retired,
 )
 PREDICT = Analysis(
     spec=PredictSpec,

@@ -9,6 +9,7 @@ from heldout.cli.run.analysis import Headline
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.link.control import E1, E2, E3
 from heldout.schemas.link.spec import ROLES
+from heldout.schemas.link.tables import JUDGMENT_COLUMNS
 from heldout.schemas.refusal import counted
 
 ESTIMATORS = {E1: "E1", E2: "E2", E3: "E3"}
@@ -26,7 +27,7 @@ ENDS = 3  # items shown from the top and from the bottom
 
 
 def _named(estimator: str) -> str:
-    return f"{ESTIMATORS[estimator]} ({estimator})"
+    return f"{ESTIMATORS[estimator]} ({estimator})" if estimator in ESTIMATORS else "The scale"
 
 
 def _invalid(summary: dict[str, Any]) -> list[Block]:
@@ -94,8 +95,8 @@ def _evidence(summary: dict[str, Any]) -> list[Block]:
     return [
         Grid(["set", "items", "own judgments used", "behind its payload"], rows),
         f"Across the sets: {counted(summary['cross'], 'judgment')}. The judge is "
-        f"{summary['model_variant']} with bias {summary['beta']:.3g} and lapse rate "
-        f"{summary['epsilon']:.3g}, from: {summary['judge_source']}.",
+        f"{summary['model_variant']} with bias {figure(summary['beta'], '.3g')} and lapse rate "
+        f"{figure(summary['epsilon'], '.3g')}, from: {summary['judge_source']}.",
     ]
 
 
@@ -148,7 +149,12 @@ def summarise_predictions(artifact: Artifact) -> list[Block]:
 
 def headline(artifact: Artifact) -> Headline:
     def by_judgment() -> pl.DataFrame:
-        return artifact.table("predictions").select("observation_id", score="log_loss")
+        predictions = artifact.table("predictions")
+        if artifact.summary.get("ids_given", True):
+            return predictions.select("observation_id", score="log_loss")
+        judgment = JUDGMENT_COLUMNS[1:]
+        repeat = pl.int_range(pl.len()).over(judgment)
+        return predictions.select(*judgment, repeat=repeat, score="log_loss")
 
     score = artifact.summary["log_loss"]
     return Headline("held-out log loss", score, "Lower is better.", "judgment", by_judgment)

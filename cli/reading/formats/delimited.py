@@ -16,7 +16,7 @@ from heldout.cli.reading.formats.decimals import NUMERIC_KINDS
 from heldout.cli.reading.formats.header import HEADER_WITHIN, Header, best_header
 from heldout.cli.reading.text import decode
 from heldout.schemas.refusal import Refusal, counted, listed
-from heldout.schemas.table import Column, TableSchema, folded
+from heldout.schemas.table import Column, TableSchema
 
 SEPARATORS = ",;\t|"
 LARGEST_BLOCK = 1 << 30  # bytes
@@ -195,10 +195,10 @@ def _find_header(lines: list[str], schema: TableSchema) -> Header:
         by_spaces = best_header(_splits(list(map(_unescaped, lines)), " "), schema)
         if by_spaces and _is_better(by_spaces, best, schema, lines):
             best = by_spaces
-    if len(best.names) == 1 and len(set(map(folded, schema.required_in_file))) > 1:
+    if len(best.names) == 1 and len(best.required(schema)) > 1:
         raise Refusal(
             f"none of the first {HEADER_WITHIN} lines is a header with several columns",
-            f"separate the columns ({listed(schema.required_in_file)}) by commas, semicolons, "
+            f"separate the columns ({listed(schema.required_in_file([]))}) by commas, semicolons, "
             "tabs, bars or spaces",
         )
     return best

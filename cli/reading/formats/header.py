@@ -16,12 +16,15 @@ class Header:
     below: list[str]  # the next row that is not blank
     separator: str = ""
 
+    def required(self, schema: TableSchema) -> set[str]:
+        return set(map(folded, schema.required_in_file(self.names)))
+
     def holds(self, schema: TableSchema) -> int:
         """How many of the required columns."""
-        return len(set(map(folded, self.names)) & _required(schema))
+        return len(set(map(folded, self.names)) & self.required(schema))
 
     def is_complete(self, schema: TableSchema) -> bool:
-        return self.holds(schema) == len(_required(schema))
+        return self.holds(schema) == len(self.required(schema))
 
     @property
     def has_number_below(self) -> bool:
@@ -41,22 +44,17 @@ def best_header(lines: Iterable[Iterable[Header]], schema: TableSchema) -> Heade
 
     Each line comes as all the ways to split it.
     """
-    required = _required(schema)
-    best, best_score = None, (-1, 0, 0)
+    best, best_score, wanted = None, (-1, 0, 0), -2
     for ways in lines:
         for header in ways:
             names = set(map(folded, header.names)) - {""}
-            if required:
+            if required := header.required(schema):
                 # A header of one column shows no separator, but R's row names below it do.
                 score = (len(names & required), len(names), len(header.below))
             else:
                 score = (0, min(len(names), 2), header.heads)
             if names and score > best_score:
-                best, best_score = header, score
-        if best_score[0] == len(required) and (required or best_score[1:] == (2, True)):
+                best, best_score, wanted = header, score, len(required)
+        if best_score[0] == wanted and (wanted or best_score[1:] == (2, True)):
             break
     return best
-
-
-def _required(schema: TableSchema) -> set[str]:
-    return set(map(folded, schema.required_in_file))

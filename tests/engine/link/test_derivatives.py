@@ -9,13 +9,13 @@ from scipy.special import expit, log_expit
 
 from heldout.engine.link import variational
 from heldout.engine.link.bound import Guess
-from heldout.engine.link.bridge import Bridge, Shape
-from heldout.engine.link.likelihood import Comparisons, terms
-from heldout.engine.link.logistic import log_average
+from heldout.engine.link.deterministic.bridge import Bridge, Shape
+from heldout.engine.link.deterministic.likelihood import Comparisons, terms
+from heldout.engine.link.deterministic.logistic import log_average
+from heldout.engine.link.deterministic.posterior import Hessian, Model
+from heldout.engine.link.deterministic.priors import Exchangeable
+from heldout.engine.link.deterministic.quadrature import OffsetDensity
 from heldout.engine.link.mcmc import Target
-from heldout.engine.link.posterior import Hessian, Model
-from heldout.engine.link.priors import Exchangeable
-from heldout.engine.link.quadrature import OffsetDensity
 from heldout.schemas.link.control import Limits
 
 from .oracle import normal_average, probability

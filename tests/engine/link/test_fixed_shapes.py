@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from heldout.engine.link.fixed_shapes import fit_offset
-from heldout.engine.link.likelihood import Comparisons
-from heldout.engine.link.quadrature import OffsetDensity
+from heldout.engine.link.deterministic.fixed_shapes import fit_offset
+from heldout.engine.link.deterministic.likelihood import Comparisons
+from heldout.engine.link.deterministic.quadrature import OffsetDensity
 from heldout.schemas.link.control import Control
 
 from .oracle import Grid

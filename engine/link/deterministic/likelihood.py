@@ -1,7 +1,7 @@
-"""P(A wins) = (1 − ε)σ(θ_A − θ_B + β) + ε/2, and its derivatives, for every engine.
+"""P(A wins) = (1 − ε)σ(θ_A − θ_B + β) + ε/2, and its derivatives.
 
-A *position vector* holds each item's place within its own set, and then one *extra* value: the
-offset δ when linking, or the bias β when scaling. A judgment's *margin* t is the winner's logit.
+A *position vector* holds each item's place within its own set, and then one *extra* value, the
+offset δ. A judgment's *margin* t is the winner's logit.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.link.logistic import averages
+from heldout.engine.link.deterministic.logistic import averages
+from heldout.engine.link.model import Model
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
 
@@ -26,8 +27,11 @@ class Comparisons:
     size: int  # of a position vector
 
     @classmethod
-    def of(cls, a: Ints, b: Ints, a_won: Flags, extra: Floats, beta: float, items: int) -> Self:
+    def of(cls, model: Model) -> Self:
         """Equal rows are collapsed and sorted, so no sum depends on the order of the rows."""
+        rows, items, beta = model.judgments, len(model.set_of), model.beta or 0.0
+        a, b, a_won = rows.a, rows.b, rows.y_a == 1
+        extra = 1.0 * model.set_of[a] - model.set_of[b]
         _, first, count = np.unique(
             (a * items + b) * 2 + a_won, return_index=True, return_counts=True
         )
@@ -68,23 +72,21 @@ class Comparisons:
 
 @dataclass(frozen=True)
 class Terms:
-    """One judgment's log probability and its derivatives, in t and in c = log(2/ε − 1)."""
+    """One judgment's log probability and its derivatives in t."""
 
     log_p: Floats
     slope: Floats  # g
     curvature: Floats  # h, the negative second derivative
-    lapse_slope: Floats  # in c
-    lapse_coupling: Floats  # in t and c
 
 
 def terms(margin: Floats, epsilon: float, variance: Floats | None = None) -> Terms:
-    """At t, or averaged over t ~ N(margin, variance). It uses p = σ(c)σ(t)/σ(t + c)."""
+    """At t, or averaged over t ~ N(margin, variance). p = σ(c)σ(t)/σ(t + c), c = log(2/ε − 1)."""
     log_p, first, second = averages(margin, variance)
     if epsilon == 0:
-        return Terms(log_p, 1.0 - first, second, np.zeros(0), np.zeros(0))
+        return Terms(log_p, 1.0 - first, second)
     lapse = averages(margin + np.log(2 - epsilon) - np.log(epsilon), variance)
     log_p += np.log1p(-epsilon / 2) - lapse[0]
-    return Terms(log_p, lapse[1] - first, second - lapse[2], lapse[1] - (1 - epsilon / 2), lapse[2])
+    return Terms(log_p, lapse[1] - first, second - lapse[2])
 
 
 def with_lapses(log_attentive: Floats, epsilon: float) -> Floats:

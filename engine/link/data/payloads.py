@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from heldout.engine.link import judgments
-from heldout.engine.link.items import (
+from heldout.engine.link.data import judgments
+from heldout.engine.link.data.items import (
     check_covers,
     check_no_counter,
     draw_values,
@@ -51,7 +51,6 @@ class Placed(_Set):
 
     values: Floats  # (draws, items), or the points as one row; not yet centred
     draw_numbers: pl.Series | None = None
-    stretch: Floats | None = None  # of a scale's draws: each item's slope in ε
 
     @cached_property
     def means(self) -> Floats:
@@ -88,7 +87,7 @@ def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:
     table, source = inputs.tables[key], side.source.model_dump()
     items_key = key if given is None else f"{role}.items"
     if kind == "observations":
-        rows = judgments.within_set(table, side.set_id, key)
+        rows = judgments.within_set(judgments.read(inputs, key), side.set_id, key)
         items = item_table(side.set_id, judged_items(rows), given, items_key)
         judgments.check_known(rows, items, key)
         return Judged(key, items, source, rows)
@@ -123,7 +122,7 @@ def _from_scale(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: st
         ("n_items", points.height, "its points", RESCALE),
         ("n_observations", rows.height, "its judgments", RESCALE),
     ):
-        if summary[name] != wanted:
+        if summary[name] not in (wanted, None):
             problem = f"the scale's {name} is {quoted(summary[name])}, against {quoted(wanted)} for"
             raise Refusal(f"{problem} {asker}", fix, key=key)
     if judgments.evidence(rows) != scale.manifest.evidence:
@@ -134,14 +133,13 @@ def _from_scale(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: st
         items = _reconciled(items, given, f"{role}.items")
     source = _source(role, side, scale)
     if kind == "observations":
-        return Judged(key, items, source, rows)
+        rows = rows.with_columns(a_set=pl.lit(side.set_id), b_set=pl.lit(side.set_id))
+        is_numbered = judgments.flagged(rows, "numbered").any()
+        return Judged(key, items, source, judgments.numbered(rows, role) if is_numbered else rows)
     if kind == "points":
         return Placed(key, items, source, points["theta"].to_numpy()[None])
-    stretch = None
-    if "stretch" in scale.manifest.tables:
-        stretch = scale.table("stretch")["theta_per_epsilon"].to_numpy()
     draws = scale.table("draws", ["theta"]).to_series().to_numpy().reshape(-1, points.height)
-    return Placed(key, items, source, draws, pl.int_range(1, len(draws) + 1, eager=True), stretch)
+    return Placed(key, items, source, draws, pl.int_range(1, len(draws) + 1, eager=True))
 
 
 def _reconciled(scaled: pl.DataFrame, given: pl.DataFrame, key: str) -> pl.DataFrame:

@@ -1,55 +1,22 @@
-"""E2's prior: each set's Phase A draws as a Normal law, within the span of those draws."""
-
-from dataclasses import dataclass
-from typing import Self
+"""E2's prior: the two sets' Normal laws and the offset's, whitened."""
 
 import numpy as np
 from scipy.linalg import blas, block_diag, lapack, solve_triangular
 
-from heldout.engine.link.priors import Prior
+from heldout.engine.link.deterministic.priors import Prior
+from heldout.engine.link.draws_covariance import Shape
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import side_by_side
 
-RANK_PIVOT = 1e-10  # of the largest variance
 # Smaller pivots stay whitened in z, since their precision would swamp the others' digits.
 FIRM_PIVOT = 1e-5
-ROUNDING = 1e-13  # draws that differ by less than this share of their size are the same
 THIN = (
     0.7  # draws that span a smaller share of the directions are cheaper to invert within the span
 )
 
 
-@dataclass(frozen=True)
-class Shape:
-    """The covariance is LLᵀ, where L's rows, in the order of `pivots`, are `top` then `rest`."""
-
-    mean: Floats  # (items,)
-    variance: Floats  # (items,)
-    pivots: Ints  # (items,)
-    top: Floats  # (rank, rank), lower triangular
-    rest: Floats  # (items − rank, rank)
-
-    @classmethod
-    def of(cls, draws: Floats) -> Self:
-        """`draws` is (draws, items), each draw summing to zero."""
-        deviations = draws[np.lexsort(draws.T[:3])]  # so that no sum depends on their order
-        mean = deviations.mean(axis=0)
-        deviations -= mean
-        covariance = blas.dsyrk(1 / (len(draws) - 1), deviations.T, lower=True)
-        variance = covariance.diagonal().copy()
-        least = max(RANK_PIVOT * variance.max(), (ROUNDING * max(1, np.abs(mean).max())) ** 2)
-        factor, pivots, found, _ = lapack.dpstrf(covariance, least, lower=True, overwrite_a=True)
-        rank = min(np.sum(factor.diagonal()[:found] ** 2 > least), min(draws.shape) - 1)
-        top = np.asfortranarray(factor[:rank, :rank])
-        return cls(mean, variance, pivots.astype(np.intp) - 1, top, factor[rank:, :rank].copy())
-
-    @property
-    def rank(self) -> int:
-        return len(self.top)
-
-    def factor(self) -> Floats:
-        """L, with its rows in item order."""
-        return np.vstack([np.tril(self.top), self.rest])[np.argsort(self.pivots)]
+class _Shape(Shape):
+    """With what Newton's method and the dense inverse need."""
 
     def forward(self, w: Floats) -> Floats:
         y = np.zeros(len(self.mean))
@@ -64,8 +31,8 @@ class Shape:
         w: Floats = blas.dtrmv(self.top, top, lower=True, trans=True) + rest @ self.rest
         return w
 
-    def sparse_form(self) -> tuple[Floats, float, Ints, Floats]:
-        """The precision of z and its log determinant; the dependent items, and their rows of D."""
+    def sparse_form(self) -> tuple[Floats, Ints, Floats]:
+        """The precision of z; the dependent items, and their rows of D."""
         sizes, items = self.top.diagonal() ** 2, len(self.mean)
         firm = int(np.sum(sizes > FIRM_PIVOT * self.variance.max()))
         dependence = np.zeros((items - firm, items))
@@ -79,12 +46,12 @@ class Shape:
             inverse = lapack.dpotri(head, lower=True)[0]  # its upper triangle is still zero
             precision[:firm, :firm] = inverse + np.tril(inverse, -1).T
         place = np.argsort(self.pivots)
-        log_det = -float(np.log(sizes[:firm]).sum())
-        return precision[place][:, place], log_det, self.pivots[firm:], dependence[:, place]
+        return precision[place][:, place], self.pivots[firm:], dependence[:, place]
 
 
 class Bridge(Prior):
-    def __init__(self, shapes: list[Shape], delta_mean: float, delta_sd: float) -> None:
+    def __init__(self, draws: list[Floats], delta_mean: float, delta_sd: float) -> None:
+        shapes = list(map(_Shape.of, draws))
         self.shapes, self.delta_sd = shapes, delta_sd
         self.sets = side_by_side(len(shape.mean) for shape in shapes)
         self.spans = side_by_side(shape.rank for shape in shapes)
@@ -94,8 +61,7 @@ class Bridge(Prior):
         if self.whitened_size < THIN * len(self.mean):
             self.factor = block_diag(*(shape.factor() for shape in shapes), delta_sd)
             return
-        self.precisions, log_dets, dependents, rows = zip(*(s.sparse_form() for s in shapes))
-        self.log_det = float(sum(log_dets) - 2 * np.log(delta_sd))
+        self.precisions, dependents, rows = zip(*(s.sparse_form() for s in shapes))
         self.dependent = np.hstack([own + at.start for own, at in zip(dependents, self.sets)])
         margins = [((0, 0), (items.start, len(self.mean) - items.stop)) for items in self.sets]
         self.dependence = np.vstack(list(map(np.pad, rows, margins, strict=False)))
@@ -112,8 +78,7 @@ class Bridge(Prior):
         typical = np.mean(self.variance[:-1] * diagonal[:-1])
         return np.append(np.full(self.whitened_size - 1, typical), self.delta_sd**2 * diagonal[-1])
 
-    def fill_precision(self, zeros: Floats) -> float:
+    def fill_precision(self, zeros: Floats) -> None:
         for items, precision in zip(self.sets, self.precisions):
             zeros[items, items] = precision
         zeros[-1, -1] = self.delta_sd**-2
-        return self.log_det

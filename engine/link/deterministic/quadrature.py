@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.link.likelihood import Comparisons, terms
+from heldout.engine.link.deterministic.likelihood import Comparisons, terms
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.slices import batches
 from heldout.schemas.result import Failure

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from heldout.engine.link.deterministic.modes import COMPETING
+from heldout.engine.link.deterministic.quadrature import OffsetDensity, QuadratureRule
 from heldout.engine.link.estimates import TAILS, Estimate, Marginals
-from heldout.engine.link.modes import COMPETING
-from heldout.engine.link.quadrature import OffsetDensity, QuadratureRule
 from heldout.engine.numerics.arrays import Flags
 from heldout.schemas.link.control import Control
 
@@ -27,4 +27,9 @@ def fit_offset(density: OffsetDensity, moved: Flags, control: Control) -> Estima
         )
     nodes = {"delta": rule.nodes, "weight": rule.masses, "density": rule.heights}
     table = pl.DataFrame({name: np.ravel(values) for name, values in nodes.items()})
-    return Estimate(marginals, {"n_modes": len(rule.peaks(COMPETING))}, {"posterior": table})
+    return Estimate(
+        marginals[:-1],
+        marginals[-1:],
+        {"n_modes": len(rule.peaks(COMPETING))},
+        {"posterior": table},
+    )

@@ -38,8 +38,8 @@ class Prior(ABC):
         """Roughly the diagonal of Tᵀ diag(d) T."""
 
     @abstractmethod
-    def fill_precision(self, zeros: Floats) -> float:
-        """Write the upper triangle of the precision of z, and return its log determinant."""
+    def fill_precision(self, zeros: Floats) -> None:
+        """Write the upper triangle of the precision of z."""
 
     def positions(self, w: Floats) -> Floats:
         return self.mean + self.forward(w)
@@ -47,16 +47,16 @@ class Prior(ABC):
 
 @dataclass
 class Exchangeable(Prior):
-    """A set's items are alike, with the spread exp(ρ). w has a value per item, which T centres."""
+    """A set's items are alike, with one spread. w has a value per item, which T centres."""
 
     sizes: list[int]
-    log_spreads: Floats  # ρ, (sets,)
+    spread: float
     extra_mean: float
     extra_sd: float
 
     def __post_init__(self) -> None:
         self.sets, self.whitened_size = side_by_side(self.sizes), sum(self.sizes) + 1
-        self.sd = np.repeat(np.append(np.exp(self.log_spreads), self.extra_sd), [*self.sizes, 1])
+        self.sd = np.append(np.full(sum(self.sizes), self.spread), self.extra_sd)
         self.variance = self.sd**2
         self.mean = np.zeros(self.whitened_size)
         self.mean[-1] = self.extra_mean
@@ -77,13 +77,9 @@ class Exchangeable(Prior):
     def whiten_diagonal(self, diagonal: Floats) -> Floats:
         return self.variance * diagonal
 
-    def fill_precision(self, zeros: Floats) -> float:
+    def fill_precision(self, zeros: Floats) -> None:
         for items in self.sets:
             free = slice(items.start, items.stop - 1)
             zeros[free, free] = 1 / self.variance[items.start]
         diagonal = np.einsum("ii->i", zeros)
         diagonal += 1 / self.variance
-        return float(np.log(self.sizes).sum() - np.log(self.variance).sum())
-
-    def per_set(self, values: Floats) -> Floats:
-        return np.array([values[items].sum() for items in self.sets])

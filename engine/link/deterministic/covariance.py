@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from heldout.engine.link.inverse import invert_upper
-from heldout.engine.link.likelihood import Comparisons
-from heldout.engine.link.priors import Prior
+from heldout.engine.link.deterministic.inverse import invert_upper
+from heldout.engine.link.deterministic.likelihood import Comparisons
+from heldout.engine.link.deterministic.priors import Prior
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
 
@@ -16,7 +16,6 @@ class Covariance:
     """BLAS works in place on `upper.T`, whose triangle is the lower one."""
 
     upper: Floats  # (positions, positions); the entries below the diagonal mean nothing
-    log_det: float  # of S
 
     @property
     def variance(self) -> Floats:
@@ -40,20 +39,8 @@ class Covariance:
         positive: Floats = np.maximum(v, 0.0)
         return positive
 
-    def with_margins(self, comparisons: Comparisons, item: Ints) -> Floats:
-        """The covariance of each judgment's margin with the item given for it."""
-        ahead = self._between(item, comparisons.winner) - self._between(item, comparisons.loser)
-        return ahead + comparisons.extra * self.with_extra[item]
-
     def _between(self, a: Ints, b: Ints) -> Floats:
         return self.upper[np.minimum(a, b), np.maximum(a, b)]
-
-    def times(self, vector: Floats) -> Floats:
-        product: Floats = blas.dsymv(1.0, self.upper.T, vector, lower=True)
-        return product
-
-    def add_outer(self, vector: Floats) -> None:
-        blas.dsyr(1.0, vector, lower=True, a=self.upper.T, overwrite_a=True)
 
     def add_extra_to(self, items: Flags) -> None:
         """Make this the covariance after the extra value is added to these items."""
@@ -62,24 +49,20 @@ class Covariance:
         blas.dsyr2(1.0, member, half, lower=True, a=self.upper.T, overwrite_a=True)
 
 
-def invert(
-    comparisons: Comparisons, prior: Prior, weight: Floats, dtype: type = float
-) -> Covariance | None:
+def invert(comparisons: Comparisons, prior: Prior, weight: Floats) -> Covariance | None:
     """None if S is not positive definite."""
     if prior.factor is not None:
         return _invert_whitened(comparisons, prior.factor, weight)
-    matrix: Floats = np.zeros((comparisons.size, comparisons.size), dtype)
-    symm = blas.get_blas_funcs("symm", [matrix])
-    prior_log_det = prior.fill_precision(matrix)
+    matrix: Floats = np.zeros((comparisons.size, comparisons.size))
+    prior.fill_precision(matrix)
     _add_information(matrix, comparisons, prior, weight)
-    log_det = prior_log_det - invert_upper(matrix, split=prior.sets[0].stop)
-    if not np.isfinite(log_det):
+    if not np.isfinite(invert_upper(matrix, split=prior.sets[0].stop)):
         return None
     # From the covariance of z to that of the positions.
-    rows = symm(1.0, matrix.T, prior.dependence.T, lower=True).T
+    rows = blas.dsymm(1.0, matrix.T, prior.dependence.T, lower=True).T
     rows[:, prior.dependent] = rows @ prior.dependence.T
     matrix[prior.dependent], matrix[:, prior.dependent] = rows, rows.T
-    return Covariance(matrix, float(log_det))
+    return Covariance(matrix)
 
 
 def _invert_whitened(comparisons: Comparisons, factor: Floats, weight: Floats) -> Covariance | None:
@@ -89,11 +72,10 @@ def _invert_whitened(comparisons: Comparisons, factor: Floats, weight: Floats) -
     row, column, value = _entries(comparisons, weight)
     precision = factor.T @ (sparse.csr_array((value, (row, column))) @ factor)
     root, failed = lapack.dpotrf(precision + np.eye(len(precision)), lower=True)
-    log_det = np.nan if failed else -2 * np.log(root.diagonal()).sum()
-    if not np.isfinite(log_det):
+    if failed or not np.isfinite(root.diagonal()).all():
         return None
     half = blas.dtrsm(1.0, root, factor.T, lower=True)
-    return Covariance(blas.dsyrk(1.0, half, trans=True, lower=True).T, float(log_det))
+    return Covariance(blas.dsyrk(1.0, half, trans=True, lower=True).T)
 
 
 def _add_information(
@@ -111,8 +93,7 @@ def _add_information(
     corner = rows[:, prior.dependent]
     rows[:, prior.dependent] = 0.0
     rows += corner @ prior.dependence / 2
-    syr2k = blas.get_blas_funcs("syr2k", [matrix])
-    syr2k(1.0, prior.dependence.T, rows.T, 1.0, matrix.T, lower=True, overwrite_c=True)
+    blas.dsyr2k(1.0, prior.dependence.T, rows.T, 1.0, matrix.T, lower=True, overwrite_c=True)
 
 
 def _entries(comparisons: Comparisons, weight: Floats) -> tuple[Ints, Ints, Floats]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from heldout.engine.link.posterior import Hessian, Point
+from heldout.engine.link.deterministic.posterior import Hessian, Point
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.newton import STEP_LENGTHS
 from heldout.schemas.link.control import Limits
@@ -38,7 +38,7 @@ def _descend(point: Point, step: Floats) -> Point:
     # Near the end the gain is lost in rounding, and only the gradient can show progress.
     rounding = 1e-12 * (abs(point.value) + 1)
     for share in STEP_LENGTHS:
-        trial = point.model.at(point.x + share * step, point.variance)
+        trial = point.objective.at(point.w + share * step)
         change = trial.value - point.value
         if change <= 1e-4 * share * slope or (
             change <= rounding and trial.gradient_norm < point.gradient_norm

@@ -1,0 +1,1 @@
+"""What a scale or a link is given, checked and put in order."""

@@ -1,0 +1,72 @@
+"""The engine `map_laplace`: a Normal law at the posterior's mode."""
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.link.deterministic.covariance import Covariance, invert
+from heldout.engine.link.deterministic.likelihood import terms
+from heldout.engine.link.deterministic.modes import COMPETING, find_modes, offset_starts
+from heldout.engine.link.deterministic.posterior import Objective, Point
+from heldout.engine.link.estimates import Estimate, Marginals
+from heldout.engine.numerics.arrays import Flags
+from heldout.schemas.link.control import Control
+from heldout.schemas.result import Failure, Warnings
+
+
+def fit_normal(
+    objective: Objective, moved: Flags, control: Control, warnings: Warnings
+) -> Estimate:
+    """`moved` marks the positions that the offset is added to."""
+    modes = find_modes(objective, control.limits, offset_starts(objective, control.limits))
+    best, covariance = modes[0], _laplace(modes[0], warnings)
+    statistics = {
+        "delta_mode": best.positions[-1],
+        "n_modes": sum(mode.value <= best.value + COMPETING for mode in modes),
+        "gradient_norm": best.gradient_norm,
+    }
+    covariance.add_extra_to(moved[:-1])
+    mean = np.append(best.positions[:-1], 0.0) + moved * best.positions[-1]
+    marginals = Marginals.normal(mean, np.sqrt(covariance.variance))
+    tables = {"covariance": _triangle(covariance), "modes": _modes(modes)}
+    return Estimate(marginals[:-1], marginals[-1:], statistics, tables)
+
+
+def _laplace(mode: Point, warnings: Warnings) -> Covariance:
+    comparisons = mode.objective.comparisons
+    covariance = invert(comparisons, mode.objective.prior, mode.terms.curvature)
+    if covariance is None:
+        reason = "the curvature at the mode is not positive definite; try the default engine"
+        raise Failure("hessian_not_pd", reason)
+    v = covariance.of_margins(comparisons)
+    averaged = terms(comparisons.margins(mode.positions), mode.objective.epsilon, v)
+    # At the mode w̄ = TᵀXᵀg, so this is δ's share of the step S(TᵀXᵀE[g] − w̄).
+    gradient = comparisons.transpose_times(comparisons.count * (averaged.slope - mode.terms.slope))
+    move = covariance.with_extra @ gradient
+    if abs(move) > np.sqrt(covariance.variance[-1]) / 2:
+        warnings.add(
+            "mode_is_shrunk",
+            f"the offset's mode lies about {abs(move):.2g} from its mean, over half its SD, so "
+            "the interval is misplaced; use the default engine",
+        )
+    return covariance
+
+
+def _triangle(covariance: Covariance) -> pl.DataFrame:
+    """Row by row, from the diagonal. It is packed into the matrix's own memory, and ruins it."""
+    items = len(covariance.upper) - 1
+    position = np.arange(1, items + 1, dtype=np.int32)
+    packed, ends = covariance.upper.reshape(-1), position[::-1].cumsum().tolist()
+    for i, end in enumerate(ends):
+        packed[end - (items - i) : end] = covariance.upper[i, i:items]
+    return pl.DataFrame(
+        {
+            "i": position.repeat(position[::-1]),
+            "j": np.concatenate([position[i:] for i in range(items)]),
+            "covariance": packed[: ends[-1]],
+        }
+    )
+
+
+def _modes(modes: list[Point]) -> pl.DataFrame:
+    rows = [(mode.positions[-1], mode.value, mode is modes[0]) for mode in modes]
+    return pl.DataFrame(rows, {"delta": float, "objective": float, "selected": bool}, orient="row")

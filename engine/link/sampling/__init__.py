@@ -1,0 +1,1 @@
+"""The engines that sample the exact posterior: `hmc`, and `mcmc` to audit it."""
