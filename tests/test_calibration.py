@@ -10,6 +10,8 @@ import select_studies
 from scipy.stats import binomtest
 from studies import Design, Trial, rated, replicate
 
+pytestmark = pytest.mark.slow
+
 MODULES = (link_studies, kernels_studies, rules_studies, select_studies)
 
 

@@ -10,6 +10,8 @@ import pytest
 from support import HELDOUT, ROOT, read_artifact
 from support.jobs import EXAMPLES, flip_outcome, resave
 
+pytestmark = pytest.mark.slow
+
 PAGE = (ROOT / "docs" / "pipelines.md").read_text()
 ESTIMATORS = ("fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset")
 FITS, SCORES = ({f"{step}_{name}" for name in ESTIMATORS} for step in ("fit", "score"))

@@ -16,6 +16,8 @@ from support.small_jobs import JOBS
 
 from heldout.engine.screen import trials
 
+pytestmark = pytest.mark.slow
+
 MEMORY = 2 << 30  # bytes, of which the libraries reserve some
 SECONDS = 60
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")

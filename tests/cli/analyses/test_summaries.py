@@ -13,6 +13,8 @@ from support import HELDOUT, ROOT, analyse, run
 from heldout.cli.console import terminal
 from heldout.cli.console.blocks import Grid
 
+pytestmark = pytest.mark.slow
+
 KEPT = sorted(path.parent for path in (ROOT / "fixtures" / "artifacts").glob("*/manifest.json"))
 
 

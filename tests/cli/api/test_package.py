@@ -28,6 +28,7 @@ def test_every_public_name_is_there_and_no_other():
         _ = heldout.runner
 
 
+@pytest.mark.slow
 def test_an_analysis_needs_neither_fcntl_nor_pandas_nor_pyplot():
     spec = ROOT / "cli/analyses/screen/example/spec.yaml"
     shown = python(

@@ -12,6 +12,8 @@ from support.jobs import EXAMPLES, as_json, flip_outcome, link_chain, resave
 
 from heldout.cli.store.differences import table_difference
 
+pytestmark = pytest.mark.slow
+
 WHOLE = 1e-9  # the same sums in another order
 
 

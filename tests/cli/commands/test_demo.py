@@ -13,6 +13,8 @@ from support.jobs import snapshot
 from heldout.cli import registry
 from heldout.cli.run.analysis import Analysis
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in registry.families())]
 
 

@@ -13,6 +13,8 @@ from typer.main import get_command
 from heldout.cli import registry
 from heldout.cli.commands.app import build
 
+pytestmark = pytest.mark.slow
+
 DOCS = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
 
 

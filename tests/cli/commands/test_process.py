@@ -17,6 +17,8 @@ from heldout.cli.console.progress import StderrProgress
 from heldout.cli.run.analysis import Analysis
 from heldout.engine.parallel.workers import Workers
 
+pytestmark = pytest.mark.slow
+
 RULES = ["rules", "spec.yaml", "-o", "out"]
 
 

@@ -11,6 +11,8 @@ from subprocess import PIPE
 import pytest
 from support import CASES, HELDOUT, run
 
+pytestmark = pytest.mark.slow
+
 RULES = ["rules", "spec.yaml", "-o", "out"]
 # None of the work below ends by itself, so this only keeps a failure from hanging the suite.
 PATIENCE = 60

@@ -11,6 +11,8 @@ from support import read_artifact, run, write_job
 
 from heldout.cli.commands.options import Format
 
+pytestmark = pytest.mark.slow
+
 TRIAL = {"condition": ["c"], "replicate": [1], "target": ["t"]}
 
 

@@ -14,6 +14,8 @@ from support import HELDOUT, Run, read_artifact, run, run_process
 from heldout.cli.store.artifact import Artifact, holds_manifest
 from heldout.cli.store.atomic_write import WholeFolder
 
+pytestmark = pytest.mark.slow
+
 RULES = ["rules", "spec.yaml", "-o", "out"]
 
 

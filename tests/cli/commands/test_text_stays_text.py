@@ -13,6 +13,8 @@ import pytest
 from support import run
 from support.small_jobs import JOBS, as_csv, read_rows
 
+pytestmark = pytest.mark.slow
+
 TRAP = "=1+1 [/b] <script>alert(1)</script> $x_{$ \x1b[31m it's Rhône 河"
 # Labels that each job's results repeat, wherever they stand in its tables and spec.
 LABELS = {

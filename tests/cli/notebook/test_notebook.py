@@ -13,6 +13,8 @@ from support import ROOT, read_artifact, run
 from heldout.cli import notebook
 from heldout.schemas.refusal import Refusal
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "cli" / "analyses"
 QUICK = {"select": {"learner": {"kind": "linear"}}, "rules": {"extra": False}}
 

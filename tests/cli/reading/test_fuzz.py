@@ -27,6 +27,8 @@ from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column, TableSchema, carried, inferred
 
+pytestmark = pytest.mark.slow
+
 LENGTH = int(os.environ.get("FUZZ", "1"))
 MARKS = [*",;\t|\"\r\n .-#:&*!<>[]{}?%@`'\\\0", "\r\n", '""', "\ufeff", "\u2028", "\x85", "\u2212"]
 WORDS = [

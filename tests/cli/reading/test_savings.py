@@ -7,6 +7,8 @@ import pytest
 from support.savings import OTHERS, PARQUET, TEXT, as_arrow, as_parquet, save
 from support.small_jobs import JOBS, as_csv, read_rows
 
+pytestmark = pytest.mark.slow
+
 WAYS = TEXT | PARQUET | OTHERS
 
 

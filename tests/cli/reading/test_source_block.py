@@ -21,6 +21,8 @@ from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column, TableSchema
 
+pytestmark = pytest.mark.slow
+
 BLOCK = {
     "path": "field",
     "from_path": "{wsg}/visits.csv",

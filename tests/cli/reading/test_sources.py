@@ -10,6 +10,8 @@ from support import read_artifact, run, run_process
 
 from heldout.cli.store.files import is_pipe
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shards(job):

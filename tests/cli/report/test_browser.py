@@ -4,7 +4,10 @@ import pytest
 
 from .browser import CHROMIUM, DESKTOP, PHONE, chromium, visit
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH"),
+]
 PAPER = 680  # an A4 page between its margins
 
 

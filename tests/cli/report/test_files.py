@@ -11,6 +11,8 @@ from support import run, run_process
 
 from .pages import KEPT, Page, example, report
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):

@@ -13,6 +13,8 @@ from unittest import mock
 import pytest
 from support import HELDOUT, ROOT, read_artifact, run, run_process
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "cli" / "analyses"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 LINEAR = ["--set", "learner={kind: linear}", "--set", "outer=null"]

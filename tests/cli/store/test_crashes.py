@@ -15,6 +15,8 @@ from support import run
 
 from heldout.cli.store.atomic_write import WholeFolder
 
+pytestmark = pytest.mark.slow
+
 OUT = Path("disk/runs/out")
 NEW = (2, "visits.csv")  # its se_multiple and its input
 CALLS = {

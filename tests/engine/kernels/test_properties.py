@@ -12,6 +12,8 @@ from heldout.schemas.kernels.spec import KernelsSpec
 
 from .studies import CUE, changed, hard, kernels, model, named, plain, spec_of
 
+pytestmark = pytest.mark.slow
+
 SEEDS = st.integers(0, 10**6)
 EXACT = model(kernels=CUE, alphas=[0])
 MOVING = model("moving", extends="base", covariates=["speed"])

@@ -23,6 +23,8 @@ from .surveys import (
     survey,
 )
 
+pytestmark = pytest.mark.slow
+
 seeds = st.integers(0, 10_000)
 GRID = cuts(1, 1.8, 2, 2.2, 3, departures=[0, 1, 2, 2, 1])
 VISITS = survey()

@@ -26,6 +26,8 @@ from .studies import (
     study,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def assert_same(one, other, **options):
     assert one.manifest["evidence"] == other.manifest["evidence"]

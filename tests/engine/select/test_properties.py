@@ -20,6 +20,8 @@ from .surveys import (
     variables,
 )
 
+pytestmark = pytest.mark.slow
+
 SEEDS = st.integers(0, 1000)
 AUTO = {"kind": "gwr", "kernel": "gaussian"}
 every_learner = pytest.mark.parametrize("learner", [LINEAR, GWR, AUTO, FOREST], ids=str)
