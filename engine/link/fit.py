@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from heldout.engine.link.data.judgments import judge_names
 from heldout.engine.link.data.prepared import Prepared
 from heldout.engine.link.deterministic.estimate import by_laplace, by_quadrature
 from heldout.engine.link.estimates import Estimate, Marginals, set_pairs
@@ -73,8 +74,7 @@ def _estimate(
         return by_quadrature(model, tables["items"]["theta"].to_numpy(), control)
     if control.engine == "map_laplace":
         return by_laplace(model, control, statistics, warnings)
-    per_judge = plan.prepared.summary["per_judge"] and len(tables["observations"])
-    judges = tables["observations"]["judge"].unique().sort().to_list() if per_judge else []
+    judges = judge_names(tables["observations"], plan.prepared.summary["per_judge"])
     estimate, theta, chain = sampled(
         model, control, plan.seed, stored_draws(items), judges, workers
     )

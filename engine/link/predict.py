@@ -128,9 +128,7 @@ def _over_draws(plan: Plan, a: Ints, b: Ints) -> Floats:
             found = plan.pairs["judge"].replace_strict(names, range(1, len(beta)), default=0)
             judge = found.fill_null(0).to_numpy()
     else:
-        beta, epsilon, nu = np.array([fit.summary["beta"], fit.summary["epsilon"], 0.0])[
-            :, None, None
-        ]
+        beta, epsilon, nu = np.reshape([fit.summary["beta"], fit.summary["epsilon"], 0], (3, 1, 1))
     result = np.empty((3, len(a)))
     for at in batches(len(a), IN_CACHE // count):
         own = judge[at] if len(beta) > 1 else judge[:1]

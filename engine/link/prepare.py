@@ -17,6 +17,7 @@ from heldout.schemas.fingerprint import fingerprint, json_digest
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.link.control import E1, E2, E3, SAMPLERS, WIDEST, DeltaPrior
 from heldout.schemas.link.spec import COUNTS, PAYLOADS, ROLES, PrepareSpec, Source
+from heldout.schemas.link.tables import JUDGMENT_COLUMNS
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.result import Result, one_row
 
@@ -41,7 +42,7 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> Prepared:
     _check_limits(spec, payloads, centred)
     rows = _observations(given)
     judge = known_judge(spec, inputs, rows)
-    guards.check_order(given, variant, judge.is_estimated and spec.estimator == E3)
+    guards.check_order(given, variant, judge.is_estimated, is_all=spec.estimator == E3)
     if spec.estimator != E3 or spec.control.engine not in SAMPLERS:
         guards.check_no_ties(given, "map_laplace" if spec.estimator == E3 else spec.estimator)
     if spec.per_judge:
@@ -49,7 +50,7 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> Prepared:
 
     cross = rows.filter(pl.col("a_set") != pl.col("b_set"))
     counts = _counts(payloads, cross)
-    fingerprints = _fingerprints(spec, payloads, cross, items, judge.values)
+    fingerprints = _fingerprints(spec, payloads, cross, items, judge.values | _who(spec, rows))
     if expected := spec.provenance and spec.provenance.expected:
         _reconcile("counts", expected.counts, counts)
         _reconcile("fingerprints", expected.fingerprints, fingerprints)
@@ -165,6 +166,14 @@ def _counts(payloads: list[Payload], cross: pl.DataFrame) -> dict[str, int | Non
         for each in payloads
     ]
     return dict(zip(COUNTS, [*_by_role(used).values(), cross.height, *_by_role(behind).values()]))
+
+
+def _who(spec: PrepareSpec, rows: pl.DataFrame) -> dict[str, str]:
+    """Who judged what, where that changes the fit."""
+    if not spec.per_judge or rows.is_empty():
+        return {}
+    names = [*JUDGMENT_COLUMNS[1:], "judge"]
+    return {"per_judge": fingerprint(rows.select(names).sort(names))}
 
 
 def _fingerprints(

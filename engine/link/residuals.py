@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from heldout.engine.link.deterministic.logistic import log_sigmoid
+from heldout.engine.link.deterministic.logistic import sigmoid
 from heldout.engine.link.estimates import Estimate, Marginals
 from heldout.engine.link.model import Model
 from heldout.engine.numerics.arrays import Floats, Ints
@@ -31,7 +31,7 @@ class Residuals:
         else:
             beta, epsilon = np.array([[model.beta], [model.epsilon]], float)
         t, decided = theta[rows.a] - theta[rows.b] + beta, rows.y_a != 0.5
-        won, lost = ((1 - epsilon) * np.exp(log_sigmoid(each)) + epsilon / 2 for each in (t, -t))
+        won, lost = ((1 - epsilon) * sigmoid(each) + epsilon / 2 for each in (t, -t))
         square, variance = np.where(rows.y_a == 1, lost, won) ** 2, won * lost
         ratio = square / np.maximum(variance, np.finfo(float).tiny)
         return cls(model, estimate, np.array([np.ones(len(t)), square, variance, ratio]) * decided)

@@ -57,7 +57,7 @@ def compute(plan: Plan, workers: Workers) -> Result:
         epsilon=None if has_lapses(spec.model_variant) else 0.0,
         spread=None if spread == "estimate" else spread,
     )
-    judges = rows["judge"].unique().sort().to_list() if spec.per_judge and len(rows) else []
+    judges = judgments.judge_names(rows, spec.per_judge)
     try:
         with np.errstate(all="ignore"):  # whatever overflows ends as a failure
             wanted = spec.draws_for(items.height)

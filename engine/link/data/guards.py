@@ -17,8 +17,11 @@ SURELY_SORTED = 30  # the same for one table among several
 type Tables = Mapping[str, pl.DataFrame]  # of judgments, by spec key
 
 
-def check_order(tables: Tables, variant: str, is_estimated: bool) -> None:
-    """An order that means nothing must not be taken for position bias."""
+def check_order(tables: Tables, variant: str, is_estimated: bool, is_all: bool = True) -> None:
+    """An order that means nothing must not be taken for position bias.
+
+    Under E2 the tables are not all the judgments from which it is estimated.
+    """
     if not has_bias(variant):
         return
     fix = f"use model_variant {variant.removesuffix('_b')}, or give the items in the order shown"
@@ -30,9 +33,8 @@ def check_order(tables: Tables, variant: str, is_estimated: bool) -> None:
         return
     outcomes = {key: rows["y_a"].cast(pl.Float64) for key, rows in tables.items()}
     whole = (next(iter(tables)), pl.concat(outcomes.values()), ONE_SIDED)
-    # Across sets, the better one may well be first and win every time.
-    own = ((key, each, SURELY_SORTED) for key, each in outcomes.items() if key != "cross")
-    for key, y_a, enough in (whole, *own):
+    own = ((key, each, SURELY_SORTED) for key, each in outcomes.items() if _is_mixed(tables[key]))
+    for key, y_a, enough in (whole, *own) if is_all else own:
         decided = y_a if (y_a == 0.5).all() else y_a.filter(y_a != 0.5)
         if len(decided) >= enough and decided.n_unique() == 1:
             problem = (
@@ -40,6 +42,13 @@ def check_order(tables: Tables, variant: str, is_estimated: bool) -> None:
                 "who won, so a position bias cannot be estimated"
             )
             raise Refusal(problem, fix, table=key)
+
+
+def _is_mixed(rows: pl.DataFrame) -> bool:
+    """If nearly always one set is first and another second, the better may win every time."""
+    cross = rows.filter(pl.col("a_set") != pl.col("b_set"))
+    most = cross["a_set"].unique_counts().to_numpy().max(initial=0)
+    return bool(len(rows) - most >= ONE_SIDED)
 
 
 def check_no_ties(tables: Tables, method: str) -> None:

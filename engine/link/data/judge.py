@@ -63,10 +63,8 @@ def known_judge(spec: PrepareSpec, inputs: Inputs, rows: pl.DataFrame) -> KnownJ
 
     # A scale of judgments that are used here too would count them twice.
     within = rows.filter(pl.col("a_set") == pl.col("b_set")).partition_by("a_set")
-    used, own = (
-        [*within, *(each.table("observations") for each in scales)],
-        source.table("observations"),
-    )
+    used = [rows, *within, *(each.table("observations") for each in scales)]
+    own = source.table("observations")
     is_pilot = not any(judgments.are_same(own, each, with_sets=False) for each in used)
     pilot = [_law_of(source, variant)] if is_pilot else []
     if spec.estimator != E2:

@@ -50,8 +50,6 @@ def _standard(rows: pl.DataFrame) -> pl.DataFrame:
 
 def within_set(rows: pl.DataFrame, set_id: str | None, key: str) -> pl.DataFrame:
     """One set's own judgments. A set with no name takes any that the rows give it."""
-    if "pair_id" in rows.columns:
-        rows = rows.with_columns(_counted_ids(rows, set_id or key, key)).drop("numbered")
     for name in ("a_set", "b_set"):
         if name in rows.columns and len(rows):
             set_id = set_id or rows[name][0]
@@ -59,9 +57,11 @@ def within_set(rows: pl.DataFrame, set_id: str | None, key: str) -> pl.DataFrame
                 fix = "correct `set_id` or those cells; judgments across sets are for `link fit`"
                 rule = f"column {name} must be {quoted(set_id)}"
                 raise bad_cells(rows[name], wrong, rule, fix, key)
-    rows = _standard(
-        rows.with_columns(a_set=pl.lit(set_id, pl.String), b_set=pl.lit(set_id, pl.String))
-    )
+    # With no set's name before them, two sets' counters would pass for the same judgments.
+    if "pair_id" in rows.columns and set_id:
+        rows = rows.with_columns(_counted_ids(rows, set_id, key)).drop("numbered")
+    named = pl.lit(set_id, pl.String)
+    rows = _standard(rows.with_columns(a_set=named, b_set=named))
     _check_two_items(rows, key)
     return rows
 
@@ -76,9 +76,8 @@ def _counted_ids(table: pl.DataFrame, set_id: str, key: str) -> pl.Series:
 
 
 def _check_two_items(rows: pl.DataFrame, key: str) -> None:
-    if (
-        wrong := (rows["a_item"] == rows["b_item"]) & rows["a_set"].eq_missing(rows["b_set"])
-    ).any():
+    wrong = (rows["a_item"] == rows["b_item"]) & rows["a_set"].eq_missing(rows["b_set"])
+    if wrong.any():
         first, second = _item_columns(rows)
         rule = f"column {second} must be another item than {first}"
         raise bad_cells(rows["b_item"], wrong, rule, "correct or remove those rows", key)
@@ -153,9 +152,8 @@ def check_unused(rows: pl.DataFrame, key: str, used: Mapping[str, pl.Series], fi
 def _positions(rows: pl.DataFrame, items: pl.DataFrame, side: str) -> pl.Series:
     named = rows.select(set_id=f"{side}_set", item_id=f"{side}_item")
     known = items.select("set_id", "item_id").with_row_index()
-    return named.join(known, named.columns, "left", nulls_equal=True, maintain_order="left")[
-        "index"
-    ]
+    found = named.join(known, named.columns, "left", nulls_equal=True, maintain_order="left")
+    return found["index"]
 
 
 def places(rows: pl.DataFrame, items: pl.DataFrame) -> tuple[Ints, Ints]:
@@ -167,6 +165,11 @@ def places(rows: pl.DataFrame, items: pl.DataFrame) -> tuple[Ints, Ints]:
 def as_numbers(rows: pl.DataFrame, items: pl.DataFrame, per_judge: bool) -> Judgments:
     judge = coded(rows["judge"])[1] if per_judge and len(rows) else np.zeros(len(rows), np.intp)
     return Judgments(*places(rows, items), rows["y_a"].cast(pl.Float64).to_numpy(), judge)
+
+
+def judge_names(rows: pl.DataFrame, per_judge: bool) -> list[str]:
+    """Of those with a β and an ε of their own, in the order in which they are numbered."""
+    return rows["judge"].unique().sort().to_list() if per_judge and len(rows) else []
 
 
 def evidence(rows: pl.DataFrame) -> str:

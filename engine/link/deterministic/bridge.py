@@ -10,9 +10,8 @@ from heldout.engine.numerics.slices import side_by_side
 
 # Smaller pivots stay whitened in z, since their precision would swamp the others' digits.
 FIRM_PIVOT = 1e-5
-THIN = (
-    0.7  # draws that span a smaller share of the directions are cheaper to invert within the span
-)
+# Draws that span a smaller share of the directions are cheaper to invert within the span.
+THIN = 0.7
 
 
 class _Shape(Shape):

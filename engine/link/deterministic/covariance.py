@@ -27,13 +27,8 @@ class Covariance:
 
     def of_margins(self, comparisons: Comparisons) -> Floats:
         """The variance v of each judgment's margin."""
-        a, b, extra, variance = (
-            comparisons.winner,
-            comparisons.loser,
-            comparisons.extra,
-            self.variance,
-        )
-        with_extra = self.with_extra
+        a, b, extra = comparisons.winner, comparisons.loser, comparisons.extra
+        variance, with_extra = self.variance, self.with_extra
         v = variance[a] + variance[b] - 2 * self._between(a, b)
         v += extra * (2 * (with_extra[a] - with_extra[b]) + extra * variance[-1])
         positive: Floats = np.maximum(v, 0.0)
@@ -56,7 +51,7 @@ def invert(comparisons: Comparisons, prior: Prior, weight: Floats) -> Covariance
     matrix: Floats = np.zeros((comparisons.size, comparisons.size))
     prior.fill_precision(matrix)
     _add_information(matrix, comparisons, prior, weight)
-    if not np.isfinite(invert_upper(matrix, split=prior.sets[0].stop)):
+    if not invert_upper(matrix, split=prior.sets[0].stop):
         return None
     # From the covariance of z to that of the positions.
     rows = blas.dsymm(1.0, matrix.T, prior.dependence.T, lower=True).T

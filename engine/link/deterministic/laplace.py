@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.link.deterministic.covariance import Covariance, invert
-from heldout.engine.link.deterministic.likelihood import terms
+from heldout.engine.link.deterministic.likelihood import average_slope
 from heldout.engine.link.deterministic.modes import COMPETING, find_modes, offset_starts
 from heldout.engine.link.deterministic.posterior import Objective, Point
 from heldout.engine.link.estimates import Estimate, Marginals
@@ -38,9 +38,9 @@ def _laplace(mode: Point, warnings: Warnings) -> Covariance:
         reason = "the curvature at the mode is not positive definite; try the default engine"
         raise Failure("hessian_not_pd", reason)
     v = covariance.of_margins(comparisons)
-    averaged = terms(comparisons.margins(mode.positions), mode.objective.epsilon, v)
+    averaged = average_slope(comparisons.margins(mode.positions), v, mode.objective.epsilon)
     # At the mode w̄ = TᵀXᵀg, so this is δ's share of the step S(TᵀXᵀE[g] − w̄).
-    gradient = comparisons.transpose_times(comparisons.count * (averaged.slope - mode.terms.slope))
+    gradient = comparisons.transpose_times(comparisons.count * (averaged - mode.terms.slope))
     move = covariance.with_extra @ gradient
     if abs(move) > np.sqrt(covariance.variance[-1]) / 2:
         warnings.add(

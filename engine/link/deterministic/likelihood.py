@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from heldout.engine.link.deterministic.logistic import averages
+from heldout.engine.link.deterministic.logistic import average, log_sigmoid
 from heldout.engine.link.model import Model
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
@@ -79,14 +79,26 @@ class Terms:
     curvature: Floats  # h, the negative second derivative
 
 
-def terms(margin: Floats, epsilon: float, variance: Floats | None = None) -> Terms:
-    """At t, or averaged over t ~ N(margin, variance). p = σ(c)σ(t)/σ(t + c), c = log(2/ε − 1)."""
-    log_p, first, second = averages(margin, variance)
+def terms(margin: Floats, epsilon: float) -> Terms:
+    """p = σ(c)σ(t)/σ(t + c), with c = log(2/ε − 1)."""
+    log_p = log_sigmoid(margin)
+    won = np.exp(log_p)
     if epsilon == 0:
-        return Terms(log_p, 1.0 - first, second)
-    lapse = averages(margin + np.log(2 - epsilon) - np.log(epsilon), variance)
-    log_p += np.log1p(-epsilon / 2) - lapse[0]
-    return Terms(log_p, lapse[1] - first, second - lapse[2])
+        return Terms(log_p, 1 - won, won * (1 - won))
+    log_shifted = log_sigmoid(margin + _shift(epsilon))
+    shifted = np.exp(log_shifted)
+    log_p += np.log1p(-epsilon / 2) - log_shifted
+    return Terms(log_p, shifted - won, won * (1 - won) - shifted * (1 - shifted))
+
+
+def average_slope(margin: Floats, variance: Floats, epsilon: float) -> Floats:
+    """E[g] for t ~ N(margin, variance)."""
+    shifted = average(margin + _shift(epsilon), variance) if epsilon else 1.0
+    return shifted - average(margin, variance)
+
+
+def _shift(epsilon: float) -> float:
+    return float(np.log(2 - epsilon) - np.log(epsilon))
 
 
 def with_lapses(log_attentive: Floats, epsilon: float) -> Floats:

@@ -10,7 +10,7 @@ from heldout.engine.numerics.slices import batches
 ACCURACY = 1e-12
 # Rows are grouped by these ceilings on their SD; the narrower a law, the fewer nodes it needs.
 CEILINGS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
-FLOOR = -600.0  # below this log σ(t) is t, and exp(−t) nears overflow
+FLOOR = -600.0  # below this exp(−t) nears overflow
 CELLS_IN_CACHE = 1 << 15
 
 
@@ -19,27 +19,26 @@ def log_sigmoid(t: Floats) -> Floats:
     return values
 
 
-def averages(mean: Floats, variance: Floats | None, accuracy: float = ACCURACY) -> Floats:
-    """E log σ(t), E σ(t) and E σ′(t) for t ~ N(mean, variance), as (3, rows).
+def sigmoid(t: Floats) -> Floats:
+    return np.exp(log_sigmoid(t))
+
+
+def average(mean: Floats, variance: Floats, accuracy: float = ACCURACY) -> Floats:
+    """E σ(t) for t ~ N(mean, variance).
 
     The trapezoid rule converges geometrically here; Gauss–Hermite does not once the SD is large.
     """
-    if variance is None:
-        logs = log_sigmoid(mean)
-        values = np.exp(logs)
-        return np.array([logs, values, values * (1.0 - values)])
     sd, digits = np.sqrt(variance), -float(np.log(accuracy))
-    group = np.searchsorted(CEILINGS, sd)
-    result = np.empty((3, len(mean)))
+    group, result = np.searchsorted(CEILINGS, sd), np.empty(len(mean))
     for index in np.flatnonzero(np.bincount(group)).tolist():
         if index < len(CEILINGS):
-            average, rule = _over_normal, _normal_rule(CEILINGS[index], digits)
+            integrand, (nodes, weights) = _over_normal, _normal_rule(CEILINGS[index], digits)
         else:
-            average, rule = _over_logistic, _logistic_rule(digits)
+            integrand, (nodes, weights) = _over_logistic, _logistic_rule(digits)
         members = np.flatnonzero(group == index)
-        for batch in batches(len(members), CELLS_IN_CACHE // len(rule[0])):
+        for batch in batches(len(members), CELLS_IN_CACHE // len(nodes)):
             rows = members[batch]
-            result[:, rows] = average(mean[rows], sd[rows], *rule)
+            result[rows] = weights @ integrand(mean[rows], sd[rows], nodes[:, None])
     return result
 
 
@@ -49,7 +48,7 @@ def log_average(mean: Floats, variance: Floats, accuracy: float) -> Floats:
     σ(t) = eᵗσ(−t), and tilting a Normal by eᵗ only moves it, which brings a far tail within reach.
     """
     far = mean < -variance / 2
-    near = averages(np.where(far, -mean - variance, mean), variance, accuracy)[1]
+    near = average(np.where(far, -mean - variance, mean), variance, accuracy)
     logs: Floats = np.log(np.maximum(near, np.finfo(float).tiny))
     return np.minimum(logs + np.where(far, mean + variance / 2, 0.0), 0.0)
 
@@ -75,22 +74,14 @@ def _logistic_rule(digits: float) -> tuple[Floats, Floats]:
     return nodes, weights / weights.sum()
 
 
-def _over_normal(mean: Floats, sd: Floats, nodes: Floats, weights: Floats) -> list[Floats]:
-    kept = np.maximum(mean, FLOOR)
-    values = -nodes[:, None] * sd
-    values -= kept
-    np.exp(values, out=values)
-    values += 1.0
-    logs = mean - kept - weights @ np.log(values)
-    np.reciprocal(values, out=values)
-    first = weights @ values
-    return [logs, first, first - weights @ np.square(values, out=values)]
+def _over_normal(mean: Floats, sd: Floats, nodes: Floats) -> Floats:
+    values: Floats = 1 / (1 + np.exp(-nodes * sd - np.maximum(mean, FLOOR)))
+    return values
 
 
-def _over_logistic(mean: Floats, sd: Floats, nodes: Floats, weights: Floats) -> list[Floats]:
+def _over_logistic(mean: Floats, sd: Floats, nodes: Floats) -> Floats:
     """σ(t) is P(x < t) for a logistic x, so a wide Normal is integrated first, in closed form."""
     from scipy.special import ndtr
 
-    r = (nodes[:, None] - mean) / sd
-    density = np.exp(-(r**2) / 2) / np.sqrt(2 * np.pi)
-    return [-sd * (weights @ (r * ndtr(r) + density)), weights @ ndtr(-r), weights @ density / sd]
+    values: Floats = ndtr((mean - nodes) / sd)
+    return values

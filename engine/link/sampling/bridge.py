@@ -9,8 +9,8 @@ from heldout.engine.numerics.arrays import Floats, Ints
 
 def bridge_of(
     draws: list[Floats], judge_draws: list[Floats]
-) -> tuple[Floats, NDArray[np.float32], Ints, list[int], int]:
-    """The kernel's `regression`, `factor` and `factor_rows`; each set's rank; the length of w."""
+) -> tuple[Floats, NDArray[np.float32], Ints, list[int]]:
+    """The kernel's `regression`, `factor` and `factor_rows`, and each set's rank."""
     regressions, factors, spans, ranks = [], [], [], list[int]()
     for number, values in enumerate(draws):
         slopes = np.zeros((2, values.shape[1]))
@@ -27,4 +27,4 @@ def bridge_of(
         ranks.append(shape.rank)
     first, lengths = np.vstack(spans).T
     rows = np.column_stack([lengths.cumsum() - lengths, first, lengths])
-    return np.vstack(regressions), np.concatenate(factors), rows, ranks, sum(ranks)
+    return np.vstack(regressions), np.concatenate(factors), rows, ranks

@@ -1,5 +1,6 @@
 """A model's posterior by either sampler, as estimates and stored draws."""
 
+import warnings
 from dataclasses import replace
 from importlib import import_module
 
@@ -13,6 +14,7 @@ from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches, side_by_side
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.link.control import Control
+from heldout.schemas.link.spec import stored_draws
 from heldout.schemas.refusal import Refusal
 
 IN_CACHE = 1 << 18  # values
@@ -20,8 +22,10 @@ IN_CACHE = 1 << 18  # values
 
 def require_nutpie() -> None:
     try:
-        for library in ("nutpie", "arviz_stats"):
-            import_module(library)
+        # Once a day, ArviZ announces its next version.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            for library in ("nutpie", "arviz_stats"):
+                import_module(library)
     except ImportError as error:
         raise Refusal(
             f"mcmc needs nutpie, which comes with the extra heldout[mcmc] ({error})",
@@ -45,19 +49,13 @@ def sampled(
         sample = nuts.sample(model, target, control.mcmc)
     else:
         sample = hmc.sample(model, target, control, seed, wanted, workers)
-    chains, length, items = sample.shapes.shape
+    chains, length, _ = sample.shapes.shape
     thinning = sample.parameters.offsets.shape[1] // length
     every = Parameters(
         *(each.reshape(-1, each.shape[2]) for each in vars(sample.parameters).values())
     )
-    count = chains * length if control.mcmc else min(wanted, chains * length)
-    taken = np.arange(count) * (chains * length) // count
-    theta = np.empty((count, items))
-    for some in batches(count, IN_CACHE // items):
-        shapes = sample.shapes[np.divmod(taken[some], length)].astype(float)
-        theta[some] = (
-            _centred(shapes, model) + every.offsets[taken[some] * thinning][:, model.set_of]
-        )
+    taken = _evenly(chains * length if control.mcmc else wanted, chains * length)
+    kept_offsets = every.offsets[::thinning]
 
     beta, epsilon = (_with_average(each, model) for each in (every.beta, every.epsilon))
     statistics = {f"{role}_rank": float(rank) for role, rank in zip(("hub", "spoke"), target.ranks)}
@@ -74,10 +72,19 @@ def sampled(
         {"judge_draws": _judge_draws(judges, *stored), "gates": sample.gate_table},
         sample.failure,
         spreads=every.spreads.mean(axis=0) if model.spread is None else None,
-        rank_ends=_rank_ends(theta[:: max(1, count // 1000)]),
+        rank_ends=_rank_ends(sample, kept_offsets, model),
         judges=(Marginals.of_draws(every.beta.T), Marginals.of_draws(every.epsilon.T)),
     )
+    theta = np.empty((len(taken), len(model.set_of)))
+    for some in batches(len(taken), IN_CACHE // theta.shape[1]):
+        shapes = sample.shapes[np.divmod(taken[some], length)].astype(float)
+        theta[some] = _centred(shapes, model) + kept_offsets[taken[some]][:, model.set_of]
     return estimate, theta, taken // length
+
+
+def _evenly(wanted: int, among: int) -> Ints:
+    count = min(wanted, among)
+    return np.arange(count) * among // count
 
 
 def _centred(shapes: Floats, model: Model) -> Floats:
@@ -127,11 +134,14 @@ def _judge_draws(judges: list[str], beta: Floats, epsilon: Floats, nu: Floats) -
     )
 
 
-def _rank_ends(theta: Floats) -> Floats:
-    count, items = theta.shape
-    ranks = np.empty((count, items), np.int32)
-    for draw, values in enumerate(theta):
-        ranks[draw, np.argsort(-values.astype(np.float32))] = np.arange(1, items + 1)
+def _rank_ends(sample: Sample, offsets: Floats, model: Model) -> Floats:
+    """From as many draws as a fit stores, however few a scale was asked for."""
+    shapes, items = sample.shapes.reshape(len(offsets), -1), len(model.set_of)
+    taken = _evenly(stored_draws(items), len(shapes))
+    count, ranks = len(taken), np.empty((len(taken), items), np.int32)
+    for own, draw in zip(ranks, taken):
+        theta = shapes[draw] + offsets[draw, model.set_of].astype(np.float32)
+        own[np.argsort(-theta)] = np.arange(1, items + 1)
     ranks = np.sort(ranks.T.copy())
     outside = int(TAILS[0] * count)
     return ranks[:, [outside, count - 1 - outside]].T.astype(float)

@@ -57,17 +57,14 @@ def target_of(model: Model) -> Target:
     between = model.between + model.between.T
     across = INFORMATION * (between.sum(axis=1) - between.diagonal())
 
-    regression, factor, factor_rows = (
-        np.zeros((0, 3)),
-        np.zeros(0, np.float32),
-        np.zeros((0, 3), int),
-    )
+    regression, factor_rows = np.zeros((0, 3)), np.zeros((0, 3), int)
+    factor = np.zeros(0, np.float32)
     curvature, ranks = per_item + spread**-2, list[int]()
     if model.draws:
         from heldout.engine.link.sampling.bridge import bridge_of
 
-        regression, factor, factor_rows, ranks, columns = bridge_of(model.draws, model.judge_draws)
-        curvature = np.ones(columns)
+        regression, factor, factor_rows, ranks = bridge_of(model.draws, model.judge_draws)
+        curvature = np.ones(sum(ranks))
     posterior = Posterior(
         *_grouped(model),
         set_starts=np.append(0, sizes.cumsum()),
