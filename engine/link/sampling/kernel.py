@@ -391,7 +391,8 @@ def advance(
             posterior, tuning, step, x, gradient, rng
         )
         gain = end_value - value + fall
-        acceptance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
+        # Not `isfinite`, which Numba takes from x − x: with sums reordered, that is always 0.
+        acceptance = np.exp(min(gain, 0.0)) if abs(gain) < np.inf else 0.0
         if rng.random() < acceptance:
             x, value, gradient, shapes = end, end_value, end_gradient, end_shapes
         if posterior.cross_groups and _jump_offset(posterior, x, shapes, rng):
