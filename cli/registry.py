@@ -35,7 +35,7 @@ class Command:
 
 
 COMMANDS: dict[str, Command] = {}
-GROUPS = {"link": "Put two paired-comparison scales on one ruler."}
+GROUPS = {"link": "Rank and link items from paired comparisons (Bradley–Terry)."}
 
 
 def register(command: Command) -> None:
@@ -80,7 +80,7 @@ register(
     Command(
         "link.prepare",
         "heldout.cli.analyses.link:PREPARE",
-        "Check and fingerprint the evidence.",
+        "Check and fingerprint a fit's inputs.",
         earlier_formats=({"seed": 1},),
     )
 )

@@ -1,135 +1,175 @@
 """What `heldout link` prints, and the score that `compare` sets side by side."""
 
+from math import log
 from typing import Any
 
 import polars as pl
 
+from heldout.cli.analyses.link import results
+from heldout.cli.analyses.link.judge_summary import about_judges
 from heldout.cli.console.blocks import Block, Grid, figure, interval
 from heldout.cli.run.analysis import Headline
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.link.control import E1, E2, E3
-from heldout.schemas.link.spec import ROLES
 from heldout.schemas.link.tables import JUDGMENT_COLUMNS
-from heldout.schemas.refusal import counted
+from heldout.schemas.refusal import counted, listed
 
-ESTIMATORS = {E1: "E1", E2: "E2", E3: "E3"}
 SCOPES = {
-    E1: "The interval takes both sets' points as exact, so it covers only the offset's own doubt.",
+    E1: "It takes both sets' points as exact, so the interval leaves out their error.",
     E2: "The interval carries the uncertainty in both sets' draws.",
-    E3: "The interval carries the uncertainty of both shapes, refitted from their judgments.",
+    E3: "It fits the items and the offsets together, so intervals carry the error of both.",
 }
-UNIDENTIFIED = {
-    "prior_only": "There are no judgments across the sets, so this is only the prior.",
-    "unidentified": "The judge always lapses, so this is only the prior.",
-}
-CALIBRATED_FROM = 20  # comparisons an item; see docs/calibration.md
+VARIATIONAL = (
+    "Caution: this was fitted by a variational approximation. Where lapses are frequent and "
+    "comparisons few, its intervals are far too narrow. Run it again for the exact posterior."
+)
 ENDS = 3  # items shown from the top and from the bottom
+LOGITS = "z.2f"
 
 
 def _named(estimator: str) -> str:
-    return f"{ESTIMATORS[estimator]} ({estimator})" if estimator in ESTIMATORS else "The scale"
+    short = results.ESTIMATORS.get(estimator)
+    return f"{short} ({estimator})" if short else "The scale"
 
 
-def _invalid(summary: dict[str, Any]) -> list[Block]:
-    return [] if summary["fit_valid"] else [f"THIS FIT IS NOT VALID: {summary['failure_code']}."]
+def _framed(artifact: Artifact, answer: str, *rest: Block) -> list[Block]:
+    summary = artifact.summary
+    invalid = "" if summary["fit_valid"] else f"THIS FIT IS NOT VALID: {summary['failure_code']}."
+    caution = VARIATIONAL if summary["engine"] == "variational" and summary["epsilon"] else ""
+    return [block for block in (invalid, answer, caution, *rest) if block]
 
 
-def _caution(artifact: Artifact, sets: list[tuple[int | None, int]]) -> list[Block]:
-    """`sets` has each one's judgments, if known, and items."""
-    summary, spec = artifact.summary, artifact.manifest.spec
-    sparse = any(rows and 2 * rows < CALIBRATED_FROM * items for rows, items in sets)
-    if not (sparse and summary["epsilon"] and summary["engine"] == "variational"):
-        return []
-    check = "`control.engine: mcmc` and `control.shape_sd: estimate`"
-    if spec["control"].get("shape_sd") is None:  # E2, which has neither
-        check = "scales made under mcmc"
-    elif "prepared" in spec:
-        check += " in the spec of `link prepare`"
-    return [
-        f"Caution: there are lapses, and under {CALIBRATED_FROM} comparisons an item. If lapses "
-        "are frequent and the items widely spread, these estimates are too small and their "
-        f"intervals far too narrow. Check them with {check}."
-    ]
+def _with_interval(row: dict[str, Any], value: str, ends: str) -> str:
+    bounds = interval(row[f"{ends}_lower"], row[f"{ends}_upper"], LOGITS)
+    return f"{row[value]:{LOGITS}} logits (95% interval {bounds})"
 
 
 def summarise_scale(artifact: Artifact) -> list[Block]:
-    summary, points = artifact.summary, artifact.table("points").sort("rank", "item_id")
-    opening = (
-        f"Set {summary['set_id']}: {counted(summary['n_items'], 'item')} from "
-        f"{counted(summary['n_observations'], 'judgment')}, under {summary['model_variant']} "
-        f"({summary['engine']})."
+    summary, items = artifact.summary, results.ranked_items(artifact)
+    name = f" of {summary['set_id']}" if summary["set_id"] else ""
+    among = counted(summary["n_items"], "item") + name
+    method = (
+        f"Bradley–Terry ({summary['model_variant']}, {summary['engine']}) on "
+        f"{counted(summary['n_observations'], 'judgment')}."
     )
-    if points["theta"].has_nulls():
-        return [*_invalid(summary), opening]
-    terms = [
-        f" {meaning} is {summary[name]:.3f} (SD {summary[f'{name}_sd']:.3f})."
-        for name, meaning in (("beta", "Position bias"), ("epsilon", "The lapse rate"))
-        if summary[f"{name}_sd"] is not None
-    ]
-    rows = [
-        [
-            row["item_id"],
-            figure(row["rank"], "g"),
-            figure(row["theta"], "z.2f"),
-            interval(row["theta_lower"], row["theta_upper"], ".2f"),
-            f"{row['n_wins']} of {row['n_comparisons']}",
-        ]
-        for row in points.iter_rows(named=True)
-    ]
-    if len(rows) > 2 * ENDS + 1:
-        rows = [*rows[:ENDS], ["...", "", "", "", ""], *rows[-ENDS:]]
-    return [
-        *_invalid(summary),
-        f"{opening} The items' spread is {summary['shape_sd']:.3g} logits.{''.join(terms)}",
-        *_caution(artifact, [(summary["n_observations"], summary["n_items"])]),
-        Grid(["item", "rank", "theta", "95% interval", "wins"], rows),
-    ]
+    if items.is_empty():
+        return _framed(artifact, f"There is no estimate for the {among}.", method)
+    if not summary["n_observations"]:
+        return _framed(artifact, f"There are no judgments, so nothing ranks the {among}.")
+    method += f" The items' spread is {summary['shape_sd']:.3g} logits"
+    reliability = summary.get("reliability")
+    method += "." if reliability is None else f", and the reliability {reliability:.2f}."
+    return _framed(
+        artifact, _leader(items, among), f"{method} {about_judges(artifact)}", _leaderboard(items)
+    )
 
 
-def _evidence(summary: dict[str, Any]) -> list[Block]:
+def _leader(items: pl.DataFrame, among: str) -> str:
+    judged = items.filter(pl.col("n_comparisons") > 0)
+    if (groups := judged["component"].n_unique()) > 1:
+        return (
+            f"The {among} have no one ranking: they form {groups:,} groups that were never "
+            "compared. Compare items only within a group."
+        )
+    top = judged.row(0, named=True)
+    found = _with_interval(top, "theta", "theta")
+    answer = f"{top['item_id']} ranks highest of the {among}, at {found}."
+    if top["rank_upper"] is None:
+        return answer
+    if top["rank_upper"] == 1:
+        return f"{answer} It is first with at least 95% probability."
+    return f"{answer} Its rank could be {rank_range(top)}."
+
+
+def rank_range(item: dict[str, Any]) -> str:
+    lower, upper = item["rank_lower"], item["rank_upper"]
+    return figure(lower, ",") if lower == upper else interval(lower, upper, ",")
+
+
+def _leaderboard(items: pl.DataFrame) -> Grid:
+    is_cut = len(items) > 2 * ENDS + 1
+    shown = pl.concat([items.head(ENDS), items.tail(ENDS)]) if is_cut else items
     rows = [
-        [f"{role} {summary[f'{role}_set_id']}"]
-        + [figure(summary[f"{count}_{role}"], ",") for count in ("n", "phase_a", "source")]
-        for role in ROLES
+        {
+            "item": row["item_id"],
+            "theta": figure(row["theta"], LOGITS),
+            "95% interval": interval(row["theta_lower"], row["theta_upper"], LOGITS),
+            "rank": figure(row["rank"], ",.10g") if row["rank_lower"] is None else rank_range(row),
+            "wins": f"{row['n_wins']:,} of {row['n_comparisons']:,}",
+        }
+        | ({"ties": f"{row['n_ties']:,}"} if "n_ties" in row and items["n_ties"].sum() else {})
+        | ({"group": str(row["component"])} if items["component"].n_unique() > 1 else {})
+        for row in shown.iter_rows(named=True)
     ]
-    return [
-        Grid(["set", "items", "own judgments used", "behind its payload"], rows),
-        f"Across the sets: {counted(summary['cross'], 'judgment')}. The judge is "
-        f"{summary['model_variant']} with bias {figure(summary['beta'], '.3g')} and lapse rate "
-        f"{figure(summary['epsilon'], '.3g')}, from: {summary['judge_source']}.",
-    ]
+    cells = [list(row.values()) for row in rows]
+    cells[ENDS:ENDS] = [["...", *[""] * (len(rows[0]) - 1)]] * is_cut
+    return Grid(list(rows[0]), cells)
+
+
+def _sets(artifact: Artifact, offsets: pl.DataFrame | None = None) -> Grid:
+    """The hub comes first. E1 and E2 see no judgment within a set, but may know their number."""
+    sets = results.sets(artifact)
+    within = sets["n_within"]
+    if artifact.summary["estimator"] != E3:
+        within = artifact.table("sources")["n_observations"]
+    columns = {"set": sets["set_id"].to_list()}
+    if offsets is not None and offsets["delta_mean"].count():
+        found = offsets.to_dict()
+        ends = zip(found["delta_lower"], found["delta_upper"])
+        columns["offset"] = ["0", *(figure(each, LOGITS) for each in found["delta_mean"])]
+        columns["95% interval"] = ["", *(interval(*each, LOGITS) for each in ends)]
+        columns["SD"] = ["", *(figure(each, ".2f") for each in found["delta_sd"])]
+    counts = {"items": sets["n_items"], "judged within": within, "across": sets["n_cross"]}
+    columns |= {name: [figure(count, ",") for count in each] for name, each in counts.items()}
+    return Grid(list(columns), list(zip(*columns.values())))
 
 
 def summarise_prepared(artifact: Artifact) -> list[Block]:
     summary, fingerprints = artifact.summary, dict(artifact.table("fingerprints").rows())
     return [
-        f"The evidence is ready for {_named(summary['estimator'])}.",
-        *_evidence(summary),
+        f"The inputs are checked, and ready for {_named(summary['estimator'])}.",
+        _sets(artifact),
+        about_judges(artifact),
         f"Input fingerprint: {fingerprints['input']}",
     ]
 
 
 def summarise_fit(artifact: Artifact) -> list[Block]:
-    summary = artifact.summary
+    summary, offsets = artifact.summary, results.offsets(artifact)
     method = f"{_named(summary['estimator'])} by {summary['engine']}"
-    if summary["delta_mean"] is None:
-        return [*_invalid(summary), f"{method} gave no estimate.", *_evidence(summary)]
-    side = "above" if summary["delta_mean"] >= 0 else "below"
-    spreads = " and ".join(figure(summary[f"{role}_shape_sd"], ".3g") for role in ROLES)
-    scope = UNIDENTIFIED.get(summary["identification"], SCOPES[summary["estimator"]])
-    carried = "judge_moves" in artifact.manifest.tables
-    scope += " It carries the judge's too." if carried else " The judge is taken as exact."
-    return [
-        *_invalid(summary),
-        f"{summary['spoke_set_id']} lies {abs(summary['delta_mean']):.3f} logits {side} "
-        f"{summary['hub_set_id']}: the offset is {summary['delta_mean']:.3f} "
-        f"(SD {figure(summary['delta_sd'], '.3f')}; 95% interval "
-        f"{interval(summary['delta_lower'], summary['delta_upper'], '.3f')}).",
-        f"{method}. {scope}"
-        + (f" The sets' spreads are {spreads}." if summary["hub_shape_sd"] else ""),
-        *_caution(artifact, [(summary[f"source_{role}"], summary[f"n_{role}"]) for role in ROLES]),
-        *_evidence(summary),
-    ]
+    if summary["identification"] == "failed":
+        return _framed(artifact, f"{method} gave no estimate.", _sets(artifact))
+    scope = f" {SCOPES[summary['estimator']]}" if offsets["delta_mean"].count() else ""
+    return _framed(
+        artifact,
+        _standing(offsets, summary),
+        _sets(artifact, offsets),
+        f"{method}.{scope} {about_judges(artifact)}",
+    )
+
+
+def _standing(offsets: pl.DataFrame, summary: dict[str, Any]) -> str:
+    hub, known = summary["hub_set_id"], offsets.drop_nulls("delta_mean")
+    if offsets.is_empty():
+        return f"Every item is in {hub}, so there is no offset to estimate."
+    if summary["identification"] == "unidentified":
+        return f"The judge always answers at random, so no offset from {hub} is known."
+    sentences, known = [], known.sort(pl.col("delta_mean").abs(), descending=True)
+    above, below = pl.col("delta_lower") > 0, pl.col("delta_upper") < 0
+    for which, one, several in (
+        (above, "lies above", "lie above"),
+        (below, "lies below", "lie below"),
+        (~above & ~below, "is not shown to differ from", "are not shown to differ from"),
+    ):
+        if len(sets := known.filter(which)):
+            first = sets.row(0, named=True)
+            verb, whose = (one, "its") if len(sets) == 1 else (several, f"{first['set_id']}'s")
+            found = f"{whose} offset is {_with_interval(first, 'delta_mean', 'delta')}"
+            sentences.append(f"{listed(sets['set_id'])} {verb} {hub}: {found}.")
+    if len(adrift := offsets.filter(pl.col("delta_mean").is_null())["set_id"]):
+        whose = "its offset is" if len(adrift) == 1 else "their offsets are"
+        sentences.append(f"No judgments join {listed(adrift)} to {hub}, so {whose} unknown.")
+    return " ".join(sentences)
 
 
 def summarise_predictions(artifact: Artifact) -> list[Block]:
@@ -139,10 +179,13 @@ def summarise_predictions(artifact: Artifact) -> list[Block]:
         f"{summary['n_pairs_seen']:,} had met in the fit's own judgments."
     )
     if summary["log_loss"] is None:
-        return [predicted, "There are no outcomes (y_a), so nothing was scored."]
+        return [predicted, "There are no outcomes, so nothing was scored."]
+    ties = results.tie_share(artifact.table("predictions", ["y_a"]))
+    coin = f"a coin that ties as often as these judgments ({ties:.1%})" if ties else "a coin"
+    entropy = sum(-share * log(share) for share in (ties, *[(1 - ties) / 2] * 2) if share)
     return [
         f"Held-out log loss {summary['log_loss']:.4f} and Brier score {summary['brier']:.4f}. "
-        "Lower is better; a coin scores 0.6931 and 0.2500.",
+        f"Lower is better; {coin} scores {entropy:z.4f} and {(1 - ties) / 4:.4f}.",
         predicted,
     ]
 

@@ -72,7 +72,14 @@ def scale(items=4, **keys):
     row = np.arange(items)
     table = {"observation_id": row, "a_item": row, "b_item": (row + 1) % items, "y_a": row % 2}
     spec = {"set_id": "s", "model_variant": "btl"}
-    return "link scale", spec | keys, {"observations": pl.DataFrame(table)}
+    return "link scale", spec | keys, {"observations": pl.DataFrame(table | {"judge": row})}
+
+
+def one_table(items, sets, **control):
+    rows = scale(items)[2]["observations"]
+    rows = rows.with_columns(a_set=pl.col("a_item") % sets, b_set=pl.col("b_item") % sets)
+    spec = {"estimator": "joint_offset", "hub": {"set_id": "0"}, "judge": {"model_variant": "btl"}}
+    return "link fit", spec | {"control": control}, {"judgments": rows}
 
 
 def mcmc(**keys):
@@ -179,7 +186,18 @@ LIMITS = [
     ("kernels", "points", 10_001, lambda: kernels(model=ramp(points=10_002)), "points"),
     ("kernels", "draws", 10**6, lambda: kernels(uncertainty={"draws": 10**6 + 1}), "draws"),
     ("kernels", "magnitude", 10**100, lambda: kernels(size=1e101), "response"),
-    ("link", "items under", 12_000, lambda: scale(12_001), "items"),
+    ("link", "items", 200_000, lambda: scale(200_001), "items"),
+    (
+        "link",
+        "map_laplace",
+        12_000,
+        lambda: one_table(12_001, 2, engine="map_laplace"),
+        "covariance",
+    ),
+    ("link", "sets", 100, lambda: one_table(202, 101), "sets"),
+    ("link", "judges", 5000, lambda: scale(5001, per_judge=True), "judges"),
+    ("link", "shape_sd", 100, lambda: scale(control={"shape_sd": 101}), "a sampler"),
+    ("link", "max_draws", 10**7, lambda: scale(control={"max_draws": 10**7 + 1}), "max_draws"),
     ("link", "draws × items", 2 * 10**8, lambda: scale(n_draws=5 * 10**7 + 1), "draws times"),
     ("link", "size of a point", 10**6, lambda: link(2e6), "logits"),
     ("link", "shape_sd", 10**12, lambda: scale(control={"shape_sd": 2e12}), "shape_sd"),

@@ -85,11 +85,12 @@ def trapped_artifacts(folder):
     select = example("select", folder / "select", traps(["clay", "slope"], "carbon"))
     screen = example("screen", folder / "screen", traps(["cut_1.3", "R1"], "cut_1.5"))
     kernels = example("kernels", folder / "kernels", traps(["task", "cue", "m1"], "running"))
-    link = example("link", folder / "link", traps(["last_year", "L01"], "this_year"))
+    link = example("link", folder / "link", traps(["last_year", "L01", "M6"], "this_year"))
     return [
         analysed(rules, "rules spec.yaml", "rules", "extra=false"),
         analysed(select, "select spec.yaml", "select", "learner={kind: linear}"),
         analysed(screen, "screen spec.yaml", "screen"),
         analysed(kernels, "kernels spec.yaml", f"{TRAP}{LONG[:150]}", "common_mask=false"),
         analysed(link, "link fit spec.yaml", "link"),
+        analysed(link, "link fit panel.yaml", "panel"),
     ]

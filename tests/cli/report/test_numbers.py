@@ -71,10 +71,10 @@ def test_calibration_has_wilson_intervals_and_keeps_ties_together():
     rng = np.random.default_rng(3)
     chance = np.r_[np.full(100, 0.3), rng.uniform(0.5, 1, 100)]
     won = rng.random(200) < chance
-    bins = prediction_plots.calibration(pl.DataFrame({"p_a": chance, "y_a": won}))
+    bins = prediction_plots.calibration(pl.Series(chance), pl.Series(won))
     groups = [won[:100], *np.split(won[np.argsort(chance)][100:], 5)]
     wins, sizes = np.array([(group.sum(), len(group)) for group in groups]).T
-    assert_allclose(bins["won"], wins / sizes)
+    assert_allclose(bins["share"], wins / sizes)
     oracle = proportion_confint(wins, sizes, method="wilson")
     assert_allclose(bins.select("lower", "upper").to_numpy().T, oracle, rtol=1e-6)  # z has 7 digits
 
@@ -88,19 +88,22 @@ def assert_is_the_posterior(fit, tolerance):
 
 @pytest.mark.parametrize("name", ["e1", "e2", "link"])
 def test_the_drawn_posterior_has_the_fit_s_mean_and_sd(demo, name):
-    assert_is_the_posterior(Artifact.open(demo / "link" / "runs" / name), 0.01)  # a drawn polygon
+    # A drawn polygon, or the 1,000 draws that are stored, whose SD is within 2% or so.
+    fit = Artifact.open(demo / "link" / "runs" / name)
+    assert_is_the_posterior(fit, 0.01 if name == "e1" else 0.06)
 
 
 def test_a_sample_s_trace_is_that_of_the_offset(tmp_path):
     pytest.importorskip("nutpie")
     sampler = "control={engine: mcmc, mcmc: {chains: 2, iter_warmup: 60, iter_sampling: 50}}"
     fit = Artifact.open(analysed(example("link", tmp_path), "link fit spec.yaml", "out", sampler))
-    *_, trace = fit_plots.plots(fit)
-    chains = np.array([line.get_ydata() for line in drawn(trace.panels[0]).lines])
+    with drawing.styled():
+        *_, offset = fit_plots.plots(fit)
+    chains = np.array([line.get_ydata() for line in drawn(offset.panels[1]).lines])
     assert chains.shape == (2, 50)
     wanted = fit.summary["delta_mean"], fit.summary["delta_sd"]
     assert (chains.mean(), chains.std(ddof=1)) == pytest.approx(wanted, rel=1e-9)
-    assert_is_the_posterior(fit, 0.05)  # a histogram of 100 draws
+    assert_is_the_posterior(fit, 0.01)
 
 
 def test_a_row_draws_its_own_bounds_interval_and_rate(demo):

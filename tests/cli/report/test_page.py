@@ -26,8 +26,9 @@ PLOTS = [
     *("Detection against false flags", "Unavailable outcomes"),
     *("Each model less the reference, task", "Kernels in lane own", "Kernels in lane common"),
     *("Score against the ridge penalty", "R² by group", "Coverage"),
-    *("Points against comparisons", "Both sets on one ruler", "The offset's prior and posterior"),
+    *("Points against comparisons", "Every set on one ruler", "The offset's prior and posterior"),
     *("The offset of this_year from last_year", "Calibration", "Paired differences"),
+    *("The leaderboard", "The judges' fit", "Each judge's own habits"),
 ]
 
 
@@ -129,13 +130,16 @@ def test_fits_of_other_sets_are_not_overlaid(demo, tmp_path):
 
 def test_failed_link_fits_are_shown_as_failed(tmp_path):
     link = example("link", tmp_path)
-    scale = analysed(link, "link scale last_year.yaml", "scale", "control.maxit=1")
-    failed = analysed(link, "link fit spec.yaml", "failed", "control.maxit=1")
+    laplace = "judge={model_variant: btl}", "control.engine=map_laplace", "control.maxit=1"
+    scale = analysed(link, "link scale last_year.yaml", "scale", "control.max_draws=100")
+    failed = analysed(link, "link fit spec.yaml", "failed", *laplace)
     sound = analysed(link, "link fit spec.yaml", "sound")
     page = report(tmp_path, scale, failed, sound)
-    assert page.prose.count("Warning optimizer_failure") == 2
-    assert page.figures.count("Both sets on one ruler") == 1
-    assert {"failed", "failed (E3, variational, not valid)"} <= set(page.labels)
+    for code in ("hmc_gate_failed", "optimizer_failure"):
+        assert f"THIS FIT IS NOT VALID: {code}" in page.prose
+    assert "interval of its rank. This fit is not valid." in page.prose
+    assert page.figures.count("Every set on one ruler") == 1
+    assert {"failed", "failed (E3, map_laplace, not valid)"} <= set(page.labels)
 
 
 def test_kernels_that_all_fail_make_a_page(tmp_path):

@@ -7,7 +7,7 @@ estimator: joint_offset
 hub: {set_id: last_year, artifact: runs/last_year}     # its mean is the ruler's zero
 spoke: {set_id: this_year, artifact: runs/this_year}   # its mean is the offset
 cross: cross.csv
-judge: {artifact: runs/last_year}                      # its bias and lapse rate
+judge: {artifact: runs/last_year}                      # its variant; E3 estimates the judge anew
 
 provenance:
   expected:

@@ -1,5 +1,6 @@
 run:
   - link fit spec.yaml -o runs/direct
+  - link fit panel.yaml -o runs/panel
   - link scale last_year.yaml -o runs/last_year
   - link scale this_year.yaml -o runs/this_year -q
   - link fit link.yaml -o runs/link
@@ -10,6 +11,7 @@ run:
   - link predict score.yaml -o runs/score_e2 -q --set fit=runs/e2
   - compare runs/score runs/score_e1 runs/score_e2
 report:
+  - runs/panel
   - runs/last_year
   - runs/link
   - runs/e1

@@ -1,0 +1,76 @@
+"""What a summary says of the judges: their habits, their ties, and who stands out."""
+
+from typing import Any
+
+from heldout.cli.analyses.link import results
+from heldout.cli.store.artifact import Artifact
+from heldout.schemas.link.spec import has_bias, has_lapses
+from heldout.schemas.refusal import counted
+
+
+def habits(summary: dict[str, Any], with_sds: bool = True) -> str:
+    """Such as "position bias 0.200 logits and lapse rate 0.050"; empty if there is neither."""
+    variant, found = summary["model_variant"], []
+    for name, meaning, unit, has_term in (
+        ("beta", "position bias", " logits", has_bias(variant)),
+        ("epsilon", "lapse rate", "", has_lapses(variant)),
+    ):
+        if has_term and summary[name] is not None:
+            sd = summary[f"{name}_sd"] if with_sds else None
+            found.append(
+                f"{meaning} {summary[name]:z.3f}{unit}" + (f" (SD {sd:.3f})" if sd else "")
+            )
+    return " and ".join(found)
+
+
+def is_estimated(artifact: Artifact) -> bool:
+    return artifact.manifest.kind == "link.scale" or artifact.summary.get("judge_estimated", False)
+
+
+def is_carried(fit: Artifact) -> bool:
+    """Whether its intervals allow for error in the judge."""
+    return is_estimated(fit) or "judge_moves" in fit.manifest.tables
+
+
+def about_judges(artifact: Artifact) -> str:
+    return " ".join(filter(None, (_habits(artifact), _ties(artifact), _outlier(artifact))))
+
+
+def _habits(artifact: Artifact) -> str:
+    summary = artifact.summary
+    if summary["model_variant"] == "btl":
+        return "The model allows for no position bias and no lapses."
+    if not is_estimated(artifact):
+        use = "Its error is in the intervals" if is_carried(artifact) else "It is taken as exact"
+        found = habits(summary, with_sds=is_carried(artifact))
+        return f"The judge has {found}, from: {summary['judge_source']}. {use}."
+    if artifact.manifest.kind == "link.prepare":
+        return f"The fit will estimate {'each' if summary['per_judge'] else 'the'} judge."
+    whose = (
+        "Averaged over the judgments, judges have" if summary.get("per_judge") else "The judge has"
+    )
+    return f"{whose} {found}, as estimated here." if (found := habits(summary)) else ""
+
+
+def _ties(artifact: Artifact) -> str:
+    share = results.tie_share(artifact.table("observations", ["y_a"]))
+    return f"Ties are {100 * share:.3g}% of the judgments." if share else ""
+
+
+def _outlier(artifact: Artifact) -> str:
+    judges = results.judges(artifact)
+    if len(judges) < 2 or not judges["infit"].count():
+        return ""
+    opening = f"Of {len(judges):,} judges, judge"
+    # A judge's own lapse rate explains their upsets, which infit then no longer shows.
+    if judges["epsilon_sd"].count():
+        worst = judges.sort("epsilon", descending=True).row(0, named=True)
+        return (
+            f"{opening} {worst['judge']} has the highest lapse rate: {worst['epsilon']:.2f} "
+            f"(SD {worst['epsilon_sd']:.2f}) over {counted(worst['n_judgments'], 'judgment')}."
+        )
+    worst = judges.row(0, named=True)
+    return (
+        f"{opening} {worst['judge']} fits worst: infit {worst['infit']:.2f}, where about 1 is "
+        f"expected, over {counted(worst['n_decided'], 'decided judgment')}."
+    )
