@@ -81,7 +81,7 @@ register(
         "link.prepare",
         "heldout.cli.analyses.link:PREPARE",
         "Check and fingerprint a fit's inputs.",
-        earlier_formats=({"seed": 1},),
+        earlier_formats=({"seed": 1, "per_judge": False},),
     )
 )
 register(

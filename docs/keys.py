@@ -1,12 +1,14 @@
 """Rewrite the tables of spec keys in these pages from the specs' JSON Schemas.
 
-A table follows a line `<!-- keys: MODEL -->`, where MODEL is a class in schemas/. A description
-that ends "by default ..." gives the default of a key whose value depends on others.
+A table follows a line `<!-- keys: MODEL -->`, where MODEL is a class in schemas/. After MODEL,
+`less` and some glob patterns leave rare keys to `heldout schema`. A description that ends
+"by default ..." gives the default of a key whose value depends on others.
 """
 
 import json
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from heldout.cli import registry
@@ -14,7 +16,7 @@ from heldout.cli.commands.schema import json_schema
 from heldout.cli.run.analysis import Analysis
 
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
-TABLE = re.compile(r"^<!-- keys: (\w+) -->\n(?:\|.*\n)*", re.MULTILINE)
+TABLE = re.compile(r"^<!-- keys: (\w+)( less .*)? -->\n(?:\|.*\n)*", re.MULTILINE)
 WORDED_DEFAULT = re.compile(r"(.*)(?:; by|\. By) default (.*)\.")
 TYPES = {"string": "text", "integer": "integer", "number": "number", "boolean": "true or false"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -98,7 +100,7 @@ def rows(model: str, prefix: str, known: dict[str, dict], shown: set[str]) -> It
 
 
 def tabled() -> set[str]:
-    return {model for page in PAGES for model in TABLE.findall(page.read_text(encoding="utf-8"))}
+    return {model for page in PAGES for model, _ in TABLE.findall(page.read_text(encoding="utf-8"))}
 
 
 def renewed(text: str) -> str:
@@ -106,8 +108,11 @@ def renewed(text: str) -> str:
 
     def table(marker: re.Match) -> str:
         header = "| key | takes | default | meaning |\n| --- | --- | --- | --- |\n"
-        return f"<!-- keys: {marker[1]} -->\n{header}" + "".join(
-            rows(marker[1], "", known, {*own_table})
+        left_out = (marker[2] or "").split()[1:]
+        return f"{marker[0].splitlines()[0]}\n{header}" + "".join(
+            line
+            for line in rows(marker[1], "", known, {*own_table})
+            if not any(fnmatchcase(line.split("`")[1], pattern) for pattern in left_out)
         )
 
     return TABLE.sub(table, text)

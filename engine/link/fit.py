@@ -20,7 +20,7 @@ from heldout.schemas.link.spec import ROLES, FitSpec, PrepareSpec, stored_draws
 from heldout.schemas.refusal import listed
 from heldout.schemas.result import Failure, Result, Warnings, one_row
 
-COPIED = ("observations", "sources", "fingerprints")
+COPIED = ("observations", "sources", "fingerprints", "judge_prior")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ def compute(plan: Plan, workers: Workers) -> Result:
 
     offsets, sets = _offsets(prepared, model, estimate), _sets(prepared, model, estimate)
     items = prepared.tables["items"].hstack(estimate.item_columns("theta_mean"))
-    tables = {name: prepared.tables[name] for name in COPIED} | estimate.tables
+    tables = {name: prepared.tables[name] for name in COPIED if name in prepared.tables}
+    tables |= estimate.tables
     items = items.hstack(estimate.rank_columns())
     if prepared.summary["estimator"] == E3:
         residuals = Residuals.of(model, estimate)

@@ -51,7 +51,7 @@ FIT = Analysis(
     tables=(
         *("summary", "items", "observations", "sources", "fingerprints"),
         *("posterior", "covariance", "modes", "draws", "judge_draws", "gates"),
-        *("offsets", "sets", "judges"),
+        *("offsets", "sets", "judges", "judge_prior"),
     ),
     warnings=(
         *(*OF_EVIDENCE, "prior_only", "rank_deficient_bridge", "multimodal", "mode_is_shrunk"),

@@ -23,7 +23,7 @@ HABITS = {
 
 def plots(artifact: Artifact) -> Iterator[Plot]:
     judges = results.judges(artifact)
-    if judges.is_empty() or not judges["infit"].count():
+    if len(judges) < 2 or not judges["infit"].count():
         return
     yield _fit(judges.drop_nulls("infit"), results.not_valid(artifact))
     own = [name for name in HABITS if judges[f"{name}_sd"].count()]
@@ -47,7 +47,8 @@ def _fit(judges: pl.DataFrame, invalid: str) -> Plot:
         panels.append(Panel(partial(_funnel, judges), "decided judgments", INFIT, "Every judge"))
     caption = (
         "Infit is near 1 for a judge who agrees with the scale as often as the model expects, and "
-        "higher for one who does not. It is noisy in few judgments, so the order allows for the "
+        "higher for one who does not. Sparse designs lower it for all. "
+        "It is noisy in few judgments, so the order allows for the "
         "number decided, which is at the right."
     )
     if judges["epsilon_sd"].count():

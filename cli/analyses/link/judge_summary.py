@@ -40,11 +40,16 @@ def _habits(artifact: Artifact) -> str:
     summary = artifact.summary
     if summary["model_variant"] == "btl":
         return "The model allows for no position bias and no lapses."
+    is_prepared = artifact.manifest.kind == "link.prepare"
     if not is_estimated(artifact):
-        use = "Its error is in the intervals" if is_carried(artifact) else "It is taken as exact"
         found = habits(summary, with_sds=is_carried(artifact))
-        return f"The judge has {found}, from: {summary['judge_source']}. {use}."
-    if artifact.manifest.kind == "link.prepare":
+        use = (
+            " Its error is in the intervals." if is_carried(artifact) else " It is taken as exact."
+        )
+        return (
+            f"The judge has {found}, from: {summary['judge_source']}.{'' if is_prepared else use}"
+        )
+    if is_prepared:
         return f"The fit will estimate {'each' if summary['per_judge'] else 'the'} judge."
     whose = (
         "Averaged over the judgments, judges have" if summary.get("per_judge") else "The judge has"
@@ -69,8 +74,8 @@ def _outlier(artifact: Artifact) -> str:
             f"{opening} {worst['judge']} has the highest lapse rate: {worst['epsilon']:.2f} "
             f"(SD {worst['epsilon_sd']:.2f}) over {counted(worst['n_judgments'], 'judgment')}."
         )
-    worst = judges.row(0, named=True)
+    worst, median = judges.row(0, named=True), judges.select(pl.median("infit")).item()
     return (
-        f"{opening} {worst['judge']} fits worst: infit {worst['infit']:.2f}, where about 1 is "
-        f"expected, over {counted(worst['n_decided'], 'decided judgment')}."
+        f"{opening} {worst['judge']} fits worst: infit {worst['infit']:.2f} over "
+        f"{counted(worst['n_decided'], 'decided judgment')}, against a median of {median:.2f}."
     )

@@ -49,8 +49,8 @@ def _model(artifact: Artifact) -> str:
     priors += ["Beta(2, 20) for the lapse rate"] * has_lapses(variant)
     who = "Each judge's own" if summary.get("per_judge") else "The judge's"
     source = f"under the prior {' and '.join(priors)}"
-    if "judge.artifact" in artifact.manifest.inputs or summary.get("judge_source"):
-        source = "drawing on what the scales had found"
+    if "judge_prior" in artifact.manifest.tables:
+        source = "under a Normal prior taken from the posterior of the scales"
     return f"{text}. {who} terms were estimated with the items, {source}."
 
 

@@ -180,6 +180,13 @@ def test_every_form_of_spec_has_a_key_table(kind):
     assert forms <= KEYS["tabled"]()
 
 
+def test_a_key_table_leaves_out_only_the_keys_that_its_marker_names():
+    whole = KEYS["renewed"]("<!-- keys: Control -->\n").splitlines()[1:]
+    marker, *rows = KEYS["renewed"]("<!-- keys: Control less mcmc.* -->\n").splitlines()
+    assert marker == "<!-- keys: Control less mcmc.* -->"
+    assert rows == [row for row in whole if not row.startswith("| `mcmc.")] != whole
+
+
 def test_a_key_table_gives_nested_keys_ranges_and_worded_defaults():
     table = KEYS["renewed"]("<!-- keys: SelectSpec -->\n| stale |\n")
     assert "stale" not in table

@@ -114,6 +114,17 @@ def test_the_page_says_what_was_fitted(runs):
     assert not re.search(r"\b(None|nan)\b", page.prose + " ".join(page.labels))
 
 
+def test_the_methods_say_whether_a_pilot_study_was_the_judge_s_prior(runs, tmp_path):
+    rows = judgments([0, 1])
+    own, _ = scaled(tmp_path / "own", rows.filter(a_set="s0", b_set="s0"), model_variant="btl_e")
+    for name, scale, words in (
+        ("with_own", own, "under the prior Beta(2, 20) for the lapse rate"),
+        ("with_pilot", runs["five"], "taken from the posterior of the scales"),
+    ):
+        fit, _ = linked(tmp_path / name, rows, judge={"artifact": str(scale)})
+        assert words in reporters.FIT.methods(Artifact.open(fit))
+
+
 @pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
 @pytest.mark.parametrize("width", [DESKTOP, PHONE])
 def test_every_label_is_legible(runs, width):
