@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import polars as pl
+
 from heldout.cli.analyses.link import results
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.link.spec import has_bias, has_lapses
