@@ -102,4 +102,18 @@ register(
         example="score.yaml -o runs/score",
     )
 )
-register(Command("kernels", "heldout.cli.analyses.kernels:KERNELS", "Compare event-kernel models."))
+register(
+    Command(
+        "kernels",
+        "heldout.cli.analyses.kernels:KERNELS",
+        "Estimate responses to events, and compare models of them.",
+        earlier_formats=(
+            {
+                "curves": "ridge",
+                "validation.baseline": "shared",
+                "validation.scale_values": False,
+                "uncertainty.unit": "group",
+            },
+        ),
+    )
+)

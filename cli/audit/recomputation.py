@@ -32,11 +32,10 @@ def not_reproduced(
             analysis.prepare(spec.settled(inputs.values), inputs.values), workers
         )
     manifest, tables = artifact.manifest, result.tables
-    if manifest.version < artifact.command.version:
-        # What later formats added is no difference.
+    if is_earlier := manifest.version < artifact.command.version:
         tables = {
-            name: pl.DataFrame([c for c in table if c.name in manifest.tables[name].columns])
-            for name, table in tables.items()
+            name: _as_stored(tables[name], artifact, name)
+            for name in tables
             if name in manifest.tables
         }
     again = {name: stamped(table, manifest.kind, name) for name, table in tables.items()}
@@ -45,8 +44,16 @@ def not_reproduced(
         + (f" ({change.detail})" if change.detail else "")
         for change in table_changes(artifact.tables_bytes(), again)
     ]
-    if result.evidence != manifest.evidence:
+    if result.evidence != manifest.evidence and not is_earlier:
         faults.append("the evidence differs when recomputed")
     if faults and manifest.environment.get("source") != provenance.source_digest():
         faults.append("it was computed by another build of heldout")
     return faults
+
+
+def _as_stored(table: pl.DataFrame, artifact: Artifact, name: str) -> pl.DataFrame:
+    """What later formats added is no difference, nor is a later way to fingerprint the evidence."""
+    stored = artifact.table(name)
+    if "evidence" in stored.columns and stored.height == table.height:
+        table = table.with_columns(stored["evidence"])
+    return pl.DataFrame([column for column in table if column.name in stored.columns])

@@ -6,26 +6,36 @@ from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.fit.lanes import fit_lanes
 from heldout.engine.kernels.output.comparisons import comparison_tables
 from heldout.engine.kernels.output.tables import model_tables, study_tables
-from heldout.engine.kernels.output.warnings import notices
+from heldout.engine.kernels.output.warnings import warn_of_models, warn_of_recordings
 from heldout.engine.kernels.plan import Plan, prepare
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.kernels.spec import KernelsSpec
-from heldout.schemas.result import Result, one_row
+from heldout.schemas.result import Result, Warnings, one_row
+from heldout.schemas.table import folded
 
 __all__ = ["compute", "prepare"]
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
-    spec, study, lanes = plan.spec, plan.study, fit_lanes(plan, workers)
-    models = model_tables(entry for lane in lanes.values() for entry in lane.values())
-    comparisons = comparison_tables(spec, lanes, study.groups)
-    tables = {
-        "summary": _summary(spec, study, comparisons["comparisons"].filter(lane="own")),
-        "alternatives": models["alternatives"],
-    }
-    tables |= comparisons | models | study_tables(study)
-    evidence = lanes["own"][spec.reference].mask.evidence
-    return Result(tables, evidence, notices(spec, study, lanes, tables))
+    spec, study, results = plan.spec, plan.study, fit_lanes(plan, workers)
+    warnings, by_response = Warnings(), []
+    for name, lanes in zip(spec.responses, results.values()):
+        models = model_tables([entry for lane in lanes.values() for entry in lane.values()], spec)
+        own = {"alternatives": models["alternatives"]}
+        own |= comparison_tables(spec, lanes, study.groups) | models
+        warn_of_models(spec, lanes, own, warnings)
+        if isinstance(spec.response, list):
+            own = {
+                key: t.select(pl.lit(name).alias("response"), pl.all()) for key, t in own.items()
+            }
+        by_response.append(own)
+    first = by_response[0]
+    tables = {"summary": _summary(spec, study, first["comparisons"].filter(lane="own"))}
+    tables |= {name: pl.concat(own[name] for own in by_response) for name in first}
+    tables |= study_tables(study)
+    warn_of_recordings(study, tables["recordings"], warnings)
+    evidence = results[folded(spec.responses[0])]["own"][spec.reference].mask.evidence
+    return Result(tables, evidence, warnings.notices())
 
 
 def _summary(spec: KernelsSpec, study: Study, own: pl.DataFrame) -> pl.DataFrame:
@@ -41,7 +51,7 @@ def _summary(spec: KernelsSpec, study: Study, own: pl.DataFrame) -> pl.DataFrame
         descriptive_only=(int, (own["status"] == "descriptive_only").sum()),
         r2_min=(float, comparable.min()),
         r2_max=(float, comparable.max()),
-        subjects=(int, len({each.subject for each in study.recordings})),
+        subjects=(int, len(study.subjects)),
         recordings=(int, len(study.recordings)),
         groups=(int, len(study.groups)),
         folds=(int, study.folds),

@@ -1,7 +1,12 @@
-"""Ways to cut a run of positions into consecutive slices."""
+"""Ways to cut a run of positions into parts, and to sum over them."""
 
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heldout.engine.numerics.arrays import Ints
 
 
 def batches(total: int, size: int) -> list[slice]:
@@ -13,3 +18,11 @@ def batches(total: int, size: int) -> list[slice]:
 def side_by_side(sizes: Iterable[int], start: int = 0) -> list[slice]:
     """One of each size."""
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=start))]
+
+
+def reduce_by[T: np.generic](operation: np.ufunc, values: NDArray[T], owner: Ints) -> NDArray[T]:
+    """One row for each owner, from its rows of `values`. Owners count from 0, with no gaps."""
+    order = np.argsort(owner, kind="stable")
+    starts = np.searchsorted(owner[order], np.arange(owner.max() + 1))
+    reduced: NDArray[T] = operation.reduceat(values[order], starts)
+    return reduced

@@ -18,8 +18,9 @@ ALPHAS = [0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 
 
 class Validation(Section):
-    group_by: Literal["subject", "session"] = Field(
-        "subject", description="What is held out whole."
+    group_by: Literal["subject", "session", "block"] | None = Field(
+        None,
+        description="What is held out whole: by default subjects, or blocks of a single recording.",
     )
     folds: Integer = Field(
         5, ge=2, le=100_000, description="With fewer groups than this, each group is a fold."
@@ -29,6 +30,12 @@ class Validation(Section):
     )
     average: Literal["groups", "folds"] = Field(
         "groups", description="The score is the mean over groups, or of the folds' means."
+    )
+    baseline: Literal["recording", "shared"] = Field(
+        "recording", description="Each recording has its own baseline, or one intercept serves all."
+    )
+    scale_values: bool = Field(
+        True, description="Standardise a kernel's `value`, so that its unit changes no score."
     )
     sampling_tolerance: float = Field(
         0.25,
@@ -52,6 +59,11 @@ class Validation(Section):
         3, ge=1, description="The fewest slots that it must retain in each."
     )
 
+    def fingerprinted(self) -> dict[str, Any]:
+        """Without the settings that format 1 implied, so that stored ids and evidence match."""
+        implied = ("baseline", "shared"), ("scale_values", False)
+        return dict(item for item in self.model_dump().items() if item not in implied)
+
 
 class Kernel(Section):
     window: list[Annotated[Number, Field(ge=-1e12, le=1e12)]] = Field(
@@ -65,7 +77,7 @@ class Kernel(Section):
     functions: Functions | None = Field(None, description="How many raised cosines.")
     value: Name | None = Field(
         None,
-        description="A column of `events` that weights each event, neither centred nor scaled.",
+        description="A column of `events` that weights each event.",
     )
     back: Integer = Field(
         0,
@@ -97,7 +109,7 @@ class ProgressKernel(Section):
     points: Integer = Field(101, ge=2, le=10_001, description="Where the curve is reported.")
 
 
-def _first_repeated(values: Iterable[Hashable]) -> Hashable | None:
+def first_repeated(values: Iterable[Hashable]) -> Hashable | None:
     return next((value for value, count in Counter(values).items() if count > 1), None)
 
 
@@ -141,7 +153,7 @@ class Alternative(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         for key, values in ("alphas", self.alphas), ("covariates", map(folded, self.covariates)):
-            if (repeated := _first_repeated(values)) is not None:
+            if (repeated := first_repeated(values)) is not None:
                 raise invalid(f"{repeated} is repeated", "list it once", key)
         return self
 
@@ -159,7 +171,7 @@ class Alternative(Section):
         return json_digest([sorted(self.predictors.items()), sorted(self.alphas)])
 
     def identifier(self, validation: Validation) -> str:
-        return json_digest([self.name, self.model, validation.model_dump()])[:16]
+        return json_digest([self.name, self.model, validation.fingerprinted()])[:16]
 
     def completed(self, base: Alternative | None, key: str) -> Alternative:
         """With `extends` and `drop` applied, and every event named. `key` is its place."""
@@ -188,7 +200,7 @@ class Alternative(Section):
             raise invalid(f"{self.name} has no predictor", fix, key)
         spelled = [*self.kernels, *self.progress, *self.covariates]
         for listing in (spelled, names):
-            if (repeated := _first_repeated(listing)) is not None:
+            if (repeated := first_repeated(listing)) is not None:
                 problem = f"{self.name} has two predictors named {repeated}"
                 raise invalid(problem, "rename a kernel, and name its type with `event`", key)
         return self

@@ -5,8 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from heldout.schemas.inputs import Input, TableInput
-from heldout.schemas.kernels.model import Alternative, Validation
+from heldout.schemas.inputs import Input, Inputs, TableInput
+from heldout.schemas.kernels.model import Alternative, Validation, first_repeated
+from heldout.schemas.labels import levels
 from heldout.schemas.refusal import listed, nearest
 from heldout.schemas.section import Section
 from heldout.schemas.source import TableSource
@@ -14,15 +15,19 @@ from heldout.schemas.spec import Spec
 from heldout.schemas.table import Column, TableSchema, folded
 from heldout.schemas.values import Integer, Name, Seed, invalid
 
-RECORDING = (Column("subject", "label"), Column("session", "label"))
+RECORDING = (Column("subject", "label", optional=True), Column("session", "label", optional=True))
 TIME = Column("time", "number")
+MOST_RESPONSES = 1000
 
 
 class Uncertainty(Section):
     level: float = Field(0.95, gt=0, lt=1, description="The coverage of every interval.")
+    unit: Literal["subject", "group"] = Field(
+        "subject", description="What the intervals count as independent."
+    )
     simultaneous: bool = Field(False, description="Add a band for all of a model's curves at once.")
     draws: Integer = Field(2000, ge=100, le=1_000_000, description="Random draws for that band.")
-    seed: Seed = Field(0, description="Governs those draws.")
+    seed: Seed = Field(0, description="Governs those draws, and a contrast's relabellings.")
 
 
 class Contribution(Section):
@@ -31,17 +36,35 @@ class Contribution(Section):
     reduced: Name = Field(description="The same, with predictors removed and nothing else changed.")
 
 
+class Contrast(Section):
+    factor: Name = Field(description="A column of `conditions`.")
+    level: Name = Field(description="One of its labels.")
+    baseline: Name = Field(description="Another, whose curves are subtracted.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.level == self.baseline:
+            raise invalid("this is the same as `level`", "name two different labels", "baseline")
+        return self
+
+
 class KernelsSpec(Spec):
     samples: TableSource = Field(
-        description="A table of `subject`, `session`, `time` and the signals."
+        description="A table of `time` and the signals; with several recordings, `subject` and "
+        "`session` too."
     )
-    events: TableSource = Field(description="A table of `subject`, `session`, `event` and `time`.")
-    response: Name = Field("response", description="The column of `samples` to explain.")
+    events: TableSource = Field(description="A table of `event` and `time`, likewise.")
+    response: Name | list[Name] = Field(
+        "response", description="The column of `samples` to explain, or a list of channels."
+    )
     intent: Literal["confirmatory", "exploratory", "descriptive"] = Field(
         description="Recorded and shown; it changes no figure."
     )
     reference: Name = Field(description="The alternative that the others are set against.")
     validation: Validation = Field(default_factory=Validation, description="What is predicted.")
+    curves: Literal["unpenalised", "ridge"] = Field(
+        "unpenalised", description="`ridge` shrinks the curves by the penalty that predicts best."
+    )
     uncertainty: Uncertainty = Field(default_factory=Uncertainty, description="The intervals.")
     common_mask: bool | list[Name] = Field(
         False,
@@ -52,13 +75,32 @@ class KernelsSpec(Spec):
         min_length=1, max_length=1000, description="The models, every one of which is reported."
     )
     contributions: list[Contribution] = Field([], description="What a family of predictors adds.")
+    conditions: TableSource | None = Field(
+        None, description="A table of `subject`, optionally `session`, and columns of labels."
+    )
+    contrasts: list[Contrast] = Field(
+        [], max_length=100, description="Differences between the curves of two conditions."
+    )
+    traces: bool | list[Name] = Field(
+        False, description="Write the held-out predictions, of all subjects or of these."
+    )
 
-    @field_validator("common_mask", mode="before")
+    @field_validator("common_mask", "traces", mode="before")
     @classmethod
-    def _refuse_bare_column(cls, given: object) -> object:
+    def _refuse_bare_name(cls, given: object) -> object:
         if isinstance(given, str):
-            fix = f"write a column as [{given}]"
-            raise invalid("must be true, false or a list of columns", fix)
+            raise invalid("must be true, false or a list", f"write one name as [{given}]")
+        return given
+
+    @field_validator("response")
+    @classmethod
+    def _check_channels(cls, given: str | list[str]) -> str | list[str]:
+        if isinstance(given, list):
+            if not 1 <= len(given) <= MOST_RESPONSES:
+                problem = f"must name from 1 to {MOST_RESPONSES:,} columns, not {len(given):,}"
+                raise invalid(problem, "list the channels, in several runs if need be")
+            if (repeated := first_repeated(map(folded, given))) is not None:
+                raise invalid(f"{repeated} is repeated", "list it once")
         return given
 
     @model_validator(mode="after")
@@ -73,24 +115,36 @@ class KernelsSpec(Spec):
             families.add(each.family)
             full = _look_up(each.full, models, f"{key}.full")
             _check_removal(full, _look_up(each.reduced, models, f"{key}.reduced"), key)
+        if self.contrasts and self.conditions is None:
+            fix = "add `conditions`, a table with `subject` and a column for each factor"
+            raise invalid("there are no conditions to contrast", fix, "contrasts")
+        if isinstance(repeated := first_repeated(self.contrasts), Contrast):
+            problem = f"{repeated.level} less {repeated.baseline} is repeated"
+            raise invalid(problem, "list it once", "contrasts")
         complete = self.model_copy(update={"alternatives": list(models.values())})
         complete._check_columns()
         return complete
 
     def _check_columns(self) -> None:
-        signals = [("response", self.response), *(("common_mask", c) for c in self.mask_columns)]
+        signals = [("response", name) for name in self.responses]
+        signals += [("common_mask", name) for name in self.mask_columns]
         for number, model in enumerate(self.alternatives, start=1):
             key = f"alternatives.{number}"
             signals += [(f"{key}.covariates", name) for name in model.covariates]
-            if folded(self.response) in map(folded, model.covariates):
-                problem = f"{self.response} is the response, so it cannot be a covariate"
-                raise invalid(problem, "remove it", f"{key}.covariates")
+            for name in self.responses:
+                if folded(name) in map(folded, model.covariates):
+                    problem = f"{name} is the response, so it cannot be a covariate"
+                    raise invalid(problem, "remove it", f"{key}.covariates")
             for name, kernel in model.kernels.items():
                 if folded(kernel.value or "") in ("subject", "session", "event"):
                     raise _not_numeric(str(kernel.value), f"{key}.kernels.{name}.value")
         for key, name in signals:
             if folded(name) in ("subject", "session"):
                 raise _not_numeric(name, key)
+
+    @property
+    def responses(self) -> list[str]:
+        return [self.response] if isinstance(self.response, str) else self.response
 
     @property
     def mask_columns(self) -> list[str]:
@@ -101,7 +155,7 @@ class KernelsSpec(Spec):
         return [name for model in self.alternatives for name in model.covariates]
 
     def inputs(self) -> dict[str, Input]:
-        required = [self.response, *self.mask_columns]
+        required = [*self.responses, *self.mask_columns]
         samples = [
             *(Column(name, "number", nullable=True, valid=_valid(name)) for name in required),
             *(replace(_optional_number(name), valid=_valid(name)) for name in self.covariates),
@@ -112,10 +166,24 @@ class KernelsSpec(Spec):
         ]
         values = [k.value for model in self.alternatives for k in model.kernels.values() if k.value]
         events = [Column("event", "label"), *map(_optional_number, ["end", *values])]
-        return {
-            "samples": TableInput(self.samples, _schema(samples)),
-            "events": TableInput(self.events, _schema(events)),
+        tables: dict[str, Input] = {
+            "samples": TableInput(self.samples, _schema([*RECORDING, TIME, *samples])),
+            "events": TableInput(self.events, _schema([*RECORDING, TIME, *events])),
         }
+        if self.conditions is not None:
+            factors = [Column(each.factor, "label", nullable=True) for each in self.contrasts]
+            columns = [Column("subject", "label"), RECORDING[1], *factors]
+            tables["conditions"] = TableInput(self.conditions, _schema(columns))
+        return tables
+
+    def settled(self, inputs: Inputs) -> Self:
+        if self.validation.group_by:
+            return self
+        samples = inputs.tables["samples"]
+        labels = (samples[each.name] for each in RECORDING if each.name in samples.columns)
+        group_by = "subject" if any(len(levels(each)) > 1 for each in labels) else "block"
+        validation = self.validation.model_copy(update={"group_by": group_by})
+        return self.model_copy(update={"validation": validation})
 
 
 def _valid(name: str) -> str:
@@ -129,7 +197,7 @@ def _optional_number(name: str) -> Column:
 def _schema(columns: list[Column]) -> TableSchema:
     """A column in two roles is read for the first."""
     first: dict[str, Column] = {}
-    for column in (*RECORDING, TIME, *columns):
+    for column in columns:
         first.setdefault(folded(column.name), column)
     return TableSchema(tuple(first.values()))
 

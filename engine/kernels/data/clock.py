@@ -36,7 +36,10 @@ class Clock:
             raise Refusal(problem, "remove it, or check subject and session", table="samples")
         steps = np.diff(times)
         if steps.min() == 0:
-            fix = "give each sample one row, and write times with enough digits"
+            fix = (
+                "give each sample one row, tell recordings apart by columns subject and session, "
+                "and write times with enough digits"
+            )
             raise refusal("has a repeated time", fix, int(steps.argmin()))
         regular = steps < GAP * np.median(steps)
         interval = float(steps.mean(where=regular))

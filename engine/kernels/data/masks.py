@@ -5,10 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.data.recordings import Recording
+from heldout.engine.kernels.data.study import Stretch, Study
 from heldout.engine.numerics.arrays import Flags, Ints
+from heldout.engine.numerics.folds import balanced_folds
 from heldout.schemas.fingerprint import json_digest, sha256
-from heldout.schemas.kernels.model import Validation
+
+type Rows = tuple[Recording, slice, Flags]  # some slots of a recording, and which are retained
 
 
 def run_starts(retained: Flags) -> Flags:
@@ -17,10 +20,10 @@ def run_starts(retained: Flags) -> Flags:
 
 @dataclass(frozen=True)
 class Mask:
-    """Each list has one entry for each recording."""
+    """Each list has one entry for each recording. Columns go by their folded names."""
 
     study: Study
-    validation: Validation
+    response: str
     columns: frozenset[str]  # that must be valid
 
     @cached_property
@@ -33,6 +36,22 @@ class Mask:
     @cached_property
     def counts(self) -> Ints:
         return np.array([np.count_nonzero(each) for each in self.retained])
+
+    def rows(self, stretch: Stretch) -> Rows:
+        index, slots = stretch.recording, stretch.slots
+        return self.study.recordings[index], slots, self.retained[index][slots]
+
+    @cached_property
+    def group_counts(self) -> Ints:
+        counts = [np.count_nonzero(self.rows(each)[2]) for each in self.study.stretches]
+        return np.bincount(self.study.group_of, counts).astype(np.intp)
+
+    @cached_property
+    def fold_of(self) -> Ints:
+        """Of each group."""
+        if self.study.validation.group_by == "block":
+            return self.study.group_of
+        return balanced_folds(self.group_counts, self.study.folds)
 
     @cached_property
     def coverage(self) -> list[float]:
@@ -50,7 +69,9 @@ class Mask:
     def evidence(self) -> str:
         scored = []
         for each, retained, slots in zip(self.study.recordings, self.retained, self.fingerprints):
-            response = each.signals[self.study.response][retained] + 0.0  # −0 + 0 is 0
+            response = each.signals[self.response][retained] + 0.0  # −0 + 0 is 0
             values = sha256(response.astype("<f8", copy=False).tobytes())
             scored.append([each.subject, each.session, slots, values])
-        return json_digest([self.validation.model_dump(), scored])
+        return json_digest(
+            [self.study.validation.fingerprinted() | {"folds": self.study.folds}, scored]
+        )

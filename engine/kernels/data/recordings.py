@@ -10,6 +10,7 @@ import polars as pl
 from heldout.engine.kernels.data.clock import Clock
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.schemas.kernels.spec import KernelsSpec
+from heldout.schemas.labels import levels, loosened
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.table import LARGEST_VALUE, bad_cells, check_magnitude, folded
 
@@ -23,6 +24,8 @@ class Recording:
     clock: Clock
     signals: dict[str, Floats]  # by folded name, (slots,), NaN where invalid
     events: dict[str, Events] = field(default_factory=dict)  # by type
+    # Near each signal's mean. It is taken off first, or an offset would cancel the digits.
+    centres: dict[str, float] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -38,10 +41,10 @@ class Recording:
 
 
 def signal_names(spec: KernelsSpec, samples: pl.DataFrame) -> dict[str, str]:
-    """The response, then each covariate or mask column that the table has, by folded name."""
+    """The responses, then each covariate or mask column that the table has, by folded name."""
     present = {folded(name): name for name in samples.columns}
     others = sorted({*map(folded, spec.covariates + spec.mask_columns)} & present.keys())
-    return {name: present[name] for name in (folded(spec.response), *others)}
+    return {name: present[name] for name in (*map(folded, spec.responses), *others)}
 
 
 def split_samples(spec: KernelsSpec, samples: pl.DataFrame) -> list[Recording]:
@@ -72,6 +75,7 @@ def add_events(recordings: list[Recording], events: pl.DataFrame, interval: floa
     columns = {folded(values.name): _numbers(values, "events") for values in numeric}
     columns.setdefault("end", np.full(events.height, np.nan))
     columns.setdefault("duration", columns["end"] - columns["time"])
+    _check_types(events["event"])
     known = {(each.subject, each.session): each for each in recordings}
     for (subject, session, kind), rows in _rows_by(events, "subject", "session", "event"):
         if (subject, session) not in known:
@@ -84,6 +88,19 @@ def add_events(recordings: list[Recording], events: pl.DataFrame, interval: floa
     for each in recordings:
         if 0 < each.event_count == each.events_outside(interval):
             raise _wrong_clock(each)
+
+
+def _check_types(types: pl.Series) -> None:
+    spelt: dict[str, str] = {}
+    for kind, plain in zip(levels(types), loosened(levels(types)).str.replace_all(r"\s", "")):
+        if (other := spelt.setdefault(plain, kind)) != kind:
+            raise Refusal(
+                f"the event types {quoted(other)} and {quoted(kind)} differ only in letter case "
+                "or spaces",
+                "spell them alike if they are one type, or else rename one",
+                table="events",
+                rows={(types == each).arg_true()[0]: quoted(each) for each in (other, kind)},
+            )
 
 
 def _wrong_clock(recording: Recording) -> Refusal:

@@ -6,7 +6,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
+from heldout.engine.kernels.data.clock import FEWEST_ROWS
+from heldout.engine.kernels.data.conditions import Sides, contrast_sides
+from heldout.engine.kernels.data.identifiers import identified
 from heldout.engine.kernels.data.recordings import (
     Events,
     Recording,
@@ -15,53 +19,77 @@ from heldout.engine.kernels.data.recordings import (
     split_samples,
 )
 from heldout.engine.numerics.arrays import Ints
+from heldout.engine.numerics.slices import side_by_side
 from heldout.schemas.inputs import Inputs
+from heldout.schemas.kernels.model import Validation
 from heldout.schemas.kernels.spec import KernelsSpec
+from heldout.schemas.labels import coded
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.table import folded
+
+THINNING = 16
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive slots of one recording."""
+
+    recording: int
+    slots: slice
+    group: int
 
 
 @dataclass(frozen=True)
 class Study:
+    validation: Validation
     recordings: list[Recording]
     interval: float  # Δ
     groups: list[str]  # in code-point order
-    group_of: Ints  # (recordings,)
-    folds: int  # K
-    signals: dict[str, str]  # each one's name by its folded name; the response is first
-    headers: dict[str, list[str]]  # of both tables
+    stretches: list[Stretch]  # the recordings whole, or the blocks of the only one
+    subjects: list[str]
+    subject_of: Ints  # (recordings,)
+    contrasts: list[Sides]
+    signals: dict[str, str]  # each one's name by its folded name; the responses are first
+    headers: dict[str, list[str]]  # of the tables
     values: set[str]  # the folded names that can weight an event
 
     @classmethod
     def of(cls, spec: KernelsSpec, inputs: Inputs) -> Self:
-        samples, events = inputs.tables["samples"], inputs.tables["events"]
+        validation = spec.validation
+        samples, events = identified(inputs.tables["samples"], inputs.tables["events"])
         recordings = split_samples(spec, samples)
-        groups, group_of = _groups(recordings, spec.validation.group_by)
-        interval = _common_interval(recordings, spec.validation.rate_tolerance)
+        groups, stretches = (_blocks if validation.group_by == "block" else _groups)(
+            recordings, validation
+        )
+        interval = _common_interval(recordings, validation.rate_tolerance)
         add_events(recordings, events, interval)
-        folds = min(spec.validation.folds, len(groups))
-        _check_nesting(spec, folds)
+        _check_nesting(spec, min(validation.folds, len(groups)))
         signals, values = signal_names(spec, samples), {"duration", *map(folded, events.columns)}
         _check_flags(signals, inputs.headers["samples"])
-        return cls(recordings, interval, groups, group_of, folds, signals, inputs.headers, values)
+        _set_centres(recordings, validation)
+        subjects, subject_of = coded(pl.Series([each.subject for each in recordings]))
+        conditions = inputs.tables.get("conditions", pl.DataFrame())
+        contrasts = contrast_sides(spec.contrasts, conditions, recordings, subject_of)
+        return cls(
+            *(validation, recordings, interval, groups, stretches, subjects, subject_of),
+            *(contrasts, signals, inputs.headers, values),
+        )
 
     @property
-    def response(self) -> str:
-        return next(iter(self.signals))
+    def folds(self) -> int:
+        return min(self.validation.folds, len(self.groups))
 
     @cached_property
-    def centres(self) -> dict[str, float]:
-        """Near each signal's mean. It is taken off first, or an offset would cancel the digits."""
+    def group_of(self) -> Ints:
+        """Of each stretch."""
+        return np.array([each.group for each in self.stretches])
 
-        def centre(name: str) -> float:
-            thinned = np.hstack([each.signals[name][::16] for each in self.recordings])
-            if np.isnan(thinned).all():
-                thinned = np.hstack([each.signals[name] for each in self.recordings])
-            known = thinned[~np.isnan(thinned)]
-            # The median, as one wild value in a masked slot would drag a mean far away.
-            return float(np.median(known)) if len(known) else 0.0
-
-        return {name: centre(name) for name in self.signals}
+    def units(self, unit: str) -> Ints:
+        """Which independent unit each group belongs to, given `uncertainty.unit`."""
+        units = np.arange(len(self.groups))
+        if unit == "subject" and len(self.subjects) > 1:
+            units[self.group_of] = self.subject_of
+        return units
 
     @cached_property
     def event_types(self) -> list[str]:
@@ -82,7 +110,22 @@ def _check_flags(signals: dict[str, str], header: list[str]) -> None:
             raise Refusal(f"column {found} looks like the flag of {name}", fix, table="samples")
 
 
-def _groups(recordings: list[Recording], group_by: str) -> tuple[list[str], Ints]:
+def _set_centres(recordings: list[Recording], validation: Validation) -> None:
+    alone = validation.baseline == "recording"
+    for sharing in [[each] for each in recordings] if alone else [recordings]:
+        for name in sharing[0].signals:
+            thinned = np.hstack([each.signals[name][::THINNING] for each in sharing])
+            if np.isnan(thinned).all():
+                thinned = np.hstack([each.signals[name] for each in sharing])
+            known = thinned[~np.isnan(thinned)]
+            # The median, as one wild value in a masked slot would drag a mean far away.
+            centre = float(np.median(known)) if len(known) else 0.0
+            for each in sharing:
+                each.centres[name] = centre
+
+
+def _groups(recordings: list[Recording], validation: Validation) -> tuple[list[str], list[Stretch]]:
+    group_by = validation.group_by
     labels = [each.subject if group_by == "subject" else each.name for each in recordings]
     place = {label: index for index, label in enumerate(sorted(set(labels)))}
     if group_by == "session" and len(place) < len(labels):
@@ -91,11 +134,25 @@ def _groups(recordings: list[Recording], group_by: str) -> tuple[list[str], Ints
         raise Refusal(problem, "remove the / from a subject or a session", table="samples")
     if len(place) < 2:
         problem = f"holding out needs at least 2 groups by {group_by}, but there is only one"
-        fix = (
-            "add data, or split a long recording into sessions and set validation.group_by: session"
-        )
+        fix = f"set validation.group_by: {'session' if len(recordings) > 1 else 'block'}"
         raise Refusal(problem, fix, table="samples")
-    return list(place), np.array([place[label] for label in labels])
+    return list(place), [
+        Stretch(index, slice(0, len(each.clock)), place[label])
+        for index, (each, label) in enumerate(zip(recordings, labels))
+    ]
+
+
+def _blocks(recordings: list[Recording], validation: Validation) -> tuple[list[str], list[Stretch]]:
+    if len(recordings) > 1:
+        problem = f"blocks are for a single recording, but there are {len(recordings):,}"
+        raise Refusal(problem, "hold out by subject or session", key="validation.group_by")
+    slots, count = len(recordings[0].clock), validation.folds
+    if slots < FEWEST_ROWS * count:
+        problem = f"{slots:,} samples make no {count:,} blocks of {FEWEST_ROWS} or more"
+        raise Refusal(problem, "use fewer folds", key="validation.folds")
+    lengths = (slots // count + (block < slots % count) for block in range(count))
+    labels = [f"block {block:0{len(str(count))}}" for block in range(1, count + 1)]
+    return labels, [Stretch(0, own, block) for block, own in enumerate(side_by_side(lengths))]
 
 
 def _common_interval(recordings: list[Recording], tolerance: float) -> float:

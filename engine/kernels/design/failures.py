@@ -68,7 +68,7 @@ def _tied_or_overlapping(model: Model, study: Study) -> Iterator[Failure]:
 
 
 def mask_failures(model: Model, mask: Mask) -> Iterator[Failure]:
-    least = mask.validation
+    least = mask.study.validation
     for recording, count, coverage in zip(mask.study.recordings, mask.counts, mask.coverage):
         if coverage < least.min_coverage or count < least.min_samples:
             yield Failure(

@@ -1,4 +1,4 @@
-"""One Gram matrix for each group, without the design matrix.
+"""One Gram matrix for each cell, without the design matrix.
 
 Over all time, the block of two event trains is Toeplitz, so one row and one column give it. The
 rows that are masked or beyond a recording's ends are few, and are then taken off.
@@ -11,75 +11,113 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, sparse
 
-from heldout.engine.kernels.data.masks import Mask
-from heldout.engine.kernels.data.recordings import Recording
+from heldout.engine.kernels.data.cells import Cells
+from heldout.engine.kernels.data.masks import Mask, Rows
 from heldout.engine.kernels.design.layout import Layout
-from heldout.engine.numerics.arrays import Flags, Floats
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.slices import reduce_by
 from heldout.engine.parallel.workers import Workers
 
 FFT_FROM = 200_000  # entries of a Toeplitz block
+CANCELLED = 1e-12  # of a column's sum of squares: if centring leaves less, it was constant
 
 
 @dataclass(frozen=True)
 class Grams:
-    products: Floats  # (groups, width, width)
-    supported: Flags  # (groups, width): is a column other than zero on some retained row?
-    lowest: Floats  # (groups, signals): of the response, then each covariate
+    """Of the rows less their recording's baseline, if each has its own."""
+
+    products: Floats  # (cells, width, width)
+    supported: Flags  # (cells, width): is a column other than zero on some retained row?
+    lowest: Floats  # (cells, signals)
     highest: Floats
-    response_scatter: Floats  # (groups,): `products` would lose it where a response is nearly flat
+    baselines: Floats  # (recordings, width): what was taken off each column, beyond its centre
+    scatter: Floats  # (groups, responses): `products` would lose it where one is nearly flat
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """Over one recording."""
+    """Over one stretch."""
 
     dense: Floats  # (dense width, dense width)
     lagged: Floats  # (span lags, dense width + spans): the last are each span's first lag
     left_out: sparse.coo_array  # (width, width)
     support: Floats  # (span lags,)
-    lowest: Floats
-    highest: Floats
-    response: tuple[float, float]  # its mean and variance
+    figures: Floats  # (4, signals): the least, the greatest, the mean and the variance
 
 
-def group_grams(layout: Layout, mask: Mask, workers: Workers) -> Grams:
+def cell_grams(layout: Layout, cells: Cells, mask: Mask, workers: Workers) -> Grams:
     study, dense = mask.study, layout.dense_width
-    groups = len(study.groups)
-    products = np.zeros((groups, layout.width, layout.width))
-    lagged = np.zeros((groups, layout.span_lags, dense + len(layout.spans)))
-    support = np.zeros((groups, layout.span_lags))
-    lowest = np.full((groups, len(layout.centres)), np.inf)
-    highest = -lowest
-    tasks, response = list(zip(study.recordings, mask.retained)), []
-    for sums, group in zip(workers.map("Summing", _sums, layout, tasks), study.group_of):
-        products[group, :dense, :dense] += sums.dense
-        products[group, sums.left_out.row, sums.left_out.col] -= sums.left_out.data
-        lagged[group] += sums.lagged
-        support[group] += sums.support
-        lowest[group] = np.minimum(lowest[group], sums.lowest)
-        highest[group] = np.maximum(highest[group], sums.highest)
-        response.append(sums.response)
+    products = np.zeros((len(cells), layout.width, layout.width))
+    lagged = np.zeros((len(cells), layout.span_lags, dense + len(layout.spans)))
+    support = np.zeros((len(cells), layout.span_lags))
+    totals, figures = np.zeros((len(cells.stretches), layout.width)), []
+    summed = workers.map("Summing", _sums, layout, [mask.rows(each) for each in cells.stretches])
+    for sums, cell, total in zip(summed, cells.cell_of, totals):
+        products[cell, :dense, :dense] += sums.dense
+        products[cell, sums.left_out.row, sums.left_out.col] -= sums.left_out.data
+        lagged[cell] += sums.lagged
+        support[cell] += sums.support
+        total[:] = sums.lagged[:, 0] @ layout.expansion
+        total[:dense] = sums.dense[0]
+        figures.append(sums.figures)
     for gram, own in zip(products, lagged):
         _add_event_blocks(gram, own, layout)
     # Counted, since the subtraction leaves rounding where there should be a zero.
-    supported = support @ layout.expansion > 0
-    supported[:, :dense] = products.diagonal(axis1=1, axis2=2)[:, :dense] > 0
-    return Grams(products, supported, lowest, highest, _scatter(mask, *np.transpose(response)))
+    supported, diagonal = support @ layout.expansion > 0, products.diagonal(axis1=1, axis2=2)
+    supported[:, :dense] = diagonal[:, :dense] > 0
+    lowest, highest, means, variances = np.stack(figures, axis=1)
+    baselines = np.zeros((len(study.recordings), layout.width))
+    if study.validation.baseline == "recording":
+        recording_of = np.array([each.recording for each in cells.stretches])
+        baselines = _baselines(totals, lowest, highest, recording_of)
+        own, before = baselines[recording_of], diagonal.copy()
+        for cell, gram in enumerate(products):
+            _centre(gram, totals[cells.cell_of == cell], own[cells.cell_of == cell])
+        # A block without an event still has that column's baseline taken off.
+        supported |= reduce_by(np.logical_or, supported[cells.cell_of], recording_of)[
+            cells.recording_of
+        ]
+        supported &= diagonal > CANCELLED * before
+        signals = own[:, 1 : 1 + len(layout.signals)]
+        lowest, highest, means = lowest - signals, highest - signals, means - signals
+    scatter = _scatter(cells.group_of[cells.cell_of], totals[:, :1], means, variances)
+    extremes = _extremes(lowest, highest, cells.cell_of)
+    return Grams(products, supported, *extremes, baselines, scatter[:, : len(layout.responses)])
 
 
-def _scatter(mask: Mask, means: Floats, variances: Floats) -> Floats:
-    """Each group's sum of squares about its mean, from its recordings' moments."""
-    group, counts = mask.study.group_of, mask.counts
-    overall = np.bincount(group, counts * means) / np.bincount(group, counts)
-    return np.bincount(group, counts * (variances + (means - overall[group]) ** 2)).astype(float)
+def _extremes(lowest: Floats, highest: Floats, owner: Ints) -> tuple[Floats, Floats]:
+    return reduce_by(np.minimum, lowest, owner), reduce_by(np.maximum, highest, owner)
 
 
-def _sums(layout: Layout, task: tuple[Recording, Flags]) -> _Sums:
-    recording, retained = task
-    lagged, width = layout.lagged(recording), layout.dense_width
+def _baselines(totals: Floats, lowest: Floats, highest: Floats, recording_of: Ints) -> Floats:
+    """Each recording's column means; 0 for the column of ones, which stays as it is."""
+    sums = reduce_by(np.add, totals, recording_of)
+    means, signals = sums / sums[:, :1], slice(1, 1 + lowest.shape[1])
+    # Clipped, so that a constant signal leaves zeros and not rounding.
+    means[:, signals] = means[:, signals].clip(*_extremes(lowest, highest, recording_of))
+    means[:, 0] = 0.0
+    return means
+
+
+def _centre(gram: Floats, totals: Floats, means: Floats) -> None:
+    """Σ(a − m)(a − m)' is Σaa' − hm' − mh', with h = Σa − nm/2 for each stretch's n rows."""
+    halfway = totals - totals[:, :1] * means / 2
+    gram -= np.vstack([halfway, means]).T @ np.vstack([means, halfway])
+
+
+def _scatter(group_of: Ints, counts: Floats, means: Floats, variances: Floats) -> Floats:
+    """Each group's sums of squares about its means, from its stretches' moments."""
+    rows = reduce_by(np.add, counts, group_of).clip(min=1)
+    overall = reduce_by(np.add, counts * means, group_of) / rows
+    return reduce_by(np.add, counts * (variances + (means - overall[group_of]) ** 2), group_of)
+
+
+def _sums(layout: Layout, rows: Rows) -> _Sums:
+    recording, slots, retained = rows
+    lagged, width = layout.lagged(recording, slots), layout.dense_width
     inside = slice(layout.margin, layout.margin + len(retained))
     columns = np.zeros((lagged.shape[0], width + len(layout.spans)))
-    layout.fill_dense(columns[inside], recording, retained)
+    layout.fill_dense(columns[inside], *rows)
     for column, lags in enumerate(layout.spans.values(), start=width):
         entries = slice(*lagged.indptr[lags.start : lags.start + 2])
         columns[lagged.indices[entries], column] = lagged.data[entries]
@@ -91,16 +129,25 @@ def _sums(layout: Layout, task: tuple[Recording, Flags]) -> _Sums:
         (lagged.data[entries_out], lagged.indices[entries_out], ends), lagged.shape
     )
     out = out @ layout.expansion
-    signals = [recording.signals[name][retained] for name in layout.centres]
+    signals = (
+        recording.signals[name][slots][retained] - recording.centres[name]
+        for name in layout.signals
+    )
     return _Sums(
         dense=columns[:, :width].T @ columns[:, :width],
         lagged=lagged.T @ columns,
         left_out=(out.T @ out).tocoo(),
         support=np.diff(lagged.indptr - ends),
-        lowest=np.array([values.min() for values in signals]),
-        highest=np.array([values.max() for values in signals]),
-        response=(signals[0].mean(), signals[0].var()),
+        figures=np.transpose([_figures(values) for values in signals]),
     )
+
+
+def _figures(values: Floats) -> list[float]:
+    if not len(values):
+        return [np.inf, -np.inf, 0.0, 0.0]
+    mean = values.mean()
+    deviations = values - mean
+    return [values.min(), values.max(), mean, float(deviations @ deviations) / len(values)]
 
 
 def _add_event_blocks(gram: Floats, lagged: Floats, layout: Layout) -> None:

@@ -1,7 +1,8 @@
 """The columns of several models as one set, and those columns within one recording.
 
-The order is ones, the response, covariates and progress kernels (the *dense* columns), then the
+The order is ones, responses, covariates and progress kernels (the *dense* columns), then the
 event kernels. Those are linear in the *spans*: each train at every lag that any kernel uses.
+The spans also hold each train unweighted, for the event averages.
 """
 
 from collections.abc import Iterable
@@ -30,27 +31,35 @@ class ColumnBlock:
 
 
 class Layout:
-    def __init__(self, models: list[Model], study: Study) -> None:
+    def __init__(self, models: list[Model], responses: list[str], study: Study) -> None:
         covariates = sorted({column for model in models for column in model.covariates.values()})
-        self.centres = {name: study.centres[name] for name in (study.response, *covariates)}
+        self.responses, self.signals = responses, [*responses, *covariates]
         self.interval = study.interval
         ramps = sorted({ramp for model in models for ramp in model.ramps.values()})
-        self.ramps, self.dense_width = _placed(ramps, 1 + len(self.centres))
+        self.ramps, self.dense_width = _placed(ramps, 1 + len(self.signals))
         kernels = {kernel for model in models for kernel in model.kernels.values()}
         smooth = sorted(kernel for kernel in kernels if kernel.functions)
         self._kernels, self.width = _placed(_merged(kernels - {*smooth}) + smooth, self.dense_width)
-        self.spans, self.span_lags = _placed(_merged(kernels), 0)
+        plain = {kernel.unweighted for kernel in kernels}
+        self.spans, self.span_lags = _placed(_merged(kernels | plain), 0)
         self.margin = max((span.lags for span in self.spans), default=0)
 
     @cached_property
     def parts(self) -> list[ColumnBlock]:
         parts = []
         for kernel, columns in self._kernels.items():
-            index, span = next(pair for pair in enumerate(self.spans) if pair[1].holds(kernel))
-            lags = slice(kernel.first - span.first, kernel.first - span.first + kernel.lags)
             basis = kernel.basis() if kernel.functions else None
-            parts.append(ColumnBlock(kernel, index, lags, columns, basis))
+            parts.append(ColumnBlock(kernel, *self._in_span(kernel), columns, basis))
         return parts
+
+    def _in_span(self, kernel: EventKernel) -> tuple[int, slice]:
+        index, span = next(pair for pair in enumerate(self.spans) if pair[1].holds(kernel))
+        return index, slice(kernel.first - span.first, kernel.first - span.first + kernel.lags)
+
+    def lags_of(self, kernel: EventKernel) -> Ints:
+        """Its places among all the spans' lags."""
+        index, lags = self._in_span(kernel)
+        return np.arange(self.span_lags)[[*self.spans.values()][index]][lags]
 
     @cached_property
     def expansion(self) -> sparse.csc_array:
@@ -68,9 +77,10 @@ class Layout:
         return sparse.hstack(blocks, format="csc")
 
     def columns_of(self, model: Model) -> Ints:
-        """Ones, the response, then the model's own columns in its order."""
-        every, signals = np.arange(self.width), list(self.centres)
-        columns = [every[:2], *(self._kernel_columns(each) for each in model.kernels.values())]
+        """Ones, the responses, then the model's own columns in its order."""
+        every, signals = np.arange(self.width), self.signals
+        columns = [every[: 1 + len(self.responses)]]
+        columns += [self._kernel_columns(each) for each in model.kernels.values()]
         columns += [every[self.ramps[ramp]] for ramp in model.ramps.values()]
         columns += [every[[1 + signals.index(name)]] for name in model.covariates.values()]
         return np.hstack(columns)
@@ -82,22 +92,24 @@ class Layout:
         start = self._kernels[whole].start + kernel.first - whole.first
         return np.arange(start, start + kernel.width)
 
-    def fill_dense(self, zeros: Floats, recording: Recording, retained: Flags) -> None:
-        """`zeros` is (slots, dense width or more), and stays zero at the slots that are masked."""
-        zeros[:, 0] = retained
-        for column, (name, centre) in enumerate(self.centres.items(), start=1):
-            np.subtract(recording.signals[name], centre, out=zeros[:, column], where=retained)
+    def fill_dense(self, zeros: Floats, recording: Recording, slots: slice, kept: Flags) -> None:
+        """`zeros` is (slots, dense width or more), and stays zero where `kept` is not true."""
+        zeros[:, 0] = kept
+        for column, name in enumerate(self.signals, start=1):
+            values, centre = recording.signals[name][slots], recording.centres[name]
+            np.subtract(values, centre, out=zeros[:, column], where=kept)
         for ramp, columns in self.ramps.items():
-            slots, progress = ramp.in_slots(recording)
-            zeros[slots, columns] = ramp.basis(progress) * retained[slots, None]
+            at, progress = ramp.in_slots(recording, slots)
+            zeros[at, columns] = ramp.basis(progress) * kept[at, None]
 
-    def lagged(self, recording: Recording) -> sparse.csc_array:
+    def lagged(self, recording: Recording, within: slice) -> sparse.csc_array:
         """The spans' columns, with `margin` more rows at each end for the lags that overhang."""
-        slots, rows, weights = len(recording.clock), [np.zeros(0, np.int32)], [np.zeros(0)]
+        slots, rows, weights = within.stop - within.start, [np.zeros(0, np.int32)], [np.zeros(0)]
         for span in self.spans:
             at, weight = span.train.in_slots(recording, self.interval)
-            touches = (at + span.first > -span.lags) & (at + span.first < slots)
-            first_rows = (at[touches] + span.first + self.margin).astype(np.int32)
+            first = at + (span.first - within.start)
+            touches = (first > -span.lags) & (first < slots)
+            first_rows = (first[touches] + self.margin).astype(np.int32)
             rows.append((np.arange(span.lags, dtype=np.int32)[:, None] + first_rows).ravel())
             weights.append(np.tile(weight[touches], span.lags))
         lags = [1, *(span.lags for span in self.spans)]

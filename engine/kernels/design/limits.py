@@ -2,9 +2,9 @@
 
 import math
 
+from heldout.engine.kernels.data.cells import Cells
 from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.design.predictors import Model
-from heldout.schemas.kernels.model import Validation
 from heldout.schemas.refusal import check_limit
 
 MOST_COLUMNS = 5000
@@ -14,12 +14,13 @@ MOST_LAGGED_EVENTS = 200_000_000
 MOST_DENSE_ENTRIES = 200_000_000
 FARTHEST_LAG = 1e12  # slots
 MOST_FITS = 1_000_000
+MOST_TRACE_ROWS = 50_000_000
 
 
-def check_size(model: Model, study: Study, validation: Validation, key: str) -> None:
+def check_size(model: Model, study: Study, key: str) -> None:
     fewer = "use `basis: raised_cosine`, shorter windows (in seconds) or a lower sampling rate"
     check_limit(model.width, MOST_COLUMNS, "columns", fewer, key=key)
-    entries = len(study.groups) * model.width**2
+    entries = len(Cells.of(study, model.buffer(study))) * model.width**2
     check_limit(entries, MOST_GRAM_ENTRIES, "groups times squared columns", fewer, key=key)
     kernels, shorter = model.kernels.values(), "use shorter windows or a lower sampling rate"
     farthest = max((abs(each.first) for each in kernels), default=0)
@@ -37,6 +38,6 @@ def check_size(model: Model, study: Study, validation: Validation, key: str) -> 
     what = "slots times covariates and progress functions in a recording"
     check_limit(entries, MOST_DENSE_ENTRIES, what, "use fewer, or a lower sampling rate", key=key)
     sets = study.folds
-    if model.is_nested(validation):
+    if model.is_nested(study.validation):
         sets += math.comb(study.folds, 2)
     check_limit(sets * len(model.alphas), MOST_FITS, "fits", "use fewer folds or alphas", key=key)

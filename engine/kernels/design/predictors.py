@@ -1,13 +1,16 @@
 """A declared model's predictors on the study's grid of slots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil, floor
 from typing import Self
 
 import numpy as np
 
-from heldout.engine.kernels.data.recordings import Recording
+from heldout.engine.kernels.data.recordings import Events, Recording
+from heldout.engine.kernels.data.study import Study
 from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.slices import side_by_side
 from heldout.schemas.kernels.model import Alternative, Kernel, Validation
 from heldout.schemas.table import folded
 
@@ -20,17 +23,31 @@ class EventTrain:
 
     event: str
     moment: str  # the column that is lag 0
-    value: str  # empty if every weight is 1
-    back: int
-    fill: float
+    value: str = ""  # empty if every weight is 1
+    back: int = 0
+    fill: float = 0.0
+    centre: float = 0.0  # the fit sees (weight − centre) / scale
+    scale: float = 1.0
+
+    def weights(self, events: Events) -> Floats:
+        weights = np.full(len(events["time"]), self.fill if self.value else 1.0)
+        if self.value:
+            weights[self.back :] = events[self.value][: max(len(weights) - self.back, 0)]
+        seen: Floats = (weights - self.centre) / self.scale
+        return seen
+
+    def standardised(self, study: Study, centred: bool) -> Self:
+        weights = np.hstack([self.weights(each) for each in study.events_of(self.event).values()])
+        # Clipped, so that equal weights leave zeros and not rounding.
+        centre = weights.mean().clip(weights.min(), weights.max()) if centred else 0.0
+        scale = np.hypot.reduce(weights - centre, initial=0) / np.sqrt(len(weights))
+        return replace(self, centre=float(centre), scale=float(scale) or 1.0)
 
     def in_slots(self, recording: Recording, interval: float) -> tuple[Ints, Floats]:
         """The distinct slots, in order, whose events' weights do not add up to zero."""
         if (events := recording.events.get(self.event)) is None:
             return np.zeros(0, np.intp), np.zeros(0)
-        weights = np.full(len(events["time"]), self.fill if self.value else 1.0)
-        if self.value:
-            weights[self.back :] = events[self.value][: max(len(weights) - self.back, 0)]
+        weights = self.weights(events)
         slots = recording.clock.snap(events[self.moment], interval)
         if np.any(slots[1:] <= slots[:-1]):
             slots, which = np.unique(slots, return_inverse=True)
@@ -40,8 +57,6 @@ class EventTrain:
 
 @dataclass(frozen=True, order=True)
 class EventKernel:
-    """An event kernel."""
-
     train: EventTrain
     first: int
     lags: int  # how many
@@ -58,6 +73,13 @@ class EventKernel:
     @property
     def width(self) -> int:
         return self.functions or self.lags
+
+    @property
+    def unweighted(self) -> EventKernel:
+        return replace(self, train=EventTrain(self.train.event, self.train.moment))
+
+    def seconds(self, interval: float) -> Floats:
+        return np.arange(self.first, self.first + self.lags, dtype=np.float64) * interval
 
     def holds(self, other: EventKernel) -> bool:
         start = other.first - self.first
@@ -84,11 +106,11 @@ class ProgressBasis:
     def basis(self, progress: Floats) -> Floats:
         return _tents(progress, self.width)
 
-    def in_slots(self, recording: Recording) -> tuple[Ints, Floats]:
-        """The slots that lie within an event, and how far through it each is."""
+    def in_slots(self, recording: Recording, within: slice) -> tuple[Ints, Floats]:
+        """Which of these slots lie within an event, and how far through it each is."""
         if (events := recording.events.get(self.event)) is None:
             return np.zeros(0, np.intp), np.zeros(0)
-        times, start, end = recording.clock.times, events["time"], events["end"]
+        times, start, end = recording.clock.times[within], events["time"], events["end"]
         first = np.searchsorted(times, start)
         counts = np.searchsorted(times, end) - first
         event = np.repeat(np.arange(len(start)), counts)
@@ -121,6 +143,51 @@ class Model:
             {name: folded(name) for name in declared.covariates},
         )
 
+    def with_scaled_values(self, study: Study) -> Self:
+        """A value is centred only where an unweighted kernel can take up its mean."""
+        kernels = {
+            name: replace(each, train=each.train.standardised(study, bool(self._twin(each))))
+            for name, each in self.kernels.items()
+            if each.train.value
+        }
+        return replace(self, kernels=self.kernels | kernels)
+
+    def _twin(self, kernel: EventKernel) -> str:
+        return next((name for name, each in self.kernels.items() if each == kernel.unweighted), "")
+
+    def in_given_units(self, weights: Floats) -> Floats:
+        """The coefficients, (..., width), for the values as the user coded them."""
+        given = weights.copy()
+        for name, kernel in self.kernels.items():
+            given[..., self.columns[name]] /= kernel.train.scale
+            if kernel.train.centre:
+                own = given[..., self.columns[name]]
+                given[..., self.columns[self._twin(kernel)]] -= kernel.train.centre * own
+        return given
+
+    def positions(self, interval: float) -> dict[str, Floats]:
+        """Where each curve is reported: seconds from the event, or progress through it."""
+        seconds = {name: kernel.seconds(interval) for name, kernel in self.kernels.items()}
+        return seconds | {name: self._progress(name) for name in self.ramps}
+
+    def _progress(self, name: str) -> Floats:
+        return np.linspace(0, 1, self.declared.progress[name].points)
+
+    def curves(self, weights: Floats) -> dict[str, Floats]:
+        """From (..., width) to each curve's (..., points)."""
+        own = {name: weights[..., columns] for name, columns in self.columns.items()}
+        events = {name: kernel.curve(own[name]) for name, kernel in self.kernels.items()}
+        return events | {n: own[n] @ r.basis(self._progress(n)).T for n, r in self.ramps.items()}
+
+    def buffer(self, study: Study) -> int:
+        """The slots that training leaves out beside a held-out block: the longest window."""
+        if study.validation.group_by != "block":
+            return 0
+        longest = max(
+            (k.window[1] - k.window[0] for k in self.declared.kernels.values()), default=0
+        )
+        return floor(longest / study.interval + WINDOW_SLACK)
+
     @property
     def name(self) -> str:
         return self.declared.name
@@ -138,6 +205,10 @@ class Model:
         curves: dict[str, EventKernel | ProgressBasis] = {**self.kernels, **self.ramps}
         widths = {name: each.width for name, each in curves.items()}
         return widths | dict.fromkeys(self.covariates, 1)
+
+    @cached_property
+    def columns(self) -> dict[str, slice]:
+        return dict(zip(self.widths, side_by_side(self.widths.values())))
 
     @property
     def width(self) -> int:

@@ -1,91 +1,82 @@
 """The fit to all groups: its coefficients, and its curves with jackknife intervals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import polars as pl
 
-from heldout.engine.kernels.data.study import Study
-from heldout.engine.kernels.design.predictors import Model
 from heldout.engine.kernels.fit.band import by_crossings, by_multipliers
 from heldout.engine.kernels.fit.regression import Regression
 from heldout.engine.kernels.fit.ridge import Ridge
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.intervals import jackknife, t_critical
-from heldout.schemas.kernels.spec import Uncertainty
+from heldout.schemas.kernels.spec import KernelsSpec
 
 
 @dataclass(frozen=True)
 class Curves:
-    intercept: float
+    intercept: float  # NaN where each recording has its own
     bands: dict[str, float]  # the critical values by their columns, if a band is wanted
-    coefficients: pl.DataFrame
-    kernels: pl.DataFrame | None  # None for a model of covariates alone
+    coefficients: dict[str, Any]  # the table's columns
+    intervals: dict[str, Floats]  # by their columns, at the points of all the curves
+    singular: bool
 
 
-def final_fit(regression: Regression, alpha: float, study: Study, wanted: Uncertainty) -> Curves:
-    model = regression.model
-    fit = regression.without_folds((), np.array([alpha]))
-    covariates = slice(model.width - len(model.covariates), None)
-    # The reported covariates are centred, so their means go into the intercept.
-    shift = (fit.weights[0] * fit.mean / fit.scale)[covariates].sum()
-    intercept = float(study.centres[study.response] - fit.residual[0, 0] + shift)
-    coefficients = _coefficients(model, fit, study)
-    if not (model.kernels or model.ramps):
-        return Curves(intercept, {}, coefficients, None)
-    refits = [regression.without_group(group, alpha) for group in range(len(study.groups))]
-    points, curves = _curves(model, np.vstack([each.weights for each in (fit, *refits)]), study)
-    curve = np.cumsum(points["point"].to_numpy() == 1)
-    intervals, bands = _intervals(curves[0], curves[1:], curve, wanted)
-    return Curves(intercept, bands, coefficients, points.hstack(intervals))
+def jackknife_fits(regression: Regression, alpha: float, unit: str) -> list[Ridge]:
+    """The fit to everything, then the fit without each unit."""
+    units = regression.study.units(unit)[regression.cells.group_of]
+    return [regression.without(units == each, alpha) for each in range(-1, units.max() + 1)]
 
 
-def _coefficients(model: Model, fit: Ridge, study: Study) -> pl.DataFrame:
-    covariates = [study.centres[column] for column in model.covariates.values()]
-    centres = np.append(np.full(model.width - len(covariates), np.nan), covariates)
-    return pl.DataFrame(
-        {
-            "predictor": [name for name, width in model.widths.items() for _ in range(width)],
-            "component": np.hstack([np.arange(1, width + 1) for width in model.widths.values()]),
-            "weight": fit.weights[0],
-            "mean": fit.mean + centres,
-            "sd": np.where(np.isnan(centres), np.nan, fit.scale),
-        }
+def final_fit(
+    regression: Regression, fits: list[Ridge], response: int, name: str, spec: KernelsSpec
+) -> Curves:
+    """Of the response with that index and that folded name."""
+    model, fit, covariates = regression.model, fits[0], regression.covariates
+    weights = model.in_given_units(np.array([each.weights[response, 0] for each in fits]))
+    mean, sd = np.full((2, model.width), np.nan)
+    mean[covariates], sd[covariates], intercept = (
+        fit.mean[covariates],
+        fit.scale[covariates],
+        np.nan,
     )
-
-
-def _curves(model: Model, weights: Floats, study: Study) -> tuple[pl.DataFrame, Floats]:
-    """The points of all the model's curves, and each fit's values there: (fits, points)."""
-    own = dict(zip(model.widths, np.split(weights, np.cumsum([*model.widths.values()]), axis=1)))
-    curves = []
-    for name, kernel in model.kernels.items():
-        seconds = (kernel.first + np.arange(kernel.lags)) * study.interval
-        curves.append((name, "event", seconds, kernel.curve(own[name])))
-    for name, ramp in model.ramps.items():
-        progress = np.linspace(0, 1, model.declared.progress[name].points)
-        curves.append((name, "progress", progress, own[name] @ ramp.basis(progress).T))
-    points = pl.concat(
-        pl.DataFrame(
-            {"kernel": name, "kind": kind, "point": np.arange(1, len(at) + 1), "position": at}
-        )
-        for name, kind, at, _ in curves
-    )
-    return points, np.hstack([values for *_, values in curves])
+    if spec.validation.baseline == "shared":
+        centres = regression.study.recordings[0].centres
+        # The reported covariates are centred, so their means go into the intercept.
+        shift = (weights[0] * mean / sd)[covariates].sum()
+        intercept = float(centres[name] + fit.intercept[response, 0] + shift)
+        mean[covariates] += [centres[column] for column in model.covariates.values()]
+    coefficients = {
+        "predictor": np.repeat([*model.widths], [*model.widths.values()]),
+        "component": np.hstack([np.arange(1, width + 1) for width in model.widths.values()]),
+        "weight": weights[0],
+        "mean": mean,
+        "sd": sd,
+    }
+    singular = any(len(each.null_space) for each in fits)
+    if not (curves := [*model.curves(weights).values()]):
+        return Curves(intercept, {}, coefficients, {}, singular)
+    curve = np.repeat(np.arange(len(curves)), [each.shape[1] for each in curves])
+    intervals, bands = _intervals(np.hstack(curves), curve, spec)
+    return Curves(intercept, bands, coefficients, intervals, singular)
 
 
 def _intervals(
-    estimate: Floats, left_out: Floats, curve: Ints, wanted: Uncertainty
-) -> tuple[pl.DataFrame, dict[str, float]]:
-    """`left_out` is (groups, points), and `curve` numbers each point's curve."""
-    groups, (pseudo, mean, se) = len(left_out), jackknife(estimate, left_out)
+    fits: Floats, curve: Ints, spec: KernelsSpec
+) -> tuple[dict[str, Floats], dict[str, float]]:
+    """`fits` is (1 + units, points), and `curve` numbers each point's curve."""
+    wanted, estimate, units = spec.uncertainty, fits[0], len(fits) - 1
+    pseudo, mean, se = jackknife(estimate, fits[1:])
     bands = {}
     if wanted.simultaneous:
-        unit = (pseudo - mean)[:, se > 0] / (np.sqrt(groups * (groups - 1)) * se[se > 0])
+        unit = (pseudo - mean)[:, se > 0] / (np.sqrt(units * (units - 1)) * se[se > 0])
         least = by_multipliers(unit, wanted)
         widened = max(least, by_crossings(unit, curve[se > 0], wanted.level))
         bands = {"band_critical": least, "band_widened": widened}
     columns = {"estimate": estimate, "jackknife": mean, "se": se}
-    pointwise, band = t_critical(wanted.level, groups - 1), bands.get("band_widened", np.nan)
+    centre = mean if spec.curves == "ridge" else estimate
+    pointwise, band = t_critical(wanted.level, units - 1), bands.get("band_widened", np.nan)
     for prefix, critical in (("", pointwise), ("band_", band)):
-        columns |= {f"{prefix}lower": mean - critical * se, f"{prefix}upper": mean + critical * se}
-    return pl.DataFrame(columns), bands
+        columns[f"{prefix}lower"] = centre - critical * se
+        columns[f"{prefix}upper"] = centre + critical * se
+    return columns, bands

@@ -2,37 +2,49 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import batched
 
 import numpy as np
 
+from heldout.engine.kernels.data.cells import Cells
 from heldout.engine.kernels.data.masks import Mask
 from heldout.engine.kernels.data.study import Study
-from heldout.engine.kernels.design.grams import group_grams
+from heldout.engine.kernels.design.grams import cell_grams
 from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.kernels.design.limits import MOST_GRAM_ENTRIES
 from heldout.engine.kernels.design.predictors import Model
-from heldout.engine.kernels.fit.curves import Curves, final_fit
+from heldout.engine.kernels.fit.curves import Curves, final_fit, jackknife_fits
 from heldout.engine.kernels.fit.regression import Regression
-from heldout.engine.kernels.fit.residuals import Residuals, held_out_residuals
-from heldout.engine.kernels.fit.scores import Scores, cross_validate
+from heldout.engine.kernels.fit.residuals import HeldOut, held_out_predictions
+from heldout.engine.kernels.fit.scores import CrossValidation, Scores
+from heldout.engine.kernels.fit.subjects import SubjectCurves, subject_curves
 from heldout.engine.kernels.plan import Plan
 from heldout.engine.numerics.arrays import Flags, Ints
-from heldout.engine.numerics.folds import balanced_folds
 from heldout.engine.numerics.gram import Moments
 from heldout.engine.parallel.workers import Workers
-from heldout.schemas.kernels.spec import Uncertainty
+from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Failure
+
+RESPONSES_TOGETHER = 32
 
 
 @dataclass(frozen=True)
-class ModelFit:
-    fold_of: Ints  # (groups,)
+class Estimates:
+    """What the Gram matrices give."""
+
     scores: Scores
     curves: Curves
-    residuals: Residuals
+    subjects: SubjectCurves
     response_scatter: float  # about the grand mean
     varies: Flags  # the response, in each group
     singular: bool
+
+
+@dataclass(frozen=True)
+class ModelFit(Estimates):
+    held_out: HeldOut
+    lags: Ints  # the places of its event kernels' points in the averages of `held_out`
 
 
 @dataclass(frozen=True)
@@ -58,63 +70,100 @@ class LaneResult:
 type Lanes = dict[str, dict[str, LaneResult]]  # by lane, then by alternative, both in order
 
 
-def fit_lanes(plan: Plan, workers: Workers) -> Lanes:
-    # A model is fitted once for each distinct mask, whichever lanes ask for it.
-    waiting: dict[tuple[str, ...], tuple[Mask, dict[str, Model]]] = {}
-    for _, model, mask, failure in plan.entries:
-        if not failure:
-            waiting.setdefault(mask.fingerprints, (mask, {}))[1][model.name] = model
+def fit_lanes(plan: Plan, workers: Workers) -> dict[str, Lanes]:
+    """By response. A model is fitted once for each distinct mask, whichever lanes ask for it."""
     outcomes = {
-        (slots, name): outcome
-        for slots, (mask, models) in waiting.items()
-        for together in _sharing_grams([*models.values()], plan.study)
-        for name, outcome in _fit_together(together, mask, plan.spec.uncertainty, workers).items()
+        (mask.fingerprints, *key): outcome
+        for mask, models, responses in _sharing_rows(plan)
+        for together in _sharing_grams(models, responses, plan.study)
+        for key, outcome in _fit_together(together, responses, mask, plan, workers).items()
     }
-    lanes: Lanes = {}
-    for lane, model, mask, failure in plan.entries:
-        outcome = failure or outcomes[mask.fingerprints, model.name]
-        lanes.setdefault(lane, {})[model.name] = LaneResult(lane, model, mask, outcome)
-    return lanes
+    results: dict[str, Lanes] = {}
+    for entry in plan.entries:
+        model, mask = entry.model, entry.mask
+        outcome = entry.failure or outcomes[mask.fingerprints, model.name, mask.response]
+        lane = results.setdefault(mask.response, {}).setdefault(entry.lane, {})
+        lane[model.name] = LaneResult(entry.lane, model, mask, outcome)
+    return results
 
 
-def _sharing_grams(models: list[Model], study: Study) -> Iterator[list[Model]]:
+def _sharing_rows(plan: Plan) -> Iterator[tuple[Mask, list[Model], list[str]]]:
+    """Models and responses, each of which is wanted with each on the same training rows."""
+    wanted: dict[object, tuple[Mask, Model, dict[str, None]]] = {}
+    for entry in (entry for entry in plan.entries if not entry.failure):
+        mask, model = entry.mask, entry.model
+        wanted.setdefault((mask.fingerprints, model.name), (mask, model, {}))[2][mask.response] = (
+            None
+        )
+    sharing: dict[object, tuple[Mask, list[Model], list[str]]] = {}
+    for mask, model, responses in wanted.values():
+        for some in batched(responses, RESPONSES_TOGETHER, strict=False):
+            key = mask.fingerprints, model.buffer(plan.study), some
+            sharing.setdefault(key, (mask, [], list(some)))[1].append(model)
+    yield from sharing.values()
+
+
+def _sharing_grams(
+    models: list[Model], responses: list[str], study: Study
+) -> Iterator[list[Model]]:
     """Models share Gram matrices while that takes less room than keeping them apart."""
-    together, apart = models[:1], models[0].width ** 2
+    together, apart = models[:1], (models[0].width + len(responses)) ** 2
+    room = MOST_GRAM_ENTRIES / 2 / len(Cells.of(study, models[0].buffer(study)))
     for model in models[1:]:
-        apart += model.width**2
-        joint = Layout([*together, model], study).width ** 2
-        if joint > min(apart + 10_000, MOST_GRAM_ENTRIES / 2 / len(study.groups)):
+        apart += (own := (model.width + len(responses)) ** 2)
+        if Layout([*together, model], responses, study).width ** 2 > min(apart + 10_000, room):
             yield together
-            together, apart = [], model.width**2
+            together, apart = [], own
         together.append(model)
     yield together
 
 
 def _fit_together(
-    models: list[Model], mask: Mask, uncertainty: Uncertainty, workers: Workers
-) -> dict[str, ModelFit | Failure]:
-    study, layout = mask.study, Layout(models, mask.study)
-    fold_of = balanced_folds(np.bincount(study.group_of, mask.counts).astype(np.intp), study.folds)
-    grams = group_grams(layout, mask, workers)
-    outcomes: dict[str, ModelFit | Failure] = {}
-    fitted, weights = {}, np.zeros((study.folds, layout.width, len(models)))
+    models: list[Model], responses: list[str], mask: Mask, plan: Plan, workers: Workers
+) -> dict[tuple[str, str], ModelFit | Failure]:
+    """By model and response."""
+    study = plan.study
+    layout, cells = Layout(models, responses, study), Cells.of(study, models[0].buffer(study))
+    grams = cell_grams(layout, cells, mask, workers)
+    outcomes: dict[tuple[str, str], ModelFit | Failure] = {}
+    fitted, weights = [], []
     for index, model in enumerate(models):
         workers.progress.advance("Fitting", index, len(models))
-        columns = layout.columns_of(model)
-        regression = Regression(model, columns, grams, fold_of)
-        nested = model.is_nested(mask.validation)
-        if failure := next(regression.failures(nested, study.groups), None):
-            outcomes[model.name] = failure
-            continue
-        scores = cross_validate(regression, mask.validation)
-        curves = final_fit(regression, scores.alpha, study, uncertainty)
-        # Two kernels of one model may share columns, and then their weights add up.
-        np.add.at(weights[:, :, index].T, columns, scores.fold_residuals.T)
-        fitted[index] = scores, curves, regression.varies, regression.singular
-    residuals = held_out_residuals(layout, mask, weights, fold_of, workers)
-    scatter = float(Moments.of(grams.products[:, :2, :2].sum(axis=0)).scatter[0, 0])
-    for index, (scores, curves, varies, singular) in fitted.items():
-        outcomes[models[index].name] = ModelFit(
-            fold_of, scores, curves, residuals[index], scatter, varies, singular
-        )
+        regression = Regression(model, layout, grams, cells, mask)
+        for response, outcome in zip(responses, _estimates(regression, responses, plan.spec)):
+            if isinstance(outcome, Failure):
+                outcomes[model.name, response] = outcome
+                continue
+            fitted.append((model, response, outcome))
+            weights.append(np.zeros((layout.width, study.folds)))
+            # Two kernels of one model may share columns, and then their weights add up.
+            np.add.at(weights[-1], regression.columns, outcome.scores.fold_residuals.T)
+    if fitted:
+        by_fold = np.transpose(weights)
+        held = held_out_predictions(layout, mask, by_fold, grams.baselines, plan.traced, workers)
+        for (model, response, estimates), own in zip(fitted, held):
+            lags = [layout.lags_of(kernel.unweighted) for kernel in model.kernels.values()]
+            outcomes[model.name, response] = ModelFit(
+                **vars(estimates), held_out=own, lags=np.hstack([np.zeros(0, np.intp), *lags])
+            )
     return outcomes
+
+
+def _estimates(
+    regression: Regression, responses: list[str], spec: KernelsSpec
+) -> Iterator[Estimates | Failure]:
+    if failure := next(regression.failures(), None):
+        yield from [failure] * len(responses)
+        return
+    validation, subjects = CrossValidation(regression), subject_curves(regression)
+    fits = cache(partial(jackknife_fits, regression, unit=spec.uncertainty.unit))
+    scatter = Moments.of(regression.total[: 1 + len(responses), : 1 + len(responses)]).scatter
+    for index, name in enumerate(responses):
+        if failure := next(regression.response_failures(index), None):
+            yield failure
+            continue
+        scores = validation.scores(index)
+        alpha = scores.alpha if spec.curves == "ridge" else 0.0
+        curves = final_fit(regression, fits(alpha), index, name, spec)
+        varies, singular = regression.varies[:, index], validation.singular or curves.singular
+        yield Estimates(scores, curves, subjects[index], scatter[index, index], varies, singular)

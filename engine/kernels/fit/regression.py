@@ -1,94 +1,135 @@
-"""One model fitted without any set of groups, and scored on those groups."""
+"""One model fitted to any set of cells, and scored on the groups that it left out."""
 
 from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
+from heldout.engine.kernels.data.cells import Cells
+from heldout.engine.kernels.data.masks import Mask
 from heldout.engine.kernels.design.grams import Grams
+from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.kernels.design.predictors import Model
 from heldout.engine.kernels.fit.ridge import Ridge, ridge
-from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.numerics.gram import Moments
+from heldout.engine.numerics.slices import reduce_by
 from heldout.schemas.result import Failure
 
 ROUNDING = 1e-13  # of a sum of squares: a smaller remainder has under three good digits
 
 
 class Regression:
-    def __init__(self, model: Model, columns: Ints, grams: Grams, fold_of: Ints) -> None:
-        """`columns` picks ones, the response and the model's columns from the Gram matrices."""
-        self.model, self.fold_of = model, fold_of
-        self.grams = [gram.take(columns, axis=0).take(columns, axis=1) for gram in grams.products]
-        self.total = sum(self.grams[1:], self.grams[0])
-        self.supported = grams.supported[:, columns[2:]]
-        signals = np.append(1, columns[len(columns) - len(model.covariates) :]) - 1
-        self.lowest, self.highest = grams.lowest[:, signals], grams.highest[:, signals]
-        self.response_scatter = grams.response_scatter
-        # The response, in each group.
-        self.varies: Flags = (self.lowest[:, 0] < self.highest[:, 0]) & (self.response_scatter > 0)
-        self.fold_grams = [self._sum(fold_of == fold) for fold in range(fold_of.max() + 1)]
-        self.singular = False
+    """Its responses share their retained rows, and so every factorisation."""
 
-    def _sum(self, groups: Flags) -> Floats:
-        first, *rest = (self.grams[group] for group in np.flatnonzero(groups))
+    def __init__(
+        self, model: Model, layout: Layout, grams: Grams, cells: Cells, mask: Mask
+    ) -> None:
+        self.model, self.cells, self.study, self.fold_of = model, cells, mask.study, mask.fold_of
+        self.columns = columns = layout.columns_of(model)
+        self.grams = [gram.take(columns, axis=0).take(columns, axis=1) for gram in grams.products]
+        folds = (self.fold_of[cells.group_of] == fold for fold in range(self.study.folds))
+        self.fold_grams = [self._sum(own) for own in folds]
+        self.total = sum(self.fold_grams[1:], self.fold_grams[0])
+        self.supported = grams.supported[:, columns[-model.width :]]
+        self.covariates = slice(model.width - len(model.covariates), None)
+        signals, responses = columns[-model.width :][self.covariates] - 1, len(layout.responses)
+        self.lowest, self.highest = grams.lowest[:, signals], grams.highest[:, signals]
+        self.scatter = grams.scatter
+        lowest = reduce_by(np.minimum, grams.lowest[:, :responses], cells.group_of)
+        highest = reduce_by(np.maximum, grams.highest[:, :responses], cells.group_of)
+        self.varies: Flags = (lowest < highest) & (self.scatter > 0)  # (groups, responses)
+
+    def _sum(self, cells: Flags) -> Floats:
+        first, *rest = (self.grams[cell] for cell in np.flatnonzero(cells))
         total: Floats = sum(rest, first)
         return total
 
+    def _training(self, folds: tuple[int, ...]) -> Flags:
+        return self.cells.training(np.isin(self.fold_of, folds))
+
     def without_folds(self, folds: tuple[int, ...], alphas: Floats) -> Ridge:
-        gram = self.total.copy()
-        for fold in folds:
+        gram, training = self.total - self.fold_grams[folds[0]], self._training(folds)
+        for fold in folds[1:]:
             gram -= self.fold_grams[fold]
-        return self._fit(gram, ~np.isin(self.fold_of, folds), alphas)
+        for cell in np.flatnonzero(~training & ~np.isin(self.fold_of[self.cells.group_of], folds)):
+            gram -= self.grams[cell]
+        return self._fit(gram, training, alphas)
 
-    def without_group(self, group: int, alpha: float) -> Ridge:
-        others = np.arange(len(self.grams)) != group
-        return self._fit(self.total - self.grams[group], others, np.array([alpha]))
+    def without(self, cells: Flags, alpha: float) -> Ridge:
+        gram = self.total - self._sum(cells) if cells.any() else self.total
+        return self._fit(gram, ~cells, np.array([alpha]))
 
-    def _fit(self, gram: Floats, groups: Flags, alphas: Floats) -> Ridge:
-        supported = np.logical_or.reduce(self.supported[groups])
-        fit = ridge(gram, supported, len(self.model.covariates), alphas)
-        self.singular |= fit.singular
-        return fit
+    def alone(self, cells: Flags) -> Ridge:
+        """Unpenalised."""
+        return self._fit(self._sum(cells), cells, np.zeros(1))
+
+    def _fit(self, gram: Floats, cells: Flags, alphas: Floats) -> Ridge:
+        supported = np.logical_or.reduce(self.supported[cells])
+        supported[self.covariates] = self._covariates_vary(cells)
+        intercept = self.study.validation.baseline == "shared"
+        return ridge(gram, supported, len(self.model.covariates), alphas, intercept)
+
+    def _covariates_vary(self, cells: Flags) -> Flags:
+        vary: Flags = self.lowest[cells].min(axis=0) < self.highest[cells].max(axis=0)
+        return vary
 
     def r2(self, fit: Ridge, fold: int) -> Floats:
-        """Of the fold's groups, (groups, alphas); NaN where the response is constant."""
-        groups = np.flatnonzero(self.fold_of == fold)
-        scores = np.full((len(groups), len(fit.residual)), np.nan)
-        for row, group in zip(scores, groups):
-            gram = self.grams[group]
-            if self.varies[group]:
-                error = np.sum(fit.residual @ gram * fit.residual, axis=1).clip(min=0.0)
-                row[:] = 1 - error / self.response_scatter[group]
-        return scores
+        """Of the fold's groups, (responses, groups, alphas); NaN where a response is constant."""
+        residual, scores = fit.residual, []
+        flat = residual.reshape(-1, residual.shape[-1])
+        for group in np.flatnonzero(self.fold_of == fold):
+            own = np.flatnonzero(self.cells.group_of == group)
+            error = sum(np.vecdot(flat @ self.grams[cell], flat) for cell in own)
+            scatter = np.where(self.varies[group], self.scatter[group], np.nan)
+            scores.append(1 - np.reshape(error, (len(scatter), -1)).clip(min=0) / scatter[:, None])
+        return np.stack(scores, axis=1)
 
-    def _is_constant(self, covariate: int, without: tuple[int, ...]) -> bool:
-        """Exactly, or so nearly that its SD would be rounding. Covariates count from 1."""
-        training = ~np.isin(self.fold_of, without)
-        if self.lowest[training, covariate].min() == self.highest[training, covariate].max():
+    def _is_constant(self, covariate: int, training: Flags) -> bool:
+        """Exactly, or so nearly that its SD would be rounding."""
+        if not self._covariates_vary(training)[covariate]:
             return True
-        column = covariate - 1 - len(self.model.covariates)
+        column = covariate - len(self.model.covariates)
         block = np.ix_([0, column], [0, column])
-        gram = self.total[block] - sum(self.fold_grams[fold][block] for fold in without)
+        gram = self.total[block] - sum(self.grams[c][block] for c in np.flatnonzero(~training))
         return bool(Moments.of(gram).scatter[0, 0] <= ROUNDING * self.total[column, column])
 
-    def failures(self, nested: bool, groups: list[str]) -> Iterator[Failure]:
-        model, folds = self.model, range(len(self.fold_grams))
+    def failures(self) -> Iterator[Failure]:
+        """Those that hold for every response."""
+        model, folds = self.model, range(self.study.folds)
+        pairs = combinations(folds, 2) if model.is_nested(self.study.validation) else ()
+        left_out = [*combinations(folds, 1), *pairs]
+        counts = np.array([gram[0, 0] for gram in self.grams])
+        for out in left_out if model.buffer(self.study) else ():
+            if (rows := counts[self._training(out)].sum()) <= model.width:
+                reason = (
+                    f"{rows:,.0f} rows cannot fit {model.width:,} columns {_without(out)} and the "
+                    "longest window on either side"
+                )
+                yield Failure("too_few_samples", reason)
         names = [(name, i + 1) for name, width in model.widths.items() for i in range(width)]
         for column in np.flatnonzero(~self.supported.any(axis=0)).tolist():
             name, component = names[column]
             if name not in model.covariates:
                 reason = f"column {component} of {name} is zero on every retained row"
-                yield Failure("unsupported_column", reason)
-        left_out = [*combinations(folds, 1), *(combinations(folds, 2) if nested else ())]
-        for column, name in enumerate(model.covariates, start=1):
+                yield Failure("unsupported_column", reason + self._once_centred)
+        for covariate, name in enumerate(model.covariates):
             for out in left_out:
-                if self._is_constant(column, out):
-                    without = " and ".join(str(fold + 1) for fold in out)
-                    reason = f"{name} is constant without fold {without}"
+                if self._is_constant(covariate, self._training(out)):
+                    reason = f"{name} is constant {_without(out)}{self._once_centred}"
                     yield Failure("constant_covariate", reason)
-        for fold in folds:
-            if not self.varies[self.fold_of == fold].any():
-                group = groups[np.flatnonzero(self.fold_of == fold)[0]]
+
+    @property
+    def _once_centred(self) -> str:
+        return ", less each recording's mean" * (self.study.validation.baseline == "recording")
+
+    def response_failures(self, response: int) -> Iterator[Failure]:
+        for fold in range(self.study.folds):
+            if not self.varies[self.fold_of == fold, response].any():
+                group = self.study.groups[np.flatnonzero(self.fold_of == fold)[0]]
                 reason = f"the response is constant in {group}, which leaves fold {fold + 1} no R²"
                 yield Failure("constant_response", reason)
+
+
+def _without(folds: tuple[int, ...]) -> str:
+    return f"without fold {' and '.join(str(fold + 1) for fold in folds)}"

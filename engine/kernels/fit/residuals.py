@@ -1,45 +1,47 @@
-"""Statistics of the held-out residuals, the only step that needs the samples again."""
+"""The held-out predictions, the only step that needs the samples again."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.engine.kernels.data.masks import Mask, run_starts
+from heldout.engine.kernels.data.masks import Mask, Rows, run_starts
 from heldout.engine.kernels.data.recordings import Recording
 from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.slices import batches
 from heldout.engine.parallel.workers import Workers
 
 STATISTICS = ("rmse", "mae", "residual_mean", "residual_sd", "lag1", "durbin_watson")
 FLAT = 1e-22  # of the sum of squares
+BATCH = 1 << 19  # slots times fits
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """Sums over each recording's residuals e, and over c = e less its run's mean."""
+    """Sums over each stretch's residuals e, and over c = e less its run's mean."""
 
     count: Floats
     total: Floats
     absolute: Floats
-    scatter: Floats  # about the recording's own mean
+    scatter: Floats  # about the stretch's own mean
     later: Floats  # Σc[t]², over neighbouring pairs
     earlier: Floats  # Σc[t−1]²
     lagged: Floats  # Σc[t]c[t−1]
 
-    def statistics(self, recordings: Flags | slice) -> dict[str, float]:
-        """Over these recordings together."""
-        counts, totals = self.count[recordings], self.total[recordings]
+    def statistics(self, stretches: Flags | slice) -> dict[str, float]:
+        """Over these stretches together."""
+        counts, totals = self.count[stretches], self.total[stretches]
         count = counts.sum()
         mean = totals.sum() / count
-        scatter = self.scatter[recordings].sum() + counts @ (totals / counts - mean) ** 2
+        scatter = self.scatter[stretches].sum() + counts @ (totals / counts - mean) ** 2
         squares = scatter + count * mean**2
-        later, earlier = self.later[recordings].sum(), self.earlier[recordings].sum()
-        lagged = self.lagged[recordings].sum()
+        later, earlier = self.later[stretches].sum(), self.earlier[stretches].sum()
+        lagged = self.lagged[stretches].sum()
         lag1 = lagged / np.sqrt(later) / np.sqrt(earlier) if min(later, earlier) > 0 else np.nan
         steps = max(later + earlier - 2 * lagged, 0.0)
         return {
             "rmse": float(np.sqrt(squares / count)),
-            "mae": float(self.absolute[recordings].sum() / count),
+            "mae": float(self.absolute[stretches].sum() / count),
             "residual_mean": float(mean),
             "residual_sd": float(np.sqrt(scatter / count)),
             "lag1": float(lag1),
@@ -47,30 +49,86 @@ class Residuals:
         }
 
 
-def held_out_residuals(
-    layout: Layout, mask: Mask, weights: Floats, fold_of: Ints, workers: Workers
-) -> list[Residuals]:
-    """For each model. `weights` is (folds, layout's columns, models), as in `Ridge.residual`."""
-    study = mask.study
-    tasks = list(zip(study.recordings, mask.retained, fold_of[study.group_of].tolist()))
-    sums = np.array(list(workers.map("Finding residuals", _sums, (layout, weights), tasks)))
-    return [Residuals(*model) for model in sums.T]
+@dataclass(frozen=True)
+class Trace:
+    recording: Recording
+    slots: Ints
+    errors: Floats
 
 
-def _sums(shared: tuple[Layout, Floats], task: tuple[Recording, Flags, int]) -> Floats:
-    """The fields of `Residuals`, (fields, models)."""
-    (layout, by_fold), (recording, retained, fold) = shared, task
-    weights, slots = by_fold[fold], np.flatnonzero(retained)
-    dense = np.zeros((layout.dense_width, len(retained)))
-    layout.fill_dense(dense.T, recording, retained)
-    from_events = layout.lagged(recording) @ (layout.expansion @ weights)
-    inside = slice(layout.margin, layout.margin + len(retained))
-    starts = np.flatnonzero(run_starts(retained)[slots])
-    sums = [
-        _sums_by_run((own[: layout.dense_width] @ dense + events[inside]).take(slots), starts)
-        for own, events in zip(weights.T, from_events.T)
+@dataclass(frozen=True)
+class HeldOut:
+    """What one model's held-out predictions of one response come to."""
+
+    residuals: Residuals
+    observed: Floats  # (span lags,): the mean response around each unweighted train's events
+    predicted: Floats
+    traces: list[Trace]
+
+
+def held_out_predictions(
+    layout: Layout,
+    mask: Mask,
+    weights: Floats,
+    baselines: Floats,
+    traced: frozenset[str],
+    workers: Workers,
+) -> list[HeldOut]:
+    """For each fit. `weights` is (folds, layout's columns, fits), as in `Ridge.residual`."""
+    tasks = [
+        _Task(mask.rows(each), int(mask.fold_of[each.group]), baselines[each.recording])
+        for each in mask.study.stretches
     ]
-    return np.array(sums).T
+    sums, around, traces = [], np.zeros(()), []
+    for own in workers.map("Finding residuals", _sums, (layout, weights, traced), tasks):
+        sums.append(own[0])
+        around = around + own[1]
+        traces += own[2]
+    means = np.divide(around, around[0], out=np.full_like(around, np.nan), where=around[0] > 0)
+    first = 1 + len(layout.responses)
+    observed = means[1:first][weights[0, 1:first].argmax(axis=0)]
+    return [
+        HeldOut(Residuals(*fit.T), own, own - errors, traces[index :: weights.shape[2]])
+        for index, (fit, own, errors) in enumerate(
+            zip(np.stack(sums, axis=1), observed, means[first:])
+        )
+    ]
+
+
+@dataclass(frozen=True)
+class _Task:
+    rows: Rows
+    fold: int
+    baseline: Floats
+
+
+def _sums(
+    shared: tuple[Layout, Floats, frozenset[str]], task: _Task
+) -> tuple[Floats, Floats, list[Trace]]:
+    """The fields of `Residuals`, (fits, fields); and the sums of 1, the responses and each fit's
+    errors around the events, (1 + responses + fits, span lags)."""
+    (layout, by_fold, traced), (recording, slots, retained) = shared, task.rows
+    weights, lagged = by_fold[task.fold].copy(), layout.lagged(recording, slots)
+    weights[0] -= task.baseline @ weights
+    inside = slice(layout.margin, layout.margin + len(retained))
+    dense = np.zeros((layout.dense_width, lagged.shape[0]))
+    layout.fill_dense(dense.T[inside], *task.rows)
+    kept, masked = np.flatnonzero(dense[0]), np.flatnonzero(dense[0] == 0)
+    starts = np.flatnonzero(run_starts(retained)[kept - layout.margin])
+    signals = (lagged.T @ dense[: 1 + len(layout.responses)].T).T
+    signals[1:] += np.outer([recording.centres[name] for name in layout.responses], signals[0])
+    sums, around, traces = [], [signals], []
+    for batch in batches(weights.shape[1], BATCH // lagged.shape[0]):
+        errors = lagged @ (layout.expansion @ weights[:, batch])
+        errors += dense.T @ weights[: layout.dense_width, batch]
+        errors[masked] = 0.0
+        around.append((lagged.T @ errors).T)
+        for own in errors.T:
+            own = own[kept]
+            sums.append(_sums_by_run(own, starts))
+            if recording.subject in traced:
+                traces.append(Trace(recording, kept + (slots.start - layout.margin), own))
+    return np.array(sums), np.vstack(around), traces
 
 
 def _sums_by_run(errors: Floats, starts: Ints) -> list[float]:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from heldout.engine.kernels.fit.lanes import LaneResult, Lanes
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.intervals import mean_interval
-from heldout.schemas.kernels.spec import KernelsSpec
+from heldout.schemas.kernels.spec import KernelsSpec, Uncertainty
 from heldout.schemas.refusal import listed
 from heldout.schemas.result import floats, texts
 
@@ -49,7 +50,7 @@ class Comparison:
             return ours.scores.by_group - theirs.scores.by_group
         return None
 
-    def difference(self, level: float) -> dict[str, Any]:
+    def difference(self, wanted: Uncertainty) -> dict[str, Any]:
         row: dict[str, Any] = {"lane": self.other.lane, "status": self.status}
         if self.other.r2 is None or self.baseline.r2 is None:
             failed = [each.name for each in (self.other, self.baseline) if not each.fit]
@@ -58,7 +59,10 @@ class Comparison:
             return row | {"delta": 0.0}
         if (deltas := self.by_group()) is None:
             return row | {"reason": f"the retained slots differ in {listed(self._differing(), 20)}"}
-        paired = mean_interval(deltas, level)
+        units, known = self.other.mask.study.units(wanted.unit), ~np.isnan(deltas)
+        counts = np.bincount(units[known])
+        by_unit = np.bincount(units[known], deltas[known])[counts > 0] / counts[counts > 0]
+        paired = mean_interval(by_unit, wanted.level)
         return row | {
             "delta": self.other.r2 - self.baseline.r2,
             "group_delta": paired.mean,
@@ -72,7 +76,6 @@ class Comparison:
 def comparison_tables(
     spec: KernelsSpec, lanes: Lanes, groups: list[str]
 ) -> dict[str, pl.DataFrame]:
-    level = spec.uncertainty.level
     comparisons, contributions, direct = [], [], {}
     for lane, entries in lanes.items():
         against = [Comparison(entry, entries[spec.reference]) for entry in entries.values()]
@@ -82,7 +85,7 @@ def comparison_tables(
                 "r2": pair.other.r2,
                 "reference_r2": pair.baseline.r2,
             }
-            comparisons.append(pair.difference(level) | scores)
+            comparisons.append(pair.difference(spec.uncertainty) | scores)
         removals = [
             Comparison(entries[each.full], entries[each.reduced]) for each in spec.contributions
         ]
@@ -92,7 +95,7 @@ def comparison_tables(
                 "full_r2": pair.other.r2,
                 "reduced_r2": pair.baseline.r2,
             }
-            contributions.append(pair.difference(level) | each.model_dump() | scores)
+            contributions.append(pair.difference(spec.uncertainty) | each.model_dump() | scores)
         for name in entries:
             for pair in against + removals:
                 if pair.other.name == name and (own := pair.by_group()) is not None:

@@ -1,6 +1,5 @@
 """The tables of the alternatives and of the recordings."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,8 @@ import polars as pl
 from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.fit.lanes import LaneResult, ModelFit
 from heldout.engine.kernels.fit.residuals import STATISTICS
+from heldout.engine.kernels.output import curve_tables
+from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Failure, Schema, floats, texts
 
 LEADING: Schema = {"lane": str, "alternative": str}
@@ -22,35 +23,39 @@ SCHEMAS: dict[str, Schema] = {
     "group_scores": {"group": str, "fold": int, "sessions": int, "samples": int}
     | floats("alpha", "r2", *STATISTICS),
     "alpha_scores": {"alpha": float, "fold": int, "r2": float},
-    "kernels": {"kernel": str, "kind": str, "point": int}
-    | floats(
-        "position", "estimate", "jackknife", "se", "lower", "upper", "band_lower", "band_upper"
-    ),
-    "coefficients": {"predictor": str, "component": int} | floats("weight", "mean", "sd"),
     "evidence": RECORDING
     | {"slots": int, "retained": int, "coverage": float, "runs": int, "fingerprint": str},
 }
 
 
-def model_tables(entries: Iterable[LaneResult]) -> dict[str, pl.DataFrame]:
-    pieces = {name: [pl.DataFrame(schema=LEADING | schema)] for name, schema in SCHEMAS.items()}
+def model_tables(entries: list[LaneResult], spec: KernelsSpec) -> dict[str, pl.DataFrame]:
+    schemas = SCHEMAS | curve_tables.schemas(spec)
+    pieces = {name: [pl.DataFrame(schema=LEADING | schema)] for name, schema in schemas.items()}
     for entry in entries:
-        own: dict[str, Any] = {"alternatives": [_alternative(entry)], "evidence": _evidence(entry)}
+        own: list[tuple[str, Any]] = [("alternatives", [_alternative(entry)])]
+        own += [("evidence", _evidence(entry))]
         if fit := entry.fit:
-            own |= {"group_scores": _groups(entry, fit), "alpha_scores": _alphas(entry, fit)}
-            own |= {"kernels": fit.curves.kernels, "coefficients": fit.curves.coefficients}
-        leading = pl.lit(entry.lane).alias("lane"), pl.lit(entry.name).alias("alternative")
-        for name, rows in own.items():
-            pieces[name].append(pl.DataFrame(rows, SCHEMAS[name]).select(*leading, pl.all()))
+            own += [("group_scores", _groups(entry, fit)), ("alpha_scores", _alphas(entry, fit))]
+            own += curve_tables.pieces(entry, fit, spec)
+        for name, rows in own:
+            frame = pl.DataFrame(rows, schemas[name])
+            leading = (
+                pl.Series(column, [label]).new_from_index(0, frame.height)
+                for column, label in zip(LEADING, (entry.lane, entry.name))
+            )
+            pieces[name].append(pl.DataFrame([*leading, *frame]))
     return {name: pl.concat(frames) for name, frames in pieces.items()}
 
 
 def _alternative(entry: LaneResult) -> dict[str, Any]:
     declared, fit = entry.model.declared, entry.outcome
-    row = {"id": declared.identifier(entry.mask.validation), "rationale": declared.rationale}
+    row = {"id": declared.identifier(entry.mask.study.validation), "rationale": declared.rationale}
     if isinstance(fit, Failure):
         return row | {"status": "failed", "failure": fit.code, "reason": fit.reason}
-    samples, statistics = int(entry.mask.counts.sum()), fit.residuals.statistics(slice(None))
+    samples, statistics = (
+        int(entry.mask.counts.sum()),
+        fit.held_out.residuals.statistics(slice(None)),
+    )
     return {
         **row,
         **statistics,
@@ -69,12 +74,18 @@ def _alternative(entry: LaneResult) -> dict[str, Any]:
 
 def _groups(entry: LaneResult, fit: ModelFit) -> list[dict[str, Any]]:
     study, rows = entry.mask.study, []
-    for group, (label, fold) in enumerate(zip(study.groups, fit.fold_of.tolist())):
+    for group, (label, fold) in enumerate(zip(study.groups, entry.mask.fold_of.tolist())):
         own = study.group_of == group
-        counts = {"sessions": int(own.sum()), "samples": int(entry.mask.counts[own].sum())}
+        counts = {"sessions": int(own.sum()), "samples": entry.mask.group_counts[group]}
         scores = {"alpha": fit.scores.fold_alphas[fold], "r2": fit.scores.by_group[group]}
         rows.append(
-            {"group": label, "fold": fold + 1, **counts, **scores, **fit.residuals.statistics(own)}
+            {
+                "group": label,
+                "fold": fold + 1,
+                **counts,
+                **scores,
+                **fit.held_out.residuals.statistics(own),
+            }
         )
     return rows
 

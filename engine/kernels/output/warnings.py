@@ -5,18 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from heldout.engine.kernels.data.conditions import Sides
 from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.fit.contrasts import relabellings
 from heldout.engine.kernels.fit.lanes import LaneResult, Lanes
 from heldout.schemas.kernels.spec import KernelsSpec
-from heldout.schemas.manifest import Notice
 from heldout.schemas.refusal import counted, listed
 from heldout.schemas.result import Failure, Warnings
 
+SIGNIFICANT = 0.05
 
-def notices(
-    spec: KernelsSpec, study: Study, lanes: Lanes, tables: dict[str, pl.DataFrame]
-) -> list[Notice]:
-    warnings = Warnings()
+
+def warn_of_models(
+    spec: KernelsSpec, lanes: Lanes, tables: dict[str, pl.DataFrame], warnings: Warnings
+) -> None:
+    """Of one response."""
     for entries in lanes.values():
         for entry in entries.values():
             _of_model(spec, entry, warnings)
@@ -36,8 +39,24 @@ def notices(
     if chooses and spec.validation.alpha_selection == "same_folds":
         message = "under same_folds the scored groups chose the penalty, so R² is optimistic"
         warnings.add("optimistic_score", message)
-    _of_recordings(study, tables["recordings"], warnings)
-    return warnings.notices()
+    for sides in lanes["own"][spec.reference].mask.study.contrasts:
+        _of_contrast(sides, tables["curve_contrasts"], warnings)
+
+
+def _of_contrast(sides: Sides, table: pl.DataFrame, warnings: Warnings) -> None:
+    contrast = sides.contrast
+    counts = table.filter(**contrast.model_dump()).select("n_level", "n_baseline", "kernel")
+    for (level, baseline), own in counts.group_by("n_level", "n_baseline", maintain_order=True):
+        if min(level, baseline) < 2:
+            outcome = "there is no contrast"
+        elif (least := 1 / len(relabellings(level, baseline, sides.paired, 0))) >= SIGNIFICANT:
+            outcome = f"no p_adjusted can be below {least:.3g}"
+        else:
+            continue
+        units = counted(level, "pair") if sides.paired else f"{level} subjects against {baseline}"
+        kernels = listed(own["kernel"].unique(maintain_order=True))
+        message = f"{contrast.level} less {contrast.baseline} has {units} for {kernels}"
+        warnings.add("too_few_subjects", f"{message}, so {outcome}")
 
 
 def _named(name: str, lane: str) -> str:
@@ -46,12 +65,16 @@ def _named(name: str, lane: str) -> str:
 
 def _of_model(spec: KernelsSpec, entry: LaneResult, warnings: Warnings) -> None:
     name, fit, alphas = _named(entry.name, entry.lane), entry.outcome, entry.model.alphas
+    response = "the response"
+    if isinstance(spec.response, list):
+        response = entry.mask.study.signals[entry.mask.response]
+        name = f"{name} for {response}"
     if isinstance(fit, Failure):
         code = "reference_failed" if entry.name == spec.reference else "alternative_failed"
         return warnings.add(code, f"{name} failed ({fit.code}): {fit.reason}")
     for group in np.flatnonzero(~fit.varies):
         label = entry.mask.study.groups[group]
-        warnings.add("constant_group", f"the response is constant in {label}, which has no R²")
+        warnings.add("constant_group", f"{response} is constant in {label}, which has no R²")
     if fit.singular:
         message = f"{name} has collinear columns, and shares the weight among them"
         warnings.add("singular_design", message)
@@ -64,7 +87,7 @@ def _of_model(spec: KernelsSpec, entry: LaneResult, warnings: Warnings) -> None:
         warnings.add("no_skill", message)
 
 
-def _of_recordings(study: Study, table: pl.DataFrame, warnings: Warnings) -> None:
+def warn_of_recordings(study: Study, table: pl.DataFrame, warnings: Warnings) -> None:
     repeats = [
         sum(int(np.sum(np.diff(events["time"]) == 0)) for events in each.events.values())
         for each in study.recordings
@@ -78,3 +101,8 @@ def _of_recordings(study: Study, table: pl.DataFrame, warnings: Warnings) -> Non
     outside = table["events_outside"]
     add("events_outside", outside, "event", "outside the recording, and still counted")
     add("duplicate_events", repeats, "event", "at the time of another of its type, and added to it")
+    for kind in study.event_types:
+        lacking = [each.name for each in study.recordings if kind not in each.events]
+        if 0 < len(lacking) < len(study.recordings) / 2:
+            message = f"most recordings have {kind} events, but there are none in {listed(lacking)}"
+            warnings.add("events_missing", message)
