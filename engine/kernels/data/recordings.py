@@ -26,13 +26,22 @@ class Recording:
     events: dict[str, Events] = field(default_factory=dict)  # by type
     # Near each signal's mean. It is taken off first, or an offset would cancel the digits.
     centres: dict[str, float] = field(default_factory=dict)
+    # Where the events fall, by their type and by `time` or `end`.
+    slots: dict[tuple[str, str], Ints] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return f"{self.subject}/{self.session}"
 
-    def events_outside(self, interval: float) -> int:
-        slots = (self.clock.snap(events["time"], interval) for events in self.events.values())
+    def add(self, kind: str, events: Events, interval: float) -> None:
+        self.events[kind] = events
+        for moment in ("time", "end"):
+            if not np.isnan(events[moment]).any():
+                self.slots[kind, moment] = self.clock.snap(events[moment], interval)
+
+    @property
+    def events_outside(self) -> int:
+        slots = (self.slots[kind, "time"] for kind in self.events)
         return sum(int(np.sum((each < 0) | (each >= len(self.clock)))) for each in slots)
 
     @property
@@ -84,9 +93,9 @@ def add_events(recordings: list[Recording], events: pl.DataFrame, interval: floa
             raise Refusal(problem, fix, table="events", rows={int(rows[0]): quoted(kind)})
         own = {name: values[_index(rows)] for name, values in columns.items()}
         order = np.lexsort([*own.values(), own["time"]])
-        known[subject, session].events[kind] = {name: own[name][order] for name in own}
+        known[subject, session].add(kind, {name: own[name][order] for name in own}, interval)
     for each in recordings:
-        if 0 < each.event_count == each.events_outside(interval):
+        if 0 < each.event_count == each.events_outside:
             raise _wrong_clock(each)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 
 from heldout.engine.kernels.data.recordings import Recording
-from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.design.predictors import EventKernel, Model, ProgressBasis
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.slices import side_by_side
@@ -31,10 +30,9 @@ class ColumnBlock:
 
 
 class Layout:
-    def __init__(self, models: list[Model], responses: list[str], study: Study) -> None:
+    def __init__(self, models: list[Model], responses: list[str]) -> None:
         covariates = sorted({column for model in models for column in model.covariates.values()})
         self.responses, self.signals = responses, [*responses, *covariates]
-        self.interval = study.interval
         ramps = sorted({ramp for model in models for ramp in model.ramps.values()})
         self.ramps, self.dense_width = _placed(ramps, 1 + len(self.signals))
         kernels = {kernel for model in models for kernel in model.kernels.values()}
@@ -106,7 +104,7 @@ class Layout:
         """The spans' columns, with `margin` more rows at each end for the lags that overhang."""
         slots, rows, weights = within.stop - within.start, [np.zeros(0, np.int32)], [np.zeros(0)]
         for span in self.spans:
-            at, weight = span.train.in_slots(recording, self.interval)
+            at, weight = span.train.in_slots(recording)
             first = at + (span.first - within.start)
             touches = (first > -span.lags) & (first < slots)
             first_rows = (first[touches] + self.margin).astype(np.int32)

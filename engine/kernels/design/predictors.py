@@ -43,12 +43,11 @@ class EventTrain:
         scale = np.hypot.reduce(weights - centre, initial=0) / np.sqrt(len(weights))
         return replace(self, centre=float(centre), scale=float(scale) or 1.0)
 
-    def in_slots(self, recording: Recording, interval: float) -> tuple[Ints, Floats]:
+    def in_slots(self, recording: Recording) -> tuple[Ints, Floats]:
         """The distinct slots, in order, whose events' weights do not add up to zero."""
         if (events := recording.events.get(self.event)) is None:
             return np.zeros(0, np.intp), np.zeros(0)
-        weights = self.weights(events)
-        slots = recording.clock.snap(events[self.moment], interval)
+        weights, slots = self.weights(events), recording.slots[self.event, self.moment]
         if np.any(slots[1:] <= slots[:-1]):
             slots, which = np.unique(slots, return_inverse=True)
             weights = np.bincount(which, weights).astype(float)

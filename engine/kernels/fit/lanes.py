@@ -111,7 +111,7 @@ def _sharing_grams(
     room = MOST_GRAM_ENTRIES / 2 / len(Cells.of(study, models[0].buffer(study)))
     for model in models[1:]:
         apart += (own := (model.width + len(responses)) ** 2)
-        if Layout([*together, model], responses, study).width ** 2 > min(apart + 10_000, room):
+        if Layout([*together, model], responses).width ** 2 > min(apart + 10_000, room):
             yield together
             together, apart = [], own
         together.append(model)
@@ -123,7 +123,7 @@ def _fit_together(
 ) -> dict[tuple[str, str], ModelFit | Failure]:
     """By model and response."""
     study = plan.study
-    layout, cells = Layout(models, responses, study), Cells.of(study, models[0].buffer(study))
+    layout, cells = Layout(models, responses), Cells.of(study, models[0].buffer(study))
     grams = cell_grams(layout, cells, mask, workers)
     outcomes: dict[tuple[str, str], ModelFit | Failure] = {}
     fitted, weights = [], []

@@ -118,7 +118,7 @@ def study_tables(study: Study) -> dict[str, pl.DataFrame]:
             "interval": clock.interval,
             "jitter": clock.jitter,
         }
-        events = {"events": each.event_count, "events_outside": each.events_outside(study.interval)}
+        events = {"events": each.event_count, "events_outside": each.events_outside}
         recordings.append(names | timing | events)
         masks += [
             names | {"column": name, "invalid": int(np.count_nonzero(np.isnan(each.signals[key])))}
