@@ -1,12 +1,14 @@
-"""The curves in the report on `heldout kernels`. A model keeps its look in all of them."""
+"""The models' curves, overlaid. A model keeps its look in every plot."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import polars as pl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from heldout.cli.analyses.kernels.views import of_response, responses, unit
 from heldout.cli.console.blocks import percent
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot
@@ -29,7 +31,7 @@ def by_lane(artifact: Artifact, table: pl.DataFrame) -> list[tuple[str, pl.DataF
 
 def _models(artifact: Artifact, lane: str) -> Models:
     models = {}
-    for number, row in enumerate(artifact.table("comparisons").filter(lane=lane).to_dicts()):
+    for number, row in enumerate(of_response(artifact, "comparisons").filter(lane=lane).to_dicts()):
         aside = ", other samples" * (row["status"] == "descriptive_only")
         models[row["alternative"]] = row | {"look": style.series(number), "aside": aside}
     return models
@@ -39,23 +41,29 @@ def _overlays(table: pl.DataFrame) -> list[Sequence[pl.DataFrame]]:
     return style.in_groups(table.partition_by("alternative"), MODELS_A_PANEL)
 
 
-def kernels(artifact: Artifact) -> Iterator[Plot]:
+def about_curves(artifact: Artifact) -> str:
     spec = artifact.manifest.spec
-    caption = (
-        f"Fitted to all groups. The shaded {percent(spec['uncertainty']['level'])} jackknife "
-        "intervals, centred on the jackknife's own estimate, show sensitivity to single groups at "
-        "the chosen alpha, and are not tests."
-    )
-    if spec["uncertainty"]["simultaneous"]:
-        caption += " Thin lines are bands for all of a model's curves at once."
-    for title, curves in by_lane(artifact, artifact.table("kernels")):
+    shaded = f"{percent(spec['uncertainty']['level'])} jackknife intervals over {unit(artifact)}s"
+    text = f"Fitted with no penalty; shading gives pointwise {shaded}."
+    if spec["curves"] == "ridge":
+        text = (
+            f"Shrunk by the ridge penalty. Shading gives {shaded}, centred on the jackknife's own "
+            "estimate; they show sensitivity at that penalty, and are not tests."
+        )
+    bands = " Thin lines are bands for all of a model's curves at once."
+    return text + bands if spec["uncertainty"]["simultaneous"] else text
+
+
+def kernels(artifact: Artifact) -> Iterator[Plot]:
+    spec, caption = artifact.manifest.spec, f"Each model's curves. {about_curves(artifact)}"
+    for title, curves in by_lane(artifact, of_response(artifact, "kernels")):
         lane, panels = curves["lane"][0], []
         models = _models(artifact, lane)
         score = models[spec["reference"]]["r2"]
         skill = "the reference failed" if score is None else f"reference's held-out R² {score:.3f}"
         for (name, kind), own in curves.group_by("kernel", "kind", maintain_order=True):
             for some in _overlays(own):
-                draw, y = partial(_draw_kernel, some, models), f"change in {spec['response']}"
+                draw, y = partial(_draw_kernel, some, models), f"change in {responses(artifact)[0]}"
                 panels.append(Panel(draw, POSITIONS[kind], y, f"{name} ({skill})", 175))
         yield Plot(f"kernels-{lane}", f"Kernels{f' in lane {lane}' * bool(title)}", caption, panels)
 
@@ -64,36 +72,42 @@ def _draw_kernel(curves: Sequence[pl.DataFrame], models: Models, axes: Axes) -> 
     axes.axhline(0, color=GREY, lw=0.6)
     legend: Legend = []
     for curve in curves:
-        model, x = models[curve["alternative"][0]], curve["position"].to_numpy()
-        colour, long = model["look"]["color"], curve.height > style.MOST_VECTORS
-        lower, upper = curve["lower"].to_numpy(), curve["upper"].to_numpy()
-        look = model["look"]
-        if curve.height == 1:
-            axes.vlines(x, lower, upper, color=colour, alpha=0.5)
-        else:
-            look = look | {"marker": ""}
-            axes.fill_between(x, lower, upper, color=colour, alpha=0.14, lw=0, rasterized=long)
-        if curve["band_lower"].count():
-            band = curve.select("band_lower", "band_upper").to_numpy()
-            axes.plot(x, band, color=colour, lw=0.4, rasterized=long)
-        (line,) = axes.plot(x, curve["estimate"], **look, lw=1.1, rasterized=long)
+        model = models[curve["alternative"][0]]
+        line = draw_curve(axes, curve, model["look"])
         legend.append((line, f"{model['alternative']} (R² {model['r2']:.3f}{model['aside']})"))
     return legend
+
+
+def draw_curve(axes: Axes, curve: pl.DataFrame, look: dict[str, Any]) -> Artist:
+    """Its `estimate` against `position`, with its interval and any band."""
+    x, lower, upper = curve.select("position", "lower", "upper").to_numpy().T
+    colour, long = look["color"], curve.height > style.MOST_VECTORS
+    if curve.height == 1:
+        axes.vlines(x, lower, upper, color=colour, alpha=0.5)
+    else:
+        look = look | {"marker": ""}
+        axes.fill_between(x, lower, upper, color=colour, alpha=0.14, lw=0, rasterized=long)
+    if "band_lower" in curve.columns and curve["band_lower"].count():
+        band = curve.select("band_lower", "band_upper").to_numpy()
+        axes.plot(x, band, color=colour, lw=0.4, rasterized=long)
+    return axes.plot(x, curve["estimate"], **look, rasterized=long)[0]
 
 
 def scores_by_alpha(artifact: Artifact) -> pl.DataFrame:
     """Averaged over folds as the run's own scores are."""
     fold = ["lane", "alternative", "fold"]
-    groups = artifact.table("group_scores").group_by(fold).agg(groups=pl.col("r2").count())
+    groups = of_response(artifact, "group_scores").group_by(fold).agg(groups=pl.col("r2").count())
     by_groups = artifact.manifest.spec["validation"]["average"] == "groups"
     weight = pl.col("groups") if by_groups else pl.col("groups").sign()
-    scores = artifact.table("alpha_scores").join(groups, fold, maintain_order="left")
+    scores = of_response(artifact, "alpha_scores").join(groups, fold, maintain_order="left")
     each = scores.group_by("lane", "alternative", "alpha", maintain_order=True)
     return each.agg((pl.col("r2") * weight).sum() / weight.sum())
 
 
 def penalties(artifact: Artifact) -> Plot:
-    chosen = artifact.table("alternatives").select("lane", "alternative", "alpha", chosen=True)
+    chosen = of_response(artifact, "alternatives").select(
+        "lane", "alternative", "alpha", chosen=True
+    )
     scores = scores_by_alpha(artifact).join(
         chosen, ["lane", "alternative", "alpha"], "left", maintain_order="left"
     )
