@@ -1,7 +1,7 @@
 """What is raced against what, and the targets. An analysis adds its rows here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,12 @@ def shapes(command: str, *names: str) -> Iterator[Row]:
     for name in names:
         whole = f"{command} {folder}/{name}.yaml"
         yield Row(f"shape-{folder}-{name}", "shapes.py", whole, sizes=("usual",), once=True)
+
+
+def rules_shape(name: str, most: float) -> Row:
+    """One that may take only so many times the usual study's CPU."""
+    [row] = shapes("rules", name)
+    return replace(row, against=("rules rules/usual.yaml", most), max_memory_gb={"usual": 0.6})
 
 
 def afterwards(name: str, workload: str, command: str, *setup: str) -> Row:
@@ -209,7 +215,9 @@ ROWS = [
     skipped("screen-csv", "screen_csv.py", "screen spec.yaml"),
     reading("folder", 2),
     reading("block", 1.1),
-    *shapes("rules", "extra", "covariates", "common", "levels", "grid"),
+    *shapes("rules", "extra", "covariates", "common"),
+    rules_shape("levels", 3),
+    rules_shape("grid", 9),
     *shapes("select", "linear-candidates", "linear-levels", "linear-widest"),
     *shapes("select", "gwr-candidates", "gwr-levels", "gwr-widest"),
     *shapes("link fit", "lopsided", "long", "long-csv", "few-draws"),

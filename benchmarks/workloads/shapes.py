@@ -35,6 +35,7 @@ def rules_shapes(folder: Path, seed: int) -> Specs:
     slopes = fine["grid"]["axes"]["slope"][0]
     slopes["grad_max"] = [0.0549, *(np.arange(20, 198) / 2000).tolist()]
     return {
+        "usual": spec,
         "extra": spec | {"extra": True},
         "covariates": spec | {"covariates": ["log_area", "depth", "temperature"]},
         "common": spec | {"response": "common"},

@@ -11,7 +11,6 @@ from heldout.engine.rules.data.folds import main_folds, stratified_folds
 from heldout.engine.rules.data.grid import Grid, build_grid
 from heldout.engine.rules.data.patterns import Patterns, find_patterns
 from heldout.engine.rules.data.survey import Survey, build_survey, evidence, unseen_level_visits
-from heldout.engine.rules.fitting.fits import Fitter, fit_patterns
 from heldout.engine.rules.selection import Selector
 from heldout.engine.rules.tables import Scored, main_tables
 from heldout.engine.rules.training_sets import TrainingSets
@@ -52,6 +51,8 @@ def prepare(spec: RulesSpec, inputs: Inputs) -> Plan:
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
+    from heldout.engine.rules.fitting.fits import Fitter, fit_patterns
+
     spec, grid, survey, training = plan.spec, plan.grid, plan.survey, plan.training
     patterns = plan.patterns
     fitter = Fitter(survey, training.train, spec.prior_sd, dense=spec.fit == "dense")

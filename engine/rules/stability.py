@@ -9,7 +9,7 @@ from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches
 from heldout.engine.parallel.workers import Workers
 from heldout.engine.rules.data.grid import MAIN
-from heldout.engine.rules.fitting.fits import Fits
+from heldout.engine.rules.fitting.results import Fits
 from heldout.engine.rules.selection import Choice, Scores, Selector
 from heldout.engine.rules.training_sets import TrainingSets
 from heldout.schemas.result import floats

@@ -10,8 +10,7 @@ from heldout.engine.rules.data.counts import Counts
 from heldout.engine.rules.data.grid import MAIN, Grid
 from heldout.engine.rules.data.patterns import Patterns
 from heldout.engine.rules.data.survey import Survey
-from heldout.engine.rules.fitting.fits import Fits
-from heldout.engine.rules.fitting.single_fit import REASONS
+from heldout.engine.rules.fitting.results import REASONS, Fits
 from heldout.engine.rules.selection import Choice, Scores
 from heldout.schemas.labels import as_labels
 from heldout.schemas.result import one_row

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.rules.fitting.fits import Fits
+from heldout.engine.rules.fitting.results import Fits
 from heldout.engine.rules.selection import Scores
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from heldout.engine.rules.data.grid import MAIN
-from heldout.engine.rules.fitting.single_fit import REASONS
+from heldout.engine.rules.fitting.results import REASONS
 from heldout.engine.rules.selection import TIE
 from heldout.engine.rules.tables import Scored
 from heldout.schemas.manifest import Notice

@@ -23,7 +23,7 @@ class Counts:
 def count_patterns(survey: Survey, bits: Bits) -> Counts:
     visits, sizes, starts = len(survey.rows), np.bincount(survey.group), survey.group_starts
     parts = []
-    for some in batches(len(bits), (1 << 20) // visits):
+    for some in batches(len(bits), (1 << 17) // visits):
         inside = np.unpackbits(bits[some], axis=1, count=visits)
         by_group = np.add.reduceat(inside, starts, axis=1, dtype=np.int32)
         divided = ((by_group > 0) & (by_group < sizes)).sum(axis=1)

@@ -17,8 +17,8 @@ from heldout.schemas.result import Warnings
 from heldout.schemas.table import folded
 
 type Bits = NDArray[np.uint8]  # (rules or patterns, visits / 8)
-BLOCK_BYTES = 1 << 24
-CROSSED_ROWS = 1 << 17
+BLOCK_BYTES = 1 << 21
+CROSSED_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,20 @@
 """The path that nearly all fits take: plain Newton steps, with the misses collapsed to cells.
 
-A batch is every one of some patterns on every one of some training sets: (..., patterns, sets).
+A batch is some patterns, which are fitted together on one training set at a time.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
 
-from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.rules.fitting.model import MissSums, Model
+from heldout.engine.numerics.arrays import Flags, Floats
+from heldout.engine.rules.fitting import loops
+from heldout.engine.rules.fitting.model import MissTerms, Model, Step, group_deviance
 from heldout.engine.rules.fitting.single_fit import LARGEST_LEVEL
 
-TERMS = 16
-REACH = 1.5  # of |b − b₀|·max|z|; the first term left out is then 3e-11 of the sum at most
+TERMS = 15  # odd, since those after the first are added in pairs
+REACH = 1.5  # of |b − b₀|·max|z|; the first term left out is then 3e-10 of the sum at most
+NEGLIGIBLE = 1e-9  # of a term; only the steps use the series, and the scores do not
 LONGEST_STEP = 2.0
 
 
@@ -23,53 +22,37 @@ class TaylorSeries:
     """With at most one covariate, Σ exp(b·z) = Σ_m (b − b₀)^m/m! · Σ z^m·exp(b₀·z) in each cell."""
 
     def __init__(self, model: Model, null: Floats) -> None:
-        count = model.covariates
-        z = model.misses.design[:, :count].sum(axis=1)
-        self.centre, self.widest = null[:count].sum(), np.abs(z).max()
-        self.terms, self.monomials = (TERMS, 3) if count else (1, 1)
+        self.count, self.cells = model.covariates, model.cells
+        self.cell, z, offset = model.misses.values
+        z = z[:, 1:].sum(axis=1)
+        self.centre, self.widest = null[: self.count].sum(), np.abs(z).max()
+        self.terms, self.monomials = (TERMS, 3) if self.count else (1, 1)
         self.powers = np.vander(z, self.terms + self.monomials - 1, increasing=True)
-        self.powers *= np.exp(self.centre * z + model.misses.offset)[:, None]
-        self.cells, self.cell = len(model.cell_group), model.miss_cell.astype(np.int32)
-        self.total = self.inner_sums(np.ones((len(z), 1), bool))[0]
+        self.powers *= np.exp(self.centre * z + offset)[:, None]
+        total = self.inner_sums(np.ones((len(z), 1), bool))[..., 0]
+        windows = np.lib.stride_tricks.sliding_window_view(total, self.terms, axis=1)
+        self.total = np.ascontiguousarray(windows).reshape(-1, self.terms)
+        cells = len(total)
+        self.bare_cells = loops.Rows(np.arange(cells), np.ones((cells, 1)), np.zeros(cells))
 
     def inner_sums(self, inside: Flags) -> Floats:
-        """Over the misses that each rule takes in, (patterns, cells, powers)."""
-        misses, patterns = inside.shape
-        slots = self.cell[:, None] + self.cells * np.arange(patterns, dtype=np.int32)
-        taken = slots.reshape(-1).compress(inside.reshape(-1))
-        starts = np.zeros(misses + 1, np.int32)
-        np.cumsum(np.einsum("mp->m", inside, dtype=np.int32), out=starts[1:])
-        # By columns, so that the powers are read once for all the patterns.
-        sum_matrix = sparse.csc_array(
-            (np.ones(len(taken)), taken, starts), shape=(patterns * self.cells, misses)
-        )
-        sums: Floats = sum_matrix @ self.powers
-        return sums.reshape(patterns, self.cells, -1)
+        """Over the misses that each rule takes in, (cells, powers, patterns)."""
+        return loops.weighted_sums(self.cell, len(self.cells.group), self.powers, inside)
 
-    def miss_sums(
-        self, model: Model, inner: Floats, coef: Floats, intercept: Floats, monomials: int
-    ) -> MissSums:
-        _, patterns, sets = coef.shape
-        shift = coef[: model.covariates].sum(axis=0) - self.centre
-        shift[np.abs(shift) * self.widest > REACH] = np.nan  # left to the single fit
-        powers = np.ones((self.terms, patterns, sets))
-        np.cumprod(shift / np.arange(1, self.terms)[:, None, None], axis=0, out=powers[1:])
-        cell_eta = model.cell_levels @ _flat(coef[model.covariates : -1])
-        cell_eta += _flat(intercept)[model.cell_group]
-        factor, lift = np.exp(cell_eta, out=cell_eta), np.exp(coef[-1]).reshape(-1)
-        everywhere, inside = np.empty((2, monomials, *factor.shape))
-        for monomial, (every, taken) in enumerate(zip(everywhere, inside)):
-            own = slice(monomial, monomial + self.terms)
-            by_pattern = taken.reshape(-1, patterns, sets).transpose(1, 0, 2)
-            np.matmul(inner[..., own], powers.transpose(1, 0, 2), out=by_pattern)
-            np.matmul(self.total[:, own], _flat(powers), out=every)
-            every -= taken
-            taken *= lift
-            every += taken
-            every *= factor
-            if monomial <= model.covariates:
-                taken *= factor
-        return MissSums(everywhere, inside[: 1 + model.covariates])
+    def miss_terms(self, inner: Floats, coef: Floats, intercept: Floats) -> MissTerms:
+        cells, _, fits = inner.shape
+        shift = coef[: self.count].sum(axis=0) - self.centre
+        reach, orders = np.abs(shift) * self.widest, np.arange(1, self.terms)
+        shift[reach > REACH] = np.nan  # left to the single fit
+        sizes = np.cumprod(reach.max(where=reach <= REACH, initial=0) / orders)
+        terms = min(self.terms, max(3, 1 + np.count_nonzero(sizes > NEGLIGIBLE)) | 1)
+        powers = np.ones((terms, fits))
+        np.cumprod(shift / orders[: terms - 1, None], axis=0, out=powers[1:])
+        total = (self.total[:, :terms] @ powers).reshape(cells, -1, fits)
+        outside = np.zeros((cells, fits), bool)
+        eta = loops.predictor(self.cells, self.bare_cells, outside, coef, intercept)
+        u, lift = np.exp(eta, out=eta), np.exp(coef[-1])
+        return MissTerms.summed(loops.series_sums(inner, powers, total, u, lift))
 
 
 @dataclass(frozen=True)
@@ -78,38 +61,40 @@ class Batch:
 
     model: Model
     series: TaylorSeries | None
-    misses: Floats  # the series' inner sums; without one, the rule at the misses (patterns, rows)
-    detections: Floats  # the rule at the detections, (rows, patterns)
+    misses: Floats | Flags  # the series' inner sums; without one, the rule at the misses
+    detections: Flags  # the rule at the detections, (rows, patterns)
 
     @classmethod
     def of(cls, model: Model, series: TaylorSeries | None, inside: Flags) -> Batch:
         missed, found = (inside.take(each.rows, 0) for each in (model.misses, model.detections))
-        misses = series.inner_sums(missed) if series else missed.T.astype(np.float64)
-        return cls(model, series, misses, found.astype(np.float64))
+        return cls(model, series, series.inner_sums(missed) if series else missed, found)
 
-    def only(self, patterns: Ints | Flags) -> Batch:
-        return replace(self, misses=self.misses[patterns], detections=self.detections[:, patterns])
+    def only(self, patterns: Flags) -> Batch:
+        misses, found = (each.compress(patterns, -1) for each in (self.misses, self.detections))
+        return replace(self, misses=misses, detections=found)
 
-    def evaluate(
-        self, coef: Floats, intercept: Floats, derivatives: bool = True
-    ) -> tuple[MissSums, Floats, Floats]:
-        """The misses' sums, then η and the rule at the detections."""
-        model, sets = self.model, coef.shape[2]
-        found = np.repeat(self.detections, sets, axis=1)
-        eta = model.detections.predictor(_flat(coef), found)
-        eta += _flat(intercept)[model.detections.group]
+    def newton_step(self, coef: Floats, intercept: Floats, free: Flags, train: Flags) -> Step:
+        model = self.model
         if self.series:
-            monomials = self.series.monomials if derivatives else 1
-            return self.series.miss_sums(model, self.misses, coef, intercept, monomials), eta, found
-        missed = np.repeat(self.misses.T, sets, axis=1)
-        miss_eta = model.misses.predictor(_flat(coef), missed)
-        miss_eta += _flat(intercept)[model.misses.group]
-        return model.miss_sums(miss_eta, missed), eta, found
+            misses = self.series.miss_terms(np.asarray(self.misses, np.float64), coef, intercept)
+        else:
+            missed = np.asarray(self.misses, np.bool_)
+            eta = model.misses.predictor(missed, coef, intercept)
+            misses = MissTerms.each(model.misses, missed, eta)
+        eta = model.detections.predictor(self.detections, coef, intercept)
+        weight = np.repeat(1.0 * train[:, None], coef.shape[1], axis=1)
+        return model.newton_step(misses, eta, self.detections, coef, free, weight)
 
-    def deviance(self, coef: Floats, intercept: Floats) -> Floats:
-        sums, eta, _ = self.evaluate(coef, intercept, derivatives=False)
-        deviance = self.model.deviance(self.model.cell_to_group @ sums.everywhere[0], eta)
-        return deviance.reshape(intercept.shape)
+
+def held_out_deviance(
+    model: Model, inside: Flags, coef: Floats, intercept: Floats, train: Flags
+) -> Floats:
+    """(groups, patterns), with 0 for the training groups."""
+    missed, found = (each.only(~train[each.group]) for each in (model.misses, model.detections))
+    at_misses, eta = (
+        each.predictor(inside.take(each.rows, 0), coef, intercept) for each in (missed, found)
+    )
+    return group_deviance(missed.by_group(np.exp(at_misses, out=at_misses)), found, eta)
 
 
 def take_steps(
@@ -124,33 +109,27 @@ def take_steps(
     """Step `coef` and `intercept` in place, and say which fits took a step under `tolerance`.
 
     Args:
-        coef, free: (terms, patterns, sets). A fit whose rule is not free is not waited for.
-        intercept: (groups, patterns, sets).
-        train: (sets, groups).
+        coef, free: (terms, patterns). A fit whose rule is not free is not waited for.
+        intercept: (groups, patterns).
+        train: (groups,).
     """
-    model, sets = batch.model, len(train)
-    done = np.zeros(coef.shape[1:], bool)
-    live, waiting = np.arange(len(done)), free[-1].any(axis=1)
+    done = np.zeros(coef.shape[1], bool)
+    live, waiting = np.arange(len(done)), free[-1]
     for _ in range(most_steps):
-        if not waiting.all():
-            live, batch = live[waiting], batch.only(waiting)
-        if not len(live):
+        if not waiting.any():
             break
-        now, base, movable = coef.take(live, 1), intercept.take(live, 1), free.take(live, 1)
-        weight = np.tile(train.T.astype(np.float64), len(live))
-        step = model.newton_step(*batch.evaluate(now, base), _flat(now), _flat(movable), weight)
+        if 4 * waiting.sum() <= len(live):  # copying a fit costs about as much as stepping it
+            live, batch, waiting = live[waiting], batch.only(waiting), waiting[waiting]
+        now, base = coef.take(live, 1), intercept.take(live, 1)
+        step = batch.newton_step(now, base, free.take(live, 1), train)
         longest = np.abs(step.coef).max(axis=0)
         damping = np.maximum(1, longest / LONGEST_STEP)
-        coef[:, live] = now + (step.coef / damping).reshape(now.shape)
+        coef[:, live] = np.where(waiting, now + step.coef / damping, now)
         moves = (step.intercept / damping).clip(-LONGEST_STEP, LONGEST_STEP)
-        intercept[:, live] = base + moves.reshape(base.shape)
+        intercept[:, live] = np.where(waiting, base + moves, base)
         size = np.maximum(longest, np.abs(step.intercept).max(axis=0))
-        size = np.where(step.singular, np.nan, size).reshape(-1, sets)
-        done[live] = size < tolerance
-        waiting = (movable[-1] & (size >= tolerance)).any(axis=1)
-    done &= free[-1] & (np.abs(coef[model.is_level]) <= LARGEST_LEVEL).all(axis=0)
+        size[step.singular] = np.nan
+        done[live] |= waiting & (size < tolerance)
+        waiting = waiting & (size >= tolerance)
+    done &= (np.abs(coef[batch.model.is_level]) <= LARGEST_LEVEL).all(axis=0)
     return done
-
-
-def _flat(array: NDArray[Any]) -> NDArray[Any]:
-    return array.reshape(len(array), array.shape[1] * array.shape[2])

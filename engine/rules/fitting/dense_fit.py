@@ -10,7 +10,7 @@ from heldout.engine.rules.fitting.model import Model
 from heldout.engine.rules.fitting.single_fit import Solution, profile_intercepts
 
 
-def fit_dense(model: Model, inside: Floats, start: Floats, free: Flags, train: Floats) -> Solution:
+def fit_dense(model: Model, inside: Flags, start: Floats, free: Flags, train: Floats) -> Solution:
     """As `fit_singly`. A coefficient that is not free keeps its start, as an offset."""
     coef, reason = start.copy(), np.empty(start.shape[1], np.intp)
     intercept = profile_intercepts(model, inside, start)[0]

@@ -6,7 +6,8 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.rules.data.survey import Survey
-from heldout.engine.rules.fitting.model import Model, sum_matrix, within_groups
+from heldout.engine.rules.fitting.loops import weighted_sums
+from heldout.engine.rules.fitting.model import Model, sum_by, within_groups
 
 ALIASED = 1e-7
 SEPARATED_AT = 20.0
@@ -27,13 +28,12 @@ class Estimable:
         self.survey, self.model, self.train = survey, model, train
         self.unpenalised = np.flatnonzero(model.penalty[:-1] == 0)
         self.centred = within_groups(model.design[:, self.unpenalised], survey)
-        self.to_group = sum_matrix(survey.group, model.groups)
-        self.cross = sum_matrix(survey.group, model.groups, self.centred.T)
+        self.columns = np.ascontiguousarray(np.c_[np.ones(len(self.centred)), self.centred])
         # Covariates are centred, so that one far from zero is not taken for a constant.
         scaled = survey.covariates / model.scale[: model.covariates]
         spreads = [scaled[own[survey.group]].var(axis=0) for own in train]
         visits = train @ np.bincount(survey.group)
-        counts = train @ (self.to_group @ survey.indicators)
+        counts = train @ sum_by(survey.group, model.groups, survey.indicators)
         squares = np.column_stack([visits[:, None] * spreads, counts])
         self.nuisance = squares > 0  # (sets, nuisance terms)
         # For each set, `centred @ to_basis` is an orthonormal basis of its kept columns.
@@ -47,15 +47,16 @@ class Estimable:
         fixed_at = np.zeros(self.nuisance.shape)
         for term, values in enumerate(self.survey.covariates.T):
             if len(distinct := np.unique(values)) == 2:
-                higher = (values == distinct[1]).astype(np.float64)[:, None]
+                higher = (values == distinct[1])[:, None]
+                n_in = sum_by(self.survey.group, self.model.groups, higher)
                 step = (distinct[1] - distinct[0]) / self.model.scale[term]
-                fixed_at[:, term] = self._separation(higher, self.to_group @ higher)[0] / step
+                fixed_at[:, term] = self._separation(higher, n_in)[0] / step
         return np.where(self.nuisance, fixed_at, 0.0)
 
-    def _separation(self, inside: Floats, n_in: Floats) -> Floats:
+    def _separation(self, inside: Flags, n_in: Floats) -> Floats:
         """±20 where no training group bounds the coefficient, else 0: (columns, sets)."""
         misses, detections = self.model.misses, self.model.detections
-        detect_in = detections.to_group @ inside[detections.rows]
+        detect_in = detections.by_group(inside.take(detections.rows, 0))
         miss_in = n_in - detect_in
         miss_out = np.bincount(misses.group)[:, None] - miss_in
         detect_out = np.bincount(detections.group)[:, None] - detect_in
@@ -77,19 +78,19 @@ class Estimable:
             if self.nuisance[index, term]:
                 to_basis[:, j] = weights / residual
 
-    def rule(self, taken_in: Flags) -> RuleTerm:
-        """`taken_in` is (visits, patterns)."""
-        inside = taken_in.astype(np.float64)
+    def rule(self, inside: Flags) -> RuleTerm:
+        """`inside` is (visits, patterns)."""
         train = self.train.T.astype(np.float64)
-        n_in = self.to_group @ inside
+        sums = weighted_sums(self.survey.group, self.model.groups, self.columns, inside)
+        n_in = sums[:, 0]
         n_out = np.bincount(self.survey.group)[:, None] - n_in
         within = (n_in * n_out / (n_in + n_out)).T @ train
-        cross = (self.cross @ inside).reshape(-1, *n_in.shape)
-        explained = np.einsum("jps,sjk->kps", cross.transpose(0, 2, 1) @ train, self.to_basis)
+        cross = np.tensordot(sums[:, 1:], train, (0, 0))
+        explained = np.einsum("jps,sjk->kps", cross, self.to_basis)
         kept = within > 0
         # This difference of squares cannot resolve the threshold, so it only finds the suspects.
         for pattern, index in np.argwhere(kept & ((explained**2).sum(axis=0) > 0.999 * within)):
-            kept[pattern, index] = self._leaves_residual(inside[:, [pattern]], index)
+            kept[pattern, index] = self._leaves_residual(1.0 * inside[:, [pattern]], index)
         return RuleTerm(kept, kept * self._separation(inside, n_in))
 
     def _leaves_residual(self, inside: Floats, index: int) -> bool:

@@ -1,7 +1,5 @@
 """Every pattern fitted on every training set, and scored on the groups that the set leaves out."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
@@ -9,26 +7,22 @@ from heldout.engine.numerics.slices import batches
 from heldout.engine.parallel.workers import Workers
 from heldout.engine.rules.data.patterns import Bits, unpacked
 from heldout.engine.rules.data.survey import Survey
-from heldout.engine.rules.fitting.batch_fit import Batch, TaylorSeries, take_steps
+from heldout.engine.rules.fitting.batch_fit import (
+    Batch,
+    TaylorSeries,
+    held_out_deviance,
+    take_steps,
+)
 from heldout.engine.rules.fitting.estimable import Estimable, RuleTerm
 from heldout.engine.rules.fitting.model import Model
+from heldout.engine.rules.fitting.results import Fits
 from heldout.engine.rules.fitting.single_fit import Solution, fit_singly
 
-# Rows times fits in one batch: arrays stay in cache, yet calls into NumPy are few.
-BATCH_VALUES = 60_000
-MOST_SETS_IN_BATCH = 20
+PATTERNS_IN_BATCH = 64  # arrays stay in cache, yet the loops over fits are long
+BATCH_VALUES = 60_000  # visits times fits in one batch of single fits
 FEWEST_MISSES_PER_CELL = 3  # with fewer, a cell's series costs more than its misses do
 LAST_STEP = 1e-4  # convergence is quadratic, so taking this step leaves about 1e-8
 MOST_UNPACKED = 10_000_000  # visits times patterns in one chunk, which bounds its memory
-
-
-@dataclass(frozen=True)
-class Fits:
-    deviance: Floats  # (patterns, held-out groups of each set in turn)
-    coef: Floats  # (patterns, sets, terms), NaN where dropped
-    reason: Ints  # (patterns, sets): 0 if converged
-    separated: Flags  # (patterns, sets): by the rule
-    separating: Flags  # (patterns, nuisance terms): fixed in some set, as it separates the outcomes
 
 
 class Fitter:
@@ -44,15 +38,12 @@ class Fitter:
         null_rule = RuleTerm(kept=np.zeros(shape, bool), fixed_at=np.zeros(shape))
         every_set = np.argwhere(np.ones(shape, bool))
         self.null = self._single_fit(np.zeros((self.visits, 1), bool), null_rule, every_set)
-        collapses = len(model.misses.rows) >= FEWEST_MISSES_PER_CELL * len(model.cell_group)
+        collapses = len(model.misses.rows) >= FEWEST_MISSES_PER_CELL * len(model.cells.group)
         has_series = collapses and model.covariates <= 1
         self.series = TaylorSeries(model, self.null.coef[:, -1]) if has_series else None
 
     def chunk_size(self) -> int:
-        misses = len(self.model.cell_group) if self.series else len(self.model.misses.rows)
-        rows = misses + len(self.model.detections.rows)
-        wanted = max(8, BATCH_VALUES // (rows * min(self.sets, MOST_SETS_IN_BATCH)))
-        return min(wanted, MOST_UNPACKED // self.visits)
+        return max(1, min(PATTERNS_IN_BATCH, MOST_UNPACKED // self.visits))
 
     @np.errstate(all="ignore")  # a fit that overflows is left to the single fit, or fails
     def fit(self, bits: Bits) -> Fits:
@@ -90,29 +81,27 @@ class Fitter:
     def _batch_fit(self, inside: Flags, rule: RuleTerm, coef: Floats, deviance: Floats) -> Flags:
         """Fill in the fits that plain steps finish, and say which those are."""
         batch, free = Batch.of(self.model, self.series, inside), self._free(rule)
-        pooled = coef[..., -1:].copy()
-        base = np.repeat(self.null.intercept[:, None, -1:], inside.shape[1], axis=1)
-        take_steps(
-            batch, pooled, base, free[..., -1:], self.train[-1:], tolerance=0.3, most_steps=5
-        )
+        pooled = coef[..., -1].copy()
+        base = np.repeat(self.null.intercept[:, -1:], inside.shape[1], axis=1)
+        take_steps(batch, pooled, base, free[..., -1], self.train[-1], tolerance=0.3, most_steps=5)
         finished = np.zeros_like(rule.kept)
-        for sets in batches(self.sets, MOST_SETS_IN_BATCH):
-            trial = (pooled + self._null_shift(self.null.coef, sets)) * free[..., sets]
-            trial[:-1] += self.estimable.fixed_at[sets].T[:, None]
-            intercept = base + self._null_shift(self.null.intercept, sets)
-            movable, train = free[..., sets], self.train[sets]
+        for index, train in enumerate(self.train[:-1]):
+            movable = free[..., index]
+            trial = (pooled + self._null_shift(self.null.coef, index)) * movable
+            trial[:-1] += self.estimable.fixed_at[index, :, None]
+            intercept = base + self._null_shift(self.null.intercept, index)
             done = take_steps(batch, trial, intercept, movable, train, LAST_STEP, most_steps=15)
-            scores = batch.deviance(trial, intercept)
+            scores = held_out_deviance(self.model, inside, trial, intercept, train)
             done &= np.isfinite(scores).all(axis=0)
-            finished[:, sets] = done
-            np.copyto(coef[..., sets], trial, where=done)
-            np.copyto(deviance[..., sets], scores, where=done)
+            finished[:, index] = done
+            np.copyto(coef[..., index], trial, where=done)
+            np.copyto(deviance[..., index], scores, where=done)
         return finished
 
-    def _null_shift(self, values: Floats, sets: slice) -> Floats:
-        """Leaving out groups moves a rule's fit much as it moves the null's: (..., 1, sets)."""
-        converged = (self.null.reason[sets] == 0) & (self.null.reason[-1] == 0)
-        return np.where(converged, values[:, sets] - values[:, -1:], 0.0)[:, None]
+    def _null_shift(self, values: Floats, index: int) -> Floats:
+        """Leaving out groups moves a rule's fit much as it moves the null's: (..., 1)."""
+        converged = self.null.reason[index] == self.null.reason[-1] == 0
+        return np.where(converged, values[:, index] - values[:, -1], 0.0)[:, None]
 
     @np.errstate(all="ignore")
     def _single_fit(self, inside: Flags, rule: RuleTerm, fits: Ints) -> Solution:
@@ -125,7 +114,7 @@ class Fitter:
             start = np.vstack([self.estimable.fixed_at[index].T, rule.fixed_at[pattern, index]])
             train = self.train[index].T.astype(np.float64)
             movable = free[:, pattern, index]
-            x = inside.take(pattern, axis=1).astype(np.float64)
+            x = inside.take(pattern, axis=1)
             parts.append(solve(self.model, x, start, movable, train))
         return _joined(parts, axis=-1)
 

@@ -6,9 +6,15 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.newton import halve_steps
-from heldout.engine.rules.fitting.model import Model, detection_derivatives
+from heldout.engine.rules.fitting.model import (
+    MissTerms,
+    Model,
+    Visits,
+    detection_derivatives,
+    group_deviance,
+)
+from heldout.engine.rules.fitting.results import REASONS
 
-REASONS = (None, "runaway", "singular", "iterations")
 CONVERGED, RUNAWAY, IS_SINGULAR, ITERATIONS = range(len(REASONS))
 LARGEST_LEVEL = 15.0
 MOST_STEPS = 100
@@ -23,7 +29,7 @@ class Solution:
     reason: Ints  # (fits,): an index into REASONS
 
 
-def fit_singly(model: Model, inside: Floats, start: Floats, free: Flags, train: Floats) -> Solution:
+def fit_singly(model: Model, inside: Flags, start: Floats, free: Flags, train: Floats) -> Solution:
     """`inside` is (visits, fits); the others are as in `Model.newton_step`."""
     fits = Solution(
         start.copy(), *profile_intercepts(model, inside, start), np.full(start.shape[1], ITERATIONS)
@@ -51,7 +57,7 @@ def fit_singly(model: Model, inside: Floats, start: Floats, free: Flags, train: 
 
 
 def _descend(
-    model: Model, fits: Solution, active: Ints, inside: Floats, step: Floats, train: Floats
+    model: Model, fits: Solution, active: Ints, inside: Flags, step: Floats, train: Floats
 ) -> None:
     """Move each active fit by its step, halved until the objective does not rise."""
 
@@ -74,32 +80,35 @@ def _descend(
     halve_steps(try_step, len(active))
 
 
-def profile_intercepts(model: Model, inside: Floats, coef: Floats) -> tuple[Floats, Floats]:
+def profile_intercepts(model: Model, inside: Flags, coef: Floats) -> tuple[Floats, Floats]:
     """Each group's best intercept for these coefficients, and its deviance there.
 
     The intercept is the root of Σ_misses u = Σ_detections u/expm1(u). Each term on the right lies
     between 1 − u/2 and 1, which brackets it.
     """
     misses, detections = model.misses, model.detections
-    eta = detections.predictor(coef, inside[detections.rows])
-    log_misses = _log_sum_exp(misses.predictor(coef, inside[misses.rows]), misses.group)
+    zero = np.zeros((model.groups, coef.shape[1]))
+    eta = detections.predictor(inside.take(detections.rows, 0), coef, zero)
+    log_misses = _log_sum_exp(
+        misses.predictor(inside.take(misses.rows, 0), coef, zero), misses.group
+    )
     log_count = np.log(np.bincount(detections.group))[:, None]
     upper = log_count - log_misses
     lower = log_count - np.logaddexp(log_misses, _log_sum_exp(eta, detections.group) - np.log(2))
     root, last_move = lower, 2 * (upper - lower)
     for _ in range(200):
         pull, curvature = detection_derivatives(eta + root[detections.group])
-        total = detections.to_group @ pull
+        total = detections.by_group(pull)
         excess = log_misses + root - np.log(total)
         lower, upper = np.where(excess < 0, root, lower), np.where(excess > 0, root, upper)
-        move = -excess / (1 + detections.to_group @ curvature / total)
+        move = -excess / (1 + detections.by_group(curvature) / total)
         found = np.abs(move) <= 1e-11 * (1 + np.abs(root))
         useful = (lower <= root + move) & (root + move <= upper) & (np.abs(move) <= last_move)
         move = np.where(found | useful, move, (lower + upper) / 2 - root)
         root, last_move = root + move, np.abs(move)
         if (found | ~np.isfinite(root)).all():
             break
-    return root, model.deviance(np.exp(log_misses + root), eta + root[detections.group])
+    return root, group_deviance(np.exp(log_misses + root), detections, eta + root[detections.group])
 
 
 def _log_sum_exp(eta: Floats, group: Ints) -> Floats:
@@ -112,15 +121,17 @@ def _log_sum_exp(eta: Floats, group: Ints) -> Floats:
 
 
 def _newton_step(
-    model: Model, inside: Floats, coef: Floats, intercept: Floats, free: Flags, train: Floats
+    model: Model, inside: Flags, coef: Floats, intercept: Floats, free: Flags, train: Floats
 ) -> tuple[Floats, Flags]:
     # A held-out group has no say in the step, however wild its values.
-    def eta(group: Ints, predictor: Floats) -> Floats:
-        return np.where(train[group], predictor + intercept[group], 0)
+    def eta(visits: Visits, rule: Flags) -> Floats:
+        return np.where(train[visits.group], visits.predictor(rule, coef, intercept), 0)
 
     misses, detections = model.misses, model.detections
-    missed, found = inside[misses.rows], inside[detections.rows]
-    sums = model.miss_sums(eta(misses.group, misses.predictor(coef, missed)), missed)
-    at_detections = eta(detections.group, detections.predictor(coef, found))
+    missed, found = inside.take(misses.rows, 0), inside.take(detections.rows, 0)
+    sums, at_detections = (
+        MissTerms.each(misses, missed, eta(misses, missed)),
+        eta(detections, found),
+    )
     step = model.newton_step(sums, at_detections, found, coef, free, train)
     return step.coef, step.singular

@@ -166,7 +166,7 @@ def test_with_enough_data_the_generating_rule_is_best(seed):
 @pytest.mark.parametrize("tasks_per_fork", [1, 10**6], ids=["forks", "threads"])
 def test_two_workers_give_the_tables_of_one_to_the_last_bit(tasks_per_fork, monkeypatch):
     monkeypatch.setattr("heldout.engine.parallel.workers.TASKS_PER_FORK", tasks_per_fork)
-    monkeypatch.setattr("heldout.engine.rules.fitting.fits.BATCH_VALUES", 50_000)
+    monkeypatch.setattr("heldout.engine.rules.fitting.fits.PATTERNS_IN_BATCH", 16)
     visits, grid = survey(groups=16, size=60), cuts(*np.linspace(0, 4, 1500))
     spec = {"extra": True, "n_boot": 10, "seeds_more": [1], "folds": 3}
     one, two = (score(visits, grid, workers, **spec) for workers in (1, 2))
