@@ -16,8 +16,8 @@ def newton_direction(
 ) -> tuple[Floats, Flags]:
     """−H⁻¹g in the `free` coefficients and 0 in the others, and which fits are singular.
 
-    `hessian` is (terms, terms, fits), and the others are (terms, fits). `diagonal` is the
-    Hessian's before any intercepts were eliminated from it.
+    `hessian` is (terms, terms, fits), of which only the upper triangle is read, and the others
+    are (terms, fits). `diagonal` is the Hessian's before any intercepts were eliminated from it.
     """
     hessian = np.where(free & free[:, None], hessian, np.eye(len(free))[:, :, None])
     step, pivots = solve_positive(hessian, np.where(free, -gradient, 0.0))

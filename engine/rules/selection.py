@@ -6,10 +6,12 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.intervals import total_se
+from heldout.engine.numerics.slices import batches
 from heldout.engine.rules.data.grid import Grid
 from heldout.schemas.rules.spec import SIGNS
 
 TIE = 1e-6
+BLOCK_VALUES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,10 @@ class Selector:
         behind = se = np.full(len(score), np.nan)
         if best is not None:
             behind = score - score[best]
-            se = total_se(scores.deviance - scores.deviance[self.pattern[best]])[self.pattern]
+            least = scores.deviance[self.pattern[best]]
+            blocks = batches(len(scores.deviance), BLOCK_VALUES // len(least))
+            se = np.concatenate([total_se(scores.deviance[some] - least) for some in blocks])
+            se = se[self.pattern]
         region = eligible & (behind <= self.se_multiple * se + TIE)
 
         pick = self._nearest(score, region)

@@ -60,7 +60,7 @@ class TrainingSets:
         used = np.unique(sets)
         converged = (fits.reason[:, used] == 0).all(axis=1)
         effect = _effect(fits.coef[:, used, -1], fits.separated[:, used])
-        return Scores(fits.deviance[:, columns], converged, effect)
+        return Scores(fits.deviance.take(columns, axis=1), converged, effect)
 
 
 def _effect(beta: Floats, separated: Flags) -> Floats:

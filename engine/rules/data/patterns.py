@@ -1,6 +1,7 @@
 """Which visits each rule takes in. Rules that agree on every visit are one pattern."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 import polars as pl
@@ -48,18 +49,22 @@ def find_patterns(
     _check_missing(read, predicate, warnings)
 
     translator = Translator(predicate, columns, "visits")
-    numbers: dict[bytes, int] = {}
-    of_rule = []
+    numbers: dict[bytes, int] = {}  # by digest, so that the patterns are held only once
+    of_rule, distinct = [], bytearray()
     for block in batches(grid.height, 8 * BLOCK_BYTES // len(modelled)):
         try:
             bits = _Evaluator(translator, visit_side, grid_side[block]).bits(predicate.tree, False)
         except RecursionError:
             raise predicate.refusal("is nested too deeply", "simplify it") from None
-        of_rule += [numbers.setdefault(row.tobytes(), len(numbers)) for row in bits]
-    distinct = np.frombuffer(b"".join(numbers), np.uint8).reshape(len(numbers), -1)
+        for row in bits:
+            if (digest := sha256(row).digest()) not in numbers:
+                numbers[digest] = len(numbers)
+                distinct += row.data
+            of_rule.append(numbers[digest])
     if translator.unmatched:
         warnings.add("unmatched_value", listed(translator.unmatched, separator="; "))
-    return Patterns(np.array(of_rule), distinct, warnings.notices())
+    bits = np.frombuffer(distinct, np.uint8).reshape(len(numbers), -1)
+    return Patterns(np.array(of_rule), bits, warnings.notices())
 
 
 def _home(

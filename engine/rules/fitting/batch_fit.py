@@ -9,6 +9,7 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.rules.fitting import loops
+from heldout.engine.rules.fitting.exponentials import exp_in_place
 from heldout.engine.rules.fitting.model import MissTerms, Model, Step, group_deviance
 from heldout.engine.rules.fitting.single_fit import LARGEST_LEVEL
 
@@ -45,13 +46,13 @@ class TaylorSeries:
         reach, orders = np.abs(shift) * self.widest, np.arange(1, self.terms)
         shift[reach > REACH] = np.nan  # left to the single fit
         sizes = np.cumprod(reach.max(where=reach <= REACH, initial=0) / orders)
-        terms = min(self.terms, max(3, 1 + np.count_nonzero(sizes > NEGLIGIBLE)) | 1)
+        terms = min(self.terms, max(3, 1 + int((sizes > NEGLIGIBLE).sum())) | 1)
         powers = np.ones((terms, fits))
         np.cumprod(shift / orders[: terms - 1, None], axis=0, out=powers[1:])
         total = (self.total[:, :terms] @ powers).reshape(cells, -1, fits)
         outside = np.zeros((cells, fits), bool)
         eta = loops.predictor(self.cells, self.bare_cells, outside, coef, intercept)
-        u, lift = np.exp(eta, out=eta), np.exp(coef[-1])
+        u, lift = exp_in_place(eta), np.exp(coef[-1])
         return MissTerms.summed(loops.series_sums(inner, powers, total, u, lift))
 
 
@@ -94,7 +95,7 @@ def held_out_deviance(
     at_misses, eta = (
         each.predictor(inside.take(each.rows, 0), coef, intercept) for each in (missed, found)
     )
-    return group_deviance(missed.by_group(np.exp(at_misses, out=at_misses)), found, eta)
+    return group_deviance(missed.by_group(exp_in_place(at_misses)), found, eta)
 
 
 def take_steps(

@@ -90,7 +90,8 @@ class Estimable:
         kept = within > 0
         # This difference of squares cannot resolve the threshold, so it only finds the suspects.
         for pattern, index in np.argwhere(kept & ((explained**2).sum(axis=0) > 0.999 * within)):
-            kept[pattern, index] = self._leaves_residual(1.0 * inside[:, [pattern]], index)
+            column = inside[:, [pattern]].astype(np.float64)
+            kept[pattern, index] = self._leaves_residual(column, index)
         return RuleTerm(kept, kept * self._separation(inside, n_in))
 
     def _leaves_residual(self, inside: Floats, index: int) -> bool:

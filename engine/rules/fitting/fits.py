@@ -1,6 +1,9 @@
 """Every pattern fitted on every training set, and scored on the groups that the set leaves out."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.slices import batches
@@ -18,7 +21,7 @@ from heldout.engine.rules.fitting.model import Model
 from heldout.engine.rules.fitting.results import Fits
 from heldout.engine.rules.fitting.single_fit import Solution, fit_singly
 
-PATTERNS_IN_BATCH = 64  # arrays stay in cache, yet the loops over fits are long
+PATTERNS_IN_BATCH = 128  # arrays stay in cache, yet calls from Python are few
 BATCH_VALUES = 60_000  # visits times fits in one batch of single fits
 FEWEST_MISSES_PER_CELL = 3  # with fewer, a cell's series costs more than its misses do
 LAST_STEP = 1e-4  # convergence is quadratic, so taking this step leaves about 1e-8
@@ -116,15 +119,18 @@ class Fitter:
             movable = free[:, pattern, index]
             x = inside.take(pattern, axis=1)
             parts.append(solve(self.model, x, start, movable, train))
-        return _joined(parts, axis=-1)
+        fields = zip(*(vars(part).values() for part in parts))
+        return Solution(*(np.concatenate(arrays, axis=-1) for arrays in fields))
 
 
 def fit_patterns(fitter: Fitter, bits: Bits, workers: Workers) -> Fits:
-    chunks = [bits[some] for some in batches(len(bits), fitter.chunk_size())]
-    parts = list(workers.map("Fitting patterns", Fitter.fit, fitter, chunks, prefer_forks=True))
-    return _joined(parts, axis=0)
-
-
-def _joined[T: (Fits, Solution)](parts: list[T], axis: int) -> T:
-    fields = zip(*(vars(part).values() for part in parts))
-    return type(parts[0])(*(np.concatenate(arrays, axis) for arrays in fields))
+    slices = list(batches(len(bits), fitter.chunk_size()))
+    chunks = [bits[some] for some in slices]
+    parts = workers.map("Fitting patterns", Fitter.fit, fitter, chunks, prefer_forks=True)
+    whole: list[NDArray[Any]] = []  # filled as the parts come, so that nothing is held twice
+    for some, part in zip(slices, parts, strict=True):
+        arrays = vars(part).values()
+        whole = whole or [np.empty((len(bits), *each.shape[1:]), each.dtype) for each in arrays]
+        for target, values in zip(whole, arrays):
+            target[some] = values
+    return Fits(*whole)

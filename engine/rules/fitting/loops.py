@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.numerics.compiled import compiled
-
-SINGULAR = 1e-13  # relative to its diagonal entry, a pivot this small is rounding
+from heldout.engine.numerics.compiled import compiled, vectorised
 
 
 class Cells(NamedTuple):
@@ -29,7 +27,7 @@ class Rows(NamedTuple):
     offset: Floats
 
 
-@compiled
+@vectorised
 def weighted_sums(index: Ints, size: int, weights: Floats, values: Floats | Flags) -> Floats:
     """Of the rows of `values` by `index`, for each column of `weights`: (size, columns, fits)."""
     fits = values.shape[1]
@@ -70,12 +68,12 @@ def predictor(cells: Cells, rows: Rows, inside: Flags, coef: Floats, intercept: 
     return eta
 
 
-@compiled
+@vectorised
 def series_sums(inner: Floats, powers: Floats, total: Floats, u: Floats, lift: Floats) -> Floats:
     """Each cell's Σ u·z^j over all its misses, then over those inside: (cells, 2, j, fits).
 
     Args:
-        inner, powers: The series over the misses inside, (cells, terms + j, fits) and (terms, fits).
+        inner, powers: The series of the misses inside, (cells, terms + j, fits) and (terms, fits).
         total: Its sum over all the misses, (cells, j, fits).
         u, lift: exp(η) without the covariate and the rule, (cells, fits), and exp(β), (fits,).
     """
@@ -207,40 +205,3 @@ def eliminate_intercepts(
             for j in range(i, terms):
                 for f in range(fits):
                     hessian[i, j, f] -= share[f] * bend[group, 1 + j, f]
-
-
-@compiled
-def newton_direction(
-    hessian: Floats, gradient: Floats, free: Flags, diagonal: Floats
-) -> tuple[Floats, Flags]:
-    """−H⁻¹g in the `free` coefficients and 0 in the others, and which fits are singular.
-
-    Both H and g are overwritten. `diagonal` is H's before the intercepts were eliminated.
-    """
-    terms, fits = gradient.shape
-    step, singular, factor = np.empty((terms, fits)), np.zeros(fits, np.bool_), np.empty(fits)
-    for i in range(terms):
-        for f in range(fits):
-            if not free[i, f]:
-                for j in range(terms):
-                    hessian[i, j, f] = hessian[j, i, f] = 0.0
-                hessian[i, i, f], gradient[i, f] = 1.0, 0.0
-    for i in range(terms):
-        for f in range(fits):
-            if free[i, f] and not hessian[i, i, f] > SINGULAR * diagonal[i, f]:
-                singular[f] = True
-        for j in range(i + 1, terms):
-            for f in range(fits):
-                factor[f] = hessian[i, j, f] / hessian[i, i, f]
-            for f in range(fits):
-                gradient[j, f] -= factor[f] * gradient[i, f]
-            for k in range(j, terms):
-                for f in range(fits):
-                    hessian[j, k, f] -= factor[f] * hessian[i, k, f]
-    for i in range(terms - 1, -1, -1):
-        for j in range(i + 1, terms):
-            for f in range(fits):
-                gradient[i, f] += hessian[i, j, f] * step[j, f]
-        for f in range(fits):
-            step[i, f] = -gradient[i, f] / hessian[i, i, f]
-    return step, singular

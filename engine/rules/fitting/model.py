@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.newton import newton_direction
 from heldout.engine.rules.data.survey import Survey
 from heldout.engine.rules.fitting import loops
+from heldout.engine.rules.fitting.exponentials import detection_derivatives, exp_in_place
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Visits:
 
     def only(self, which: Flags) -> Visits:
         kept = np.flatnonzero(which)
-        values = loops.Rows(*(each.take(kept, 0) for each in self.values))
+        cell, z, offset = self.values
+        values = loops.Rows(cell[kept], z.take(kept, 0), offset[kept])
         return Visits(self.rows[kept], self.group[kept], values, self.cells)
 
 
@@ -47,7 +50,7 @@ class MissTerms:
     @classmethod
     def each(cls, misses: Visits, inside: Flags, eta: Floats) -> MissTerms:
         """`eta` is overwritten."""
-        return cls((misses.values, inside, np.exp(eta, out=eta)), np.empty((0, 0, 0, 0)))
+        return cls((misses.values, inside, exp_in_place(eta)), np.empty((0, 0, 0, 0)))
 
     @classmethod
     def summed(cls, collapsed: Floats) -> MissTerms:
@@ -110,7 +113,7 @@ class Model:
             train: 1 for a training group and else 0, (groups, fits).
         """
         found = (self.detections.values, inside, *detection_derivatives(eta))
-        train, free = np.ascontiguousarray(train), np.ascontiguousarray(free)
+        train = np.ascontiguousarray(train)
         hessian, gradient, bend, slope = loops.newton_equations(
             self.cells, misses.collapsed, misses.rows, found, train, len(coef)
         )
@@ -119,7 +122,7 @@ class Model:
         gradient += self.penalty[:, None] * coef
         size = diagonal.copy()
         loops.eliminate_intercepts(hessian, gradient, bend, slope, train)
-        step, singular = loops.newton_direction(hessian, gradient, free, size)
+        step, singular = newton_direction(hessian, gradient, free, size)
         slope += np.einsum("gif,if->gf", bend[:, 1:], step)
         return Step(step, -slope / bend[:, 0], singular)
 
@@ -134,16 +137,6 @@ def group_deviance(misses: Floats, detections: Visits, eta: Floats) -> Floats:
     return 2 * (misses - detections.by_group(log_chance))
 
 
-def detection_derivatives(eta: Floats) -> tuple[Floats, Floats]:
-    """Minus the first derivative in η of a detection's half deviance, and the second."""
-    u = eta.clip(-700, 6.5)  # beyond these, neither changes in double precision
-    pull = np.expm1(np.exp(u, out=u))
-    np.divide(u, pull, out=pull)
-    u += pull - 1
-    u *= pull
-    return pull, u
-
-
 def within_groups(values: Floats, survey: Survey) -> Floats:
     """Columns less their group means; exactly 0 where a group's values are equal."""
     starts = survey.group_starts
@@ -156,4 +149,4 @@ def within_groups(values: Floats, survey: Survey) -> Floats:
 def sum_by(index: Ints, size: int, values: Floats | Flags) -> Floats:
     """The sum of the rows with each `index`, (size, fits)."""
     ones = np.ones((len(index), 1))
-    return loops.weighted_sums(index, size, ones, np.ascontiguousarray(values))[:, 0]
+    return loops.weighted_sums(index, size, ones, values)[:, 0]

@@ -6,11 +6,11 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.newton import halve_steps
+from heldout.engine.rules.fitting.exponentials import detection_derivatives
 from heldout.engine.rules.fitting.model import (
     MissTerms,
     Model,
     Visits,
-    detection_derivatives,
     group_deviance,
 )
 from heldout.engine.rules.fitting.results import REASONS
@@ -129,9 +129,6 @@ def _newton_step(
 
     misses, detections = model.misses, model.detections
     missed, found = inside.take(misses.rows, 0), inside.take(detections.rows, 0)
-    sums, at_detections = (
-        MissTerms.each(misses, missed, eta(misses, missed)),
-        eta(detections, found),
-    )
-    step = model.newton_step(sums, at_detections, found, coef, free, train)
+    terms = MissTerms.each(misses, missed, eta(misses, missed))
+    step = model.newton_step(terms, eta(detections, found), found, coef, free, train)
     return step.coef, step.singular
