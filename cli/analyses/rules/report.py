@@ -163,7 +163,7 @@ def _by_group(artifact: Artifact, rules: pl.DataFrame) -> Plot:
     panels = [Panel(draw, "held-out groups, in order of the difference", meaning, height=260)]
     if gaps.height <= ROWS_A_PANEL:
         rows = [Row(group, gap) for group, gap in gaps.select("group", "gap").rows()]
-        panels = DotPlot(meaning, "group", [ZERO]).panels(rows)
+        panels = DotPlot(meaning, artifact.manifest.spec["group"], [ZERO]).panels(rows)
     caption = (
         f"The recommended rule predicts {(gaps['gap'] < 0).sum():,} of the "
         f"{counted(gaps.height, 'held-out group')} better than the default (below zero)."
@@ -234,11 +234,15 @@ def tables(artifact: Artifact) -> Iterator[Table]:
 def methods(artifact: Artifact) -> str:
     spec, summary = artifact.manifest.spec, artifact.summary
     terms = listed([*spec["covariates"], *spec["factors"]], 12)
+    visits = counted(summary["visits_in"], "visit")
+    if dropped := summary["groups_never"] + summary["groups_always"]:
+        visits = (
+            f"{summary['visits_modelled']:,} of {visits}, leaving out {counted(dropped, 'group')} "
+            "in which the response never varied"
+        )
     text = (
         f"We compared {counted(summary['rules'], 'rule')} of the form “{spec['rule_in'].strip()}” "
-        f"on {summary['visits_modelled']:,} of {counted(summary['visits_in'], 'visit')}, leaving "
-        f"out {counted(summary['groups_never'] + summary['groups_always'], 'group')} in which the "
-        f"response never varied. Detection ({spec['response']}) was modelled by complementary "
+        f"on {visits}. Detection ({spec['response']}) was modelled by complementary "
         f"log-log regression on the rule, with an intercept for each {spec['group']}"
         f"{f' and terms for {terms}' if terms else ''}. "
     )

@@ -15,7 +15,7 @@ def summarise(artifact: Artifact) -> list[Block]:
     summary, rules = artifact.summary, artifact.table("rules")
     multiple = artifact.manifest.spec["se_multiple"]
     count = barred(artifact, rules).sum()
-    bar = f"`direction` bars {counted(int(count), 'rule')} from it. " if count else ""
+    bar = f"It excludes {counted(int(count), 'rule')} of the wrong direction. " if count else ""
     blocks: list[Block] = [
         *_opening(artifact, rules),
         *_standings(artifact, rules),
@@ -79,12 +79,18 @@ def _advice(artifact: Artifact, rules: pl.DataFrame) -> str:
     chosen, default = (rules.row(by_predicate=pl.col(flag), named=True) for flag in ROLES)
     against_null = f"{_compared(chosen['ddev_null'])} no rule"
     if chosen["is_default"]:
-        return f"Keep the default, {chosen['rule']}. It is in the region, and {against_null}."
-    use = f"Use {chosen['rule']} ({counted(chosen['departures'], 'departure')} from the default)."
+        return (
+            f"Keep the default, {chosen['rule']}. It is in the region, and its held-out deviance "
+            f"is {against_null}."
+        )
+    use = (
+        f"Use {chosen['rule']} ({counted(chosen['departures'], 'departure')} from the default). "
+        "Its held-out deviance is"
+    )
     if _default_is_barred(artifact, rules):
-        return f"{use} It is {against_null}. The default is barred: it {_wrong_way(artifact)}."
+        return f"{use} {against_null}. The default is barred: it {_wrong_way(artifact)}."
     return (
-        f"{use} It is {_compared(chosen['dev_heldout'] - default['dev_heldout'])} the default, "
+        f"{use} {_compared(chosen['dev_heldout'] - default['dev_heldout'])} the default, "
         f"which is {'in' if default['in_region'] else 'outside'} the region, and {against_null}."
     )
 
