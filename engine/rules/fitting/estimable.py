@@ -33,7 +33,8 @@ class Estimable:
         scaled = survey.covariates / model.scale[: model.covariates]
         spreads = [scaled[own[survey.group]].var(axis=0) for own in train]
         visits = train @ np.bincount(survey.group)
-        counts = train @ sum_by(survey.group, model.groups, survey.indicators)
+        indicators = np.ascontiguousarray(survey.indicators)
+        counts = train @ sum_by(survey.group, model.groups, indicators)
         squares = np.column_stack([visits[:, None] * spreads, counts])
         self.nuisance = squares > 0  # (sets, nuisance terms)
         # For each set, `centred @ to_basis` is an orthonormal basis of its kept columns.
