@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import screen_coverage
 from matplotlib import rc_context
@@ -18,7 +19,7 @@ PLOTTED = {
         "E3 item",
         "E1 offset, true shapes",
     ),
-    "kernels": ("delta", "point of a kernel", "band", "band at band_critical"),
+    "kernels": ("delta", "interval at the peak", "band", "band at band_critical"),
 }
 MENDED = ("E3 offset, judge held fixed", "band at band_critical")
 
@@ -32,7 +33,7 @@ def publish(results: dict[str, pl.DataFrame]) -> None:
         page = re.sub(rf"(<!-- table: {name} -->\n)(\|.*\n)*", rf"\g<1>{lines}", page)
     (DOCS / "calibration.md").write_text(page)
     with rc_context({"svg.hashsalt": "heldout", "svg.fonttype": "none", "font.size": 9}):
-        _plot(results).savefig(DOCS / "calibration.svg", metadata={"Date": None, "Creator": None})
+        _plot(page).savefig(DOCS / "calibration.svg", metadata={"Date": None, "Creator": None})
     minutes = sum(rows.unique("design")["seconds"].sum() for rows in results.values()) / 60
     print(f"Rewrote docs/calibration.md. The studies took {minutes:.0f} CPU minutes.")
 
@@ -42,7 +43,7 @@ def _by_design(rows: pl.DataFrame) -> pl.DataFrame:
     counts = cells.unique("design", maintain_order=True).with_columns(
         claim=pl.lit("studies"), cell=pl.col("studies").cast(pl.String)
     )
-    return pl.concat([counts, cells]).pivot("design", index="claim", values="cell")
+    return pl.concat([counts, cells]).pivot("design", index="claim", values="cell").fill_null("")
 
 
 def _cell(row: dict) -> str:
@@ -53,15 +54,20 @@ def _cell(row: dict) -> str:
     return f"{row['value']:{form}} ({row['lower']:{form}} to {row['upper']:{form}}){failed}"
 
 
-def _plot(results: dict[str, pl.DataFrame]) -> Figure:
+def _rates(page: str, name: str, claim: str) -> np.ndarray:
+    """Values, lower and upper ends, from the page, which also holds the analyses not just run."""
+    table = page.partition(f"<!-- table: {name} -->\n")[2].partition("\n\n")[0]
+    row = table.partition(f"\n| {claim} |")[2].partition("\n")[0]
+    return np.array(re.findall(r"(\S+) \((\S+) to (\S+)\)", row), float).reshape(-1, 3).T
+
+
+def _plot(page: str) -> Figure:
     figure = Figure(figsize=(9, 4.6), layout="constrained")
     panels = figure.subplots(1, len(PLOTTED))
     for axes, (name, claims) in zip(panels, PLOTTED.items()):
         axes.axvspan(93, 97, color="#e8eef4")
         for place, claim in enumerate(claims):
-            value, lower, upper = (
-                results[name].filter(claim=claim)["value", "lower", "upper"].to_numpy().T
-            )
+            value, lower, upper = _rates(page, name, claim)
             heights = [place + 0.7 * ((n + 0.5) / len(value) - 0.5) for n in range(len(value))]
             colour = "#888888" if claim in MENDED else "#0072b2"
             axes.errorbar(

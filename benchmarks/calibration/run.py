@@ -48,10 +48,10 @@ def main() -> None:
                 print(tables[-1][:, :6].write_csv(float_precision=4), flush=True)
             if args.share == 1 and tables:
                 pl.concat(tables).write_parquet(KEPT / f"{analysis}.parquet")
-    if args.share == 1 and all((KEPT / f"{name}.parquet").exists() for name in analyses):
+    if args.share == 1:
         from publish import publish
 
-        publish({name: pl.read_parquet(KEPT / f"{name}.parquet") for name in analyses})
+        publish({file.stem: pl.read_parquet(file) for file in KEPT.glob("*.parquet")})
 
 
 if __name__ == "__main__":
