@@ -9,6 +9,8 @@ from heldout.cli.store.artifact import Artifact
 from heldout.schemas.link.spec import has_bias, has_lapses
 from heldout.schemas.refusal import counted
 
+NOTABLE_EXCESS = 3  # below it, naming the worst judge would blame chance
+
 
 def habits(summary: dict[str, Any], with_sds: bool = True) -> str:
     """Such as "position bias 0.200 logits and lapse rate 0.050"; empty if there is neither."""
@@ -77,6 +79,9 @@ def _outlier(artifact: Artifact) -> str:
             f"(SD {worst['epsilon_sd']:.2f}) over {counted(worst['n_judgments'], 'judgment')}."
         )
     worst, median = judges.row(0, named=True), judges.select(pl.median("infit")).item()
+    if worst["excess"] < NOTABLE_EXCESS:
+        least, most = judges.select(least=pl.min("infit"), most=pl.max("infit")).row(0)
+        return f"The {len(judges):,} judges' infit runs from {least:.2f} to {most:.2f}."
     return (
         f"{opening} {worst['judge']} fits worst: infit {worst['infit']:.2f} over "
         f"{counted(worst['n_decided'], 'decided judgment')}, against a median of {median:.2f}."

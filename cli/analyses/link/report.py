@@ -117,7 +117,10 @@ def _prepare_methods(artifact: Artifact) -> str:
 
 
 def _fit_methods(artifact: Artifact) -> str:
-    return f"We estimated {_design(artifact)} {_model(artifact)} {_posterior(artifact)}"
+    caveat = ""
+    if artifact.summary["identification"] in ("prior_only", "unidentified"):
+        caveat = " Where the judgments say nothing of an offset, it is only that prior."
+    return f"We estimated {_design(artifact)}{caveat} {_model(artifact)} {_posterior(artifact)}"
 
 
 def _predict_methods(artifact: Artifact) -> str:
@@ -148,7 +151,7 @@ def _gates(artifact: Artifact) -> Iterator[Table]:
 
 
 def _judges(artifact: Artifact) -> Iterator[Table]:
-    judges = results.judges(artifact).drop("n_decided", strict=False)
+    judges = results.judges(artifact).drop("n_decided", "excess", strict=False)
     yield Table("judges", "Judges, from the worst fit", judges)
 
 

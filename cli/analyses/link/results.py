@@ -61,14 +61,15 @@ def ranked_items(artifact: Artifact) -> pl.DataFrame:
 
 
 def judges(artifact: Artifact) -> pl.DataFrame:
-    """From the worst fit. Infit's chance error shrinks as the root of the decided judgments."""
+    """From the worst fit, by `excess`: infit above the usual, in about its standard errors."""
     if "judges" not in artifact.manifest.tables:
         return pl.DataFrame()
     rows = artifact.table("observations", ["judge", "y_a"])
     decided = rows.group_by("judge").agg(n_decided=(pl.col("y_a") != 0.5).sum())
-    excess = (pl.col("infit") - 1) * pl.col("n_decided").sqrt()
+    usual = pl.median("infit").clip(upper_bound=1)  # sparse designs lower every judge's
+    excess = (pl.col("infit") - usual) * pl.col("n_decided").sqrt()
     found = artifact.table("judges").join(decided, "judge").fill_nan(None)
-    return found.sort(-excess, "judge", nulls_last=True)
+    return found.with_columns(excess=excess).sort(-pl.col("excess"), "judge", nulls_last=True)
 
 
 def tie_share(rows: pl.DataFrame) -> float:

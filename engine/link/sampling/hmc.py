@@ -87,7 +87,7 @@ def sample(
         gates = _gates(model, target, drawn, parameters, watch)
         done += added
         if all(gate.passed for gate in gates) or most - done < 2 * unit:
-            fix = "raise `control.max_draws`, or try `engine: mcmc`"
+            fix = "raise `control.max_draws`, or try `control.engine: mcmc`"
             return Sample(parameters, drawn.shapes, gates, "hmc_gate_failed", fix)
         length = ceil(done * np.clip(1.1 * max(map(_shortfall, gates)), 1.2, 2))
 

@@ -96,6 +96,11 @@ def test_the_careless_judge_is_named(tmp_path, per_judge, words):
     assert f"Ties are {100 * (rows['y_a'] == 0.5).mean():.3g}% of the judgments" in text
 
 
+def test_no_judge_of_an_even_panel_is_blamed(tmp_path):
+    _, text = scaled(tmp_path, judgments([0], lapses=[0] * 6))
+    assert "The 6 judges' infit runs from" in text
+
+
 def test_a_judge_with_one_upset_among_many_ties_is_not_the_worst(tmp_path):
     rows = judgments([0], rows=1500, ties=0.2, lapses=(0, 0, 0.8, 0))
     timid = rows.head(200).with_columns(judge=pl.lit("timid"), y_a=0.5)

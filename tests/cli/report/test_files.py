@@ -13,6 +13,11 @@ from .pages import KEPT, Page, example, report
 
 pytestmark = pytest.mark.slow
 
+FIGURES = [
+    *("01-plotted-ruler-1.svg", "01-plotted-ruler-2.svg"),
+    *("02-plotted-leaderboard.svg", "03-plotted-offset.svg"),
+]
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
@@ -40,13 +45,13 @@ def contents(folder):
         ("bare -o r.html --figures plotted", ["inside the artifact"]),
         ("bare -o r.html --figures notes.html", ["is a file"]),
         ("bare -o r.html --figures r.html/figures", ["--figures"]),
-        ("plotted -o r.html --figures mine", ["01-plotted-ruler.svg", "not written by"]),
+        ("plotted -o r.html --figures mine", ["01-plotted-ruler-1.svg", "not written by"]),
         ("bare absent -o r.html", ["absent", "no such artifact"]),
     ],
 )
 def test_a_refusal_changes_nothing(folder, arguments, words):
     (folder / "mine").mkdir()
-    for name in ("notes.html", "mine/01-plotted-ruler.svg"):
+    for name in ("notes.html", "mine/01-plotted-ruler-1.svg"):
         (folder / name).write_text("<!DOCTYPE html>\n<p>My own.</p>")
     (folder / "link.html").symlink_to("notes.html")
     os.mkfifo(folder / "pipe")
@@ -65,13 +70,13 @@ def test_a_report_and_its_figures_replace_their_own_kind(folder):
     assert run("report", "plotted", *options).ok().text.startswith("Wrote new/r.html: 1 artifact")
     again = run("report", "plotted", "bare", *options, "--quiet").ok()
     assert (again.text, again.stderr) == ("", "")
-    assert "The evidence is ready" in Page(folder / "new" / "r.html").prose
-    assert sorted(os.listdir("new")) == ["01-plotted-ruler.svg", "02-plotted-offset.svg", "r.html"]
+    assert "The inputs are checked" in Page(folder / "new" / "r.html").prose
+    assert sorted(os.listdir("new")) == [*FIGURES, "r.html"]
 
 
 def test_a_full_disk_leaves_the_old_report_and_no_figure(folder, monkeypatch):
     report(folder, "bare")
-    before, room = contents(folder), [None, None]
+    before, room = contents(folder), [None] * len(FIGURES)
 
     def sync(_):
         if not room:
