@@ -183,9 +183,10 @@ def summarise_predictions(artifact: Artifact) -> list[Block]:
     ties = results.tie_share(artifact.table("predictions", ["y_a"]))
     coin = f"a coin that ties as often as these judgments ({ties:.1%})" if ties else "a coin"
     entropy = sum(-share * log(share) for share in (ties, *[(1 - ties) / 2] * 2) if share)
+    verdict = " By log loss, the fit does no better." if summary["log_loss"] >= entropy else ""
     return [
         f"Held-out log loss {summary['log_loss']:.4f} and Brier score {summary['brier']:.4f}. "
-        f"Lower is better; {coin} scores {entropy:z.4f} and {(1 - ties) / 4:.4f}.",
+        f"Lower is better; {coin} scores {entropy:z.4f} and {(1 - ties) / 4:.4f}.{verdict}",
         predicted,
     ]
 

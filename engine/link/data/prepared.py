@@ -19,6 +19,7 @@ from heldout.schemas.link.control import E2, E3, SAMPLERS, Control
 from heldout.schemas.link.spec import ROLES, has_bias, has_lapses, recorded_control
 from heldout.schemas.result import Warnings, one_row
 
+ALWAYS = ("summary", "items", "observations", "sources", "fingerprints")
 ONLY_RECORDED = ("centering", "draws", "stretch")
 
 
@@ -39,7 +40,7 @@ class Prepared:
             parts = np.split(values, [int(hub_draws) * summary["n_hub"]])
             draws = [part.reshape(-1, summary[f"n_{role}"]) for part, role in zip(parts, ROLES)]
         names = [name for name in parent.manifest.tables if name not in ONLY_RECORDED]
-        tables = {name: parent.table(name) for name in names}
+        tables = {name: parent.table(name) for name in dict.fromkeys([*ALWAYS, *names])}
         if parent.manifest.version == 1:
             return _from_version_1(parent, tables, draws, control)
         is_frozen = any(each.code == "judge_frozen" for each in parent.manifest.warnings)

@@ -124,7 +124,13 @@ def test_with_ties_the_baseline_is_a_coin_that_ties(tmp_path):
     tied = (pairs["y_a"] == 0.5).mean()
     log_loss = entropy([tied, (1 - tied) / 2, (1 - tied) / 2])
     brier = np.mean((pairs["y_a"].to_numpy() - 0.5) ** 2)
-    assert f"({tied:.1%}) scores {log_loss:.4f} and {brier:.4f}." in text
+    assert f"({tied:.1%}) scores {log_loss:.4f} and {brier:.4f}. The scale" in text
+
+
+def test_a_fit_that_loses_to_the_coin_is_said_to(tmp_path):
+    fit, _ = scaled(tmp_path / "fit", judgments([0]))
+    pairs = judgments([0], seed=2).drop("a_set", "b_set").with_columns(y_a=1 - pl.col("y_a"))
+    assert "the fit does no better" in made(tmp_path, "predict", {"fit": str(fit)}, pairs=pairs)[1]
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,7 @@ def test_a_whole_artifact_as_input_is_recorded_as_documented(tmp_path):
         "sha256": digest(hashes),
         "fingerprint": digest(identity),
         "rows": None,
+        "rows_left_out": 0,
         "parent": parent["run"],
         "kept": False,
     }
