@@ -115,8 +115,11 @@ def _offsets(prepared: Prepared, model: Model, estimate: Estimate) -> pl.DataFra
     (reference, other), names = set_pairs(model), prepared.sets["set_id"]
     # A set that no judgment ties to any other has its prior, exactly.
     alone = np.bincount(model.set_components, minlength=len(names))[model.set_components] == 1
-    is_prior = alone[other] & (reference == 0) & ~np.isnan(estimate.offsets.mean)
-    prior = Marginals.normal(np.array([model.offset_mean]), np.array([model.offset_sd]))
+    from_hub = reference == 0
+    is_prior = alone[other] & (from_hub | alone[reference]) & ~np.isnan(estimate.offsets.mean)
+    prior = Marginals.normal(
+        np.where(from_hub, model.offset_mean, 0), model.offset_sd * np.where(from_hub, 1, 2**0.5)
+    )
     pairs = zip(vars(prior).values(), vars(estimate.offsets).values())
     offsets = Marginals(*(np.where(is_prior, exact, found) for exact, found in pairs))
     return pl.DataFrame(

@@ -9,7 +9,13 @@ import polars as pl
 from heldout.engine.link.data import guards, judgments
 from heldout.engine.link.data.items import check_dense, check_drawn, items_in_sets, long_draws
 from heldout.engine.link.data.judge import KnownJudge, judge_values, known_judge
-from heldout.engine.link.data.payloads import Judged, Payload, Placed, read_payload
+from heldout.engine.link.data.payloads import (
+    Judged,
+    Payload,
+    Placed,
+    check_claimed_count,
+    read_payload,
+)
 from heldout.engine.link.data.prepared import Prepared, law_table
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.parallel.workers import Workers
@@ -36,6 +42,8 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> Prepared:
     payloads, given = (
         _from_one_table(spec, inputs) if spec.judgments else _from_two_sets(spec, inputs, variant)
     )
+    for role, payload in zip(ROLES, payloads):
+        check_claimed_count(role, payload)
     placed = [each for each in payloads if isinstance(each, Placed)]
     centred = [each.values - each.means for each in placed]
     items = _items(payloads, np.hstack(centred)[0] if spec.estimator == E1 else None)

@@ -70,16 +70,17 @@ type Payload = Judged | Placed
 def read_payload(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: str) -> Payload:
     """`kind` is the payload that the estimator takes, and `variant` the judge's."""
     if side.artifact:
-        payload = _from_scale(role, side, kind, inputs, variant)
-    else:
-        payload = _from_table(role, side, kind, inputs)
+        return _from_scale(role, side, kind, inputs, variant)
+    return _from_table(role, side, kind, inputs)
+
+
+def check_claimed_count(role: str, payload: Payload) -> None:
     if isinstance(payload, Judged):
         claimed, rows = payload.source["n_observations"], payload.observations.height
         if claimed not in (None, rows):
             problem = f"this says {claimed}, but the set has {rows} judgments"
             fix = "correct it, or supply all the judgments"
             raise Refusal(problem, fix, key=f"{role}.source.n_observations")
-    return payload
 
 
 def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:

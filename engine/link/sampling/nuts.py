@@ -15,6 +15,7 @@ from heldout.schemas.result import Failure
 
 FEWEST_DRAWS = 4  # in a chain, for any diagnostic
 TAILS = (0.05, 0.95)  # Vehtari et al. (2021), section 4.3
+STATS = ("energy", "diverging", "maxdepth_reached")
 FIX = "raise `control.mcmc.iter_sampling`, and `control.mcmc.adapt_delta` if there are divergences"
 
 
@@ -31,7 +32,8 @@ def sample(model: Model, target: Target, settings: Mcmc) -> Sample:
     shapes, unknowns = np.split(values, [len(model.set_of)], axis=2)
     parameters = Parameters.of(unknowns, model, settings.seed)
     theta = shapes + parameters.offsets[..., model.set_of]
-    gates = _gates(trace.sample_stats, np.dstack([theta, *vars(parameters).values()]))
+    stats = {name: trace.sample_stats[name].to_numpy() for name in STATS}
+    gates = audit(stats, np.dstack([theta, *vars(parameters).values()]))
     return Sample(parameters, shapes, gates, "mcmc_audit_gate_failed", FIX)
 
 
@@ -80,21 +82,21 @@ def _run(target: Target, items: int, settings: Mcmc) -> Any:
     )
 
 
-def _gates(stats: Any, quantities: Floats) -> list[Gate]:
+def audit(stats: dict[str, np.ndarray], quantities: Floats) -> list[Gate]:
     """`quantities` is (chains, draws, any); those that do not vary are passed over."""
-    energy = stats["energy"].to_numpy()
+    energy = stats["energy"]
     varying = quantities[..., np.ptp(quantities, axis=(0, 1)) > 0]
     rhat, bulk, tail, error = _diagnostics(varying if varying.size else energy[..., None])
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one draw: no SD
         bfmi = np.mean(np.diff(energy, axis=1) ** 2, axis=1) / energy.var(axis=1, ddof=1)
     return [
-        Gate("divergences", stats["diverging"].to_numpy().sum(), 0, is_least=False),
+        Gate("divergences", stats["diverging"].sum(), 0, is_least=False),
         Gate("rhat", rhat.max(), 1.01, is_least=False),
         Gate("ess_bulk", bulk.min(), 1000, is_least=True),
         Gate("ess_tail", tail.min(), 500, is_least=True),
         Gate("mcse_over_sd", error.max(), 0.05, is_least=False),
         Gate("e_bfmi", bfmi.min(), 0.3, is_least=True),
-        Gate("share_at_depth_limit", stats["maxdepth_reached"].to_numpy().mean(), 0.01, False),
+        Gate("share_at_depth_limit", stats["maxdepth_reached"].mean(), 0.01, False),
     ]
 
 
