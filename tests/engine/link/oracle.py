@@ -8,12 +8,20 @@ from scipy.special import expit
 
 from .studies import E2, ROLES
 
-NODES = np.linspace(-8, 8, 161)
-WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
-
 
 def probability(t, epsilon):
     return (1 - epsilon) * expit(t) + epsilon / 2
+
+
+def chances(t, epsilon, nu):
+    """That A wins, that B does, and of a tie."""
+    tied, won = nu / (nu + 2 * np.cosh(t / 2)), probability(t, epsilon)
+    return (1 - tied) * won, (1 - tied) * (1 - won), tied
+
+
+def log_chance(y_a, t, epsilon, nu):
+    won, lost, tied = chances(t, epsilon, nu)
+    return np.log(np.where(y_a == 1, won, np.where(y_a == 0, lost, tied)))
 
 
 def normal_average(function, mean, sd):
@@ -24,6 +32,15 @@ def normal_average(function, mean, sd):
         return function(mean + sd * z) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
 
     return integrate.quad(integrand, -12, 12, points=bends, epsabs=1e-13, epsrel=1e-12)[0]
+
+
+def difference(function, at, direction=1.0):
+    """Good to about 1e-9 of the function's size."""
+    return (function(at + 1e-5 * direction) - function(at - 1e-5 * direction)) / 2e-5
+
+
+def differences(function, at):
+    return np.array([difference(function, at, unit) for unit in np.eye(len(at))])
 
 
 def item_ids(study):
@@ -50,23 +67,18 @@ class Dense:
 
     mean: np.ndarray
     factor: np.ndarray  # T at spread 1
-    owner: np.ndarray  # (coordinates of w, sets): whose spread scales each coordinate
     x: np.ndarray
     sign: np.ndarray
     beta: float
     epsilon: float
 
-    def scaled(self, rho):
-        return self.factor * np.exp(self.owner @ rho)
-
-    def log_likelihood(self, values, epsilon=None):
-        """Of one vector of values, or of one in each row."""
+    def log_likelihood(self, values):
         t = self.sign * (values @ self.x.T + self.beta)
-        return np.log(probability(t, self.epsilon if epsilon is None else epsilon)).sum(axis=-1)
+        return np.log(probability(t, self.epsilon)).sum()
 
     def laplace(self, spread=1.0):
         """The mode, and the covariance from a Hessian by differences."""
-        factor = self.scaled(np.full(self.owner.shape[1], np.log(spread)))
+        factor = self.factor * np.append(np.full(self.factor.shape[1] - 1, spread), 1)
 
         def objective(w):
             return w @ w / 2 - self.log_likelihood(self.mean + factor @ w)
@@ -82,56 +94,6 @@ class Dense:
         ]
         covariance = factor @ np.linalg.inv(np.array(sums) / 4e-4**2) @ factor.T
         return self.mean + factor @ w, covariance, found.fun
-
-    def variational(self, spread=None, lapses=False, logit=None):
-        """Maximise the bound over the mean, a Cholesky factor, and whatever is estimated."""
-        size, sets = self.owner.shape
-        lower = np.tril_indices(size)
-
-        def unpack(free):
-            w, entries, rho, (own_logit,) = np.split(free, np.cumsum([size, len(lower[0]), sets]))
-            root = np.zeros((size, size))
-            root[lower] = entries
-            root[np.diag_indices(size)] = np.exp(root.diagonal())
-            epsilon = expit(own_logit if logit is None else logit) if lapses else self.epsilon
-            return w, root, np.full(sets, np.log(spread)) if spread else rho, epsilon
-
-        def loss(free):
-            w, root, rho, epsilon = unpack(free)
-            factor = self.scaled(rho)
-            t = self.sign * (self.x @ (self.mean + factor @ w) + self.beta)
-            sd = np.linalg.norm(self.x @ factor @ root, axis=1)
-            bound = np.log(probability(t[:, None] + sd[:, None] * NODES, epsilon)).sum(0) @ WEIGHTS
-            bound -= (w @ w + np.sum(root**2) - size) / 2 - np.log(root.diagonal()).sum()
-            bound -= rho @ rho / (2 * 0.7**2)
-            return -bound - (2 * np.log(epsilon) + 20 * np.log1p(-epsilon) if lapses else 0)
-
-        start = np.hstack([np.zeros(size), -np.eye(size)[lower], np.zeros(sets), -2.3])
-        found = _minimum(loss, start)
-        w, root, rho, epsilon = unpack(found.x)
-        root = self.scaled(rho) @ root
-        return Bound(
-            self.mean + self.scaled(rho) @ w, root @ root.T, np.exp(rho), epsilon, -found.fun
-        )
-
-    def prior_sample(self, lapses=False, count=200_000):
-        """Values, spreads and ε drawn from their priors, and their importance weights."""
-        rng, (size, sets) = np.random.default_rng(1), self.owner.shape
-        rho = rng.normal(0, 0.7, (count, sets))
-        w = rng.normal(size=(count, size)) * np.exp(rho @ self.owner.T)
-        values = self.mean + w @ self.factor.T
-        epsilon = rng.beta(2, 20, (count, 1)) if lapses else np.full((count, 1), self.epsilon)
-        weights = np.exp(self.log_likelihood(values, epsilon))
-        return values, np.exp(rho), epsilon, weights / weights.sum()
-
-
-@dataclass(frozen=True)
-class Bound:
-    mean: np.ndarray
-    covariance: np.ndarray
-    spreads: np.ndarray
-    epsilon: float
-    value: float
 
 
 def linking(study, estimator, mean=0.0, sd=5.0):
@@ -152,20 +114,9 @@ def linking(study, estimator, mean=0.0, sd=5.0):
     moved = np.array([*(item[0] == "s" for item in ids), True])
     factor = linalg.block_diag(*factors, 0.0)
     factor[:, -1] = sd * moved
-    owner = np.repeat(np.eye(3, 2), [*(each.shape[1] for each in factors), 1], axis=0)
     x, sign = map(np.concatenate, zip(*(design(rows, [*ids, None]) for rows in tables)))
     centre = np.hstack([*means, 0]) + mean * moved
-    return Dense(centre, factor, owner, x, sign, study.beta, study.epsilon)
-
-
-def scaling(study, bias):
-    """The values are the hub's θ and then β."""
-    ids = study["hub_items"]["item_id"].to_list()
-    x, sign = design(study["hub_observations"], [*ids, None])
-    x[:, -1] = bias
-    factor, owner = linalg.block_diag(basis(len(ids)), 0.3), np.ones((len(ids), 1))
-    owner[-1] = 0
-    return Dense(np.zeros(len(ids) + 1), factor, owner, x, sign, 0.0, 0.0)
+    return Dense(centre, factor, x, sign, study.beta, study.epsilon)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ E1, E2, E3 = "fixed_shape_offset", "gaussian_posterior_bridge", "joint_offset"
 PAYLOADS = {E1: "points", E2: "draws", E3: "observations"}
 ROLES = {"hub": "H", "spoke": "S"}
 LAPLACE = {"engine": "map_laplace"}
-# Each estimator under each engine that needs no sampler.
-METHODS = [(E1, {}), (E2, {}), (E2, LAPLACE), (E3, {}), (E3, LAPLACE)]
+# Each estimator under each engine but the audit.
+DETERMINISTIC = [(E1, {}), (E2, LAPLACE), (E3, LAPLACE)]
+METHODS = [*DETERMINISTIC, (E2, {}), (E3, {})]
 COLUMNS = dict.fromkeys(["observation_id", "a_set", "a_item", "b_set", "b_item"], pl.String)
 
 
@@ -115,6 +116,60 @@ def simulate(seed=0, sizes=(4, 3), within=6, cross=15, delta=0.8, beta=0.2, epsi
         return judged(prefix, [rng.permutation(pair) for pair in pairs])
 
     return Study(frames | {"cross": across("x", cross)}, across("p", 8), beta, epsilon)
+
+
+@dataclass(frozen=True)
+class League:
+    """One table of votes on any number of sets. An item's first letter names its set."""
+
+    votes: pl.DataFrame
+    items: pl.DataFrame
+
+    def having(self, votes):
+        return replace(self, votes=votes)
+
+    def job(self, variant="btl_e_b", **keys):
+        spec = {"estimator": E3, "hub": {"set_id": "H"}, "judge": {"model_variant": variant}}
+        return spec | keys, {"judgments": self.votes, "items": self.items}
+
+    def fit(self, *options, command="fit", **keys):
+        spec, frames = self.job(**keys)
+        return analyse(f"link {command}", spec, *options, **frames)
+
+    def refused(self, words, **keys):
+        spec, frames = self.job(**keys)
+        return assert_refused("link fit", spec, words, **frames)
+
+    def scale(self, variant="btl_e_b", **keys):
+        """Of all the items, as one set."""
+        return analyse("link scale", {"model_variant": variant} | keys, observations=self.votes)
+
+
+def league(seed=0, sizes=(3, 2, 2), votes=90, biases=(0.4, -0.2), nu=0.5):
+    """There is a judge for each bias. The sets are H, S and then C, which sorts before both."""
+    rng = np.random.default_rng(seed)
+    ids = np.array([f"{name}{n + 1}" for name, size in zip("hsc", sizes) for n in range(size)])
+    theta = rng.normal(size=len(ids)) + 0.5 * np.repeat(np.arange(len(sizes)), sizes)
+    a, judge = rng.integers(len(ids), size=votes), rng.integers(len(biases), size=votes)
+    b = (a + rng.integers(1, len(ids), size=votes)) % len(ids)
+    t = theta[a] - theta[b] + np.take(biases, judge)
+    y_a = 1.0 * (rng.random(votes) < 0.9 * expit(t) + 0.05)
+    y_a[rng.random(votes) < nu / (nu + 2 * np.cosh(t / 2))] = 0.5
+    # As text, judge 10 sorts before judge 9.
+    rows = {"a_item": ids[a], "b_item": ids[b], "y_a": y_a, "judge": (9 + judge).astype(str)}
+    items = {"item_id": ids, "set_id": [item[0].upper() for item in ids]}
+    return League(pl.DataFrame(rows), pl.DataFrame(items))
+
+
+def message(result, code):
+    (found,) = (each["message"] for each in result.manifest["warnings"] if each["code"] == code)
+    return found
+
+
+def draws_of(result):
+    """(draws, items)."""
+    items = result["items" if "items" in result.tables else "points"].height
+    return result["draws"]["theta"].to_numpy().reshape(-1, items)
 
 
 def two_camps(far=12, near=12, epsilon=0.2):

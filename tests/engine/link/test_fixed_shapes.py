@@ -6,14 +6,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from heldout.engine.link.deterministic.fixed_shapes import fit_offset
-from heldout.engine.link.deterministic.likelihood import Comparisons
-from heldout.engine.link.deterministic.quadrature import OffsetDensity
+from heldout.engine.link.deterministic.estimate import by_quadrature
+from heldout.engine.link.model import Judgments, Model
 from heldout.schemas.link.control import Control
 
 from .oracle import Grid
 from .studies import E1, judgments, one_sided, simulate, two_camps
 
+pytestmark = pytest.mark.slow
 GRIDS = {
     "lapses": Grid(simulate(), np.linspace(-50, 50, 50_001)),
     "no lapses": Grid(simulate(epsilon=0.0), np.linspace(-10, 10, 20_001), 1.0, 0.7),
@@ -74,12 +74,12 @@ def test_items_whose_means_agree_to_eight_decimals_share_their_average_rank():
 
 
 def test_intervals_cover_an_offset_drawn_from_its_prior_95_times_in_100():
-    rng, control, covered = np.random.default_rng(5), Control().filled(E1), []
-    shapes, moved = np.array([-1, 1, -0.5, 0.5, 0]), np.arange(5) > 1
+    rng, control, covered = np.random.default_rng(5), Control().filled(E1, 1), []
+    shapes = np.array([-1, 1, -0.5, 0.5])
     for delta in rng.normal(0, 2, 400):
         a, b = rng.integers(2, size=8), rng.integers(2, 4, size=8)
         won = rng.random(8) < 0.9 * expit(shapes[a] - shapes[b] - delta + 0.2) + 0.05
-        density = OffsetDensity(Comparisons.of(a, b, won, -np.ones(8), 0.2, 4), shapes, 0.1, 0, 2)
-        found = fit_offset(density, moved, control).marginals
+        model = Model(Judgments(a, b, 1.0 * won, 0 * a), [2, 2], 0.2, 0.1, offset_sd=2.0)
+        found = by_quadrature(model, shapes, control).offsets
         covered.append(found.lower[-1] < delta < found.upper[-1])
     assert np.mean(covered) == pytest.approx(0.95, abs=0.03)  # its standard error is 0.011

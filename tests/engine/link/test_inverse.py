@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
-from heldout.engine.link import inverse
+from heldout.engine.link.deterministic import inverse
 
-from .studies import METHODS, simulate
+from .studies import DETERMINISTIC, simulate
+
+pytestmark = pytest.mark.slow
 
 
 def by_blocks(patch):
@@ -26,15 +28,14 @@ def test_blocks_give_numpys_inverse_or_find_that_there_is_none(seed, first, seco
 
     with pytest.MonkeyPatch.context() as patch:
         by_blocks(patch)
-        log_det = inverse.invert_upper(matrix, first)
+        is_definite = inverse.invert_upper(matrix, first)
 
-    assert np.isnan(log_det) == (np.linalg.eigvalsh(full)[0] < 0)
-    if not np.isnan(log_det):
-        assert log_det == pytest.approx(np.linalg.slogdet(full)[1], abs=1e-9)
+    assert is_definite == (np.linalg.eigvalsh(full)[0] > 0)
+    if is_definite:
         assert_allclose(np.triu(matrix), np.triu(np.linalg.inv(full)), rtol=1e-7, atol=1e-9)
 
 
-@pytest.mark.parametrize(("estimator", "control"), METHODS[1:])
+@pytest.mark.parametrize(("estimator", "control"), DETERMINISTIC[1:])
 @pytest.mark.parametrize("prior_sd", [5, 1e6])
 def test_a_fit_is_the_same_by_blocks(estimator, control, prior_sd, monkeypatch):
     study, control = simulate(sizes=(9, 7)), control | {"delta_prior": {"sd": prior_sd}}

@@ -1,5 +1,6 @@
-"""The sampler, really run, against importance sampling; its gates; and life without it."""
+"""The audit: against the default engine; its gates; and life without it."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -7,15 +8,15 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import HELDOUT, assert_refused, run, write_job
+from support import HELDOUT, ROOT, assert_refused, run, write_job
 
-from heldout.engine.link.diagnostics import audit
-from heldout.engine.link.mcmc import Chains, Target
+from heldout.engine.link.sampling import nuts
 from heldout.schemas.link.spec import ScaleSpec
 
 from . import oracle
-from .studies import E3, Chain, simulate
+from .studies import E3, Chain, draws_of, league, simulate
 
+pytestmark = pytest.mark.slow
 STUDY = simulate(sizes=(3, 2), within=3, cross=8)
 
 
@@ -24,41 +25,36 @@ def sampler(draws, chains=2, warmup=150, **control):
     return {"engine": "mcmc", "mcmc": settings} | control
 
 
-def assert_moments_agree(mean, sd, sample, weights):
-    wanted = weights @ sample
-    wanted_sd = np.sqrt(weights @ (sample - wanted) ** 2)
-    # About four standard errors, at an effective size of 1,000.
-    assert_allclose((mean - wanted) / wanted_sd, 0, atol=0.13)
-    if sd is not None:
-        assert_allclose(sd, wanted_sd, rtol=0.15)
+def assert_same_moments(audit, default, table, mean, sd):
+    """To about four standard errors, at effective sizes of 1,000."""
+    (found, found_sd), (wanted, wanted_sd) = (each[table][mean, sd] for each in (default, audit))
+    assert_allclose((found - wanted) / wanted_sd, 0, atol=0.18)
+    assert_allclose(found_sd, wanted_sd, rtol=0.18)
 
 
-def test_e3_with_estimated_spreads_equals_importance_sampling():
-    fit = STUDY.fit(E3, sampler(1500, shape_sd="estimate", delta_prior={"sd": 1.5}))
-    values, spreads, _, weights = oracle.linking(STUDY, E3, sd=1.5).prior_sample()
-    items, summary = fit["items"], fit.summary
+def test_the_default_engine_agrees_with_it_on_sets_ties_and_judges():
+    study = league(sizes=(12, 8, 5), votes=500, biases=(0.5, 0.0, -0.3))
+    audit = study.fit(per_judge=True, control=sampler(1500, 2, 400, shape_sd="estimate"))
+    default = study.fit(per_judge=True)
 
-    found = ([*items[f"theta_{name}"], summary[f"delta_{name}"]] for name in ("mean", "sd"))
-    assert_moments_agree(*found, values, weights)
-    assert_moments_agree(
-        [summary["hub_shape_sd"], summary["spoke_shape_sd"]], None, spreads, weights
-    )
+    assert_same_moments(audit, default, "items", "theta_mean", "theta_sd")
+    assert_same_moments(audit, default, "offsets", "delta_mean", "delta_sd")
+    assert_same_moments(audit, default, "summary", "nu", "nu_sd")
+    for name in ("beta", "epsilon"):
+        assert_same_moments(audit, default, "judges", name, f"{name}_sd")
+    assert_allclose(default["sets"]["shape_sd"], audit["sets"]["shape_sd"], rtol=0.07)
 
 
-def test_a_scale_with_bias_and_lapses_equals_importance_sampling():
-    scale = STUDY.scale("btl_e_b", control=sampler(1500))
-    values, spreads, epsilon, weights = oracle.scaling(STUDY, True).prior_sample(lapses=True)
-    points, summary = scale["points"], scale.summary
+def test_the_default_engine_agrees_with_it_on_a_sparse_scale():
+    study = simulate(sizes=(60, 1), within=4, epsilon=0.2)
+    audit, default = study.scale("btl_e_b", control=sampler(1500, 2, 400)), study.scale("btl_e_b")
 
-    found = (
-        [*points[f"theta{end}"], summary[f"beta{end}"], summary[f"epsilon{end}"]]
-        for end in ("", "_sd")
-    )
-    assert_moments_agree(*found, np.hstack([values, epsilon]), weights)
-    assert_moments_agree(summary["shape_sd"], None, spreads, weights)
-    draws = scale["draws"]["theta"].to_numpy().reshape(summary["n_draws"], 3)
-    assert_allclose(draws.mean(axis=0), points["theta"])
-    assert ScaleSpec.parse(scale.manifest["spec"]).as_json() == scale.manifest["spec"]
+    assert_same_moments(audit, default, "points", "theta", "theta_sd")
+    for name in ("beta", "epsilon"):
+        assert_same_moments(audit, default, "summary", name, f"{name}_sd")
+    assert default.summary["shape_sd"] == pytest.approx(audit.summary["shape_sd"], rel=0.07)
+    assert_allclose(draws_of(audit).mean(axis=0), audit["points"]["theta"], atol=1e-12)
+    assert ScaleSpec.parse(audit.manifest["spec"]).as_json() == audit.manifest["spec"]
 
 
 def test_a_valid_sample_gives_the_priors_offset_exactly_and_predicts_by_its_draws():
@@ -106,13 +102,13 @@ def test_a_seed_repeats_the_draws_and_another_changes_them():
     assert not first.equals(draws(2))
 
 
-def spoil(gate, chains, values):
+def spoil(gate, stats, values):
     if gate == "divergences":
-        chains.diverging[2, 7] = True
+        stats["diverging"][2, 7] = True
     elif gate == "share_at_depth_limit":
-        chains.at_depth_limit[0, :41] = True
+        stats["maxdepth_reached"][0, :41] = True
     elif gate == "e_bfmi":
-        chains.energy[3] = chains.energy[3].cumsum()
+        stats["energy"][3] = stats["energy"][3].cumsum()
     elif gate == "rhat":
         values[0, :, 1] *= 1.8
     elif gate:
@@ -135,18 +131,19 @@ def spoil(gate, chains, values):
 def test_each_gate_catches_its_own_fault(gate):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(4, 1000, 3)) * [1, 1, 0]  # what does not vary is passed over
-    flags = np.zeros((2, 4, 1000), bool)
-    chains = Chains(values, values[..., :0], values[..., :0], *flags, rng.normal(size=(4, 1000)))
-    spoil(gate, chains, values)
+    stats = {name: np.zeros((4, 1000), bool) for name in ("diverging", "maxdepth_reached")}
+    stats["energy"] = rng.normal(size=(4, 1000))
+    spoil(gate, stats, values)
 
-    table, failure = audit(chains, values)
+    gates = nuts.audit(stats, values)
 
-    assert table["limit"].to_list() == [0, 1.01, 1000, 500, 0.05, 0.3, 0.01]
-    assert gate in failure.reason if gate else failure is None
+    assert [each.limit for each in gates] == [0, 1.01, 1000, 500, 0.05, 0.3, 0.01]
+    failed = [each.name for each in gates if not each.passed]
+    assert gate in failed if gate else not failed
 
 
 def test_a_sampler_that_cannot_start_is_a_kept_failure(monkeypatch):
-    monkeypatch.setattr(Target, "log_density", lambda self, at: (np.nan, at))
+    monkeypatch.setattr(nuts, "log_density", lambda posterior, x, _: (np.nan, x, None))
     fit = STUDY.fit(E3, sampler(10))
     assert fit.warnings == ["sampler_failure"]
     assert (fit.summary["identification"], fit.summary["delta_mean"]) == ("failed", None)
@@ -167,7 +164,7 @@ def test_a_dry_run_does_not_sample(command, monkeypatch, tmp_path):
         STUDY.job(E3, sampler(10)) if command == "fit" else STUDY.scale_job(control=sampler(10))
     )
     write_job(tmp_path, spec, **frames)
-    monkeypatch.setattr("heldout.engine.link.mcmc._run", lambda *_: pytest.fail("it sampled"))
+    monkeypatch.setattr(nuts, "_run", lambda *_: pytest.fail("it sampled"))
     run("link", command, "spec.yaml", "-o", "out", "--dry-run", cwd=tmp_path).ok()
 
 
@@ -182,12 +179,14 @@ def test_nothing_but_mcmc_needs_the_extra(request):
     script = """
 import sys
 sys.modules.update(dict.fromkeys(["nutpie", "arviz", "arviz_stats", "xarray"]))
-from .studies import METHODS, simulate
+from link.studies import METHODS, simulate
 simulate().scale("btl_e_b")
 for method in METHODS:
     simulate().predict(*method)
 """
-    subprocess.run([sys.executable, "-c", script], cwd=request.path.parent.parent, check=True)
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    command = [sys.executable, "-c", script]
+    subprocess.run(command, cwd=request.path.parent.parent, env=environment, check=True)
 
 
 def test_an_interrupt_during_sampling_exits_130_and_writes_nothing(tmp_path):
@@ -195,12 +194,13 @@ def test_an_interrupt_during_sampling_exits_130_and_writes_nothing(tmp_path):
     write_job(tmp_path, spec, **frames)
     announce = """
 import os
-from heldout.engine.link.mcmc import Target
-start = Target.start
-def announced(self, seed):
+from heldout.engine.link.sampling import nuts
+density = nuts.log_density
+def announced(*arguments):
     os.write(1, b"sampling\\n")
-    return start(self, seed)
-Target.start = announced
+    nuts.log_density = density
+    return density(*arguments)
+nuts.log_density = announced
 """
     command = [*HELDOUT[:2], announce + HELDOUT[2], "link", "fit", "spec.yaml", "-o", "out"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -8,6 +8,7 @@ from support import assert_refused
 
 from .studies import E1, E2, E3, LAPLACE, Chain, long_form, simulate
 
+pytestmark = pytest.mark.slow
 STUDY = simulate()
 LONG = long_form(STUDY["hub_draws"])
 
@@ -24,7 +25,11 @@ def cell(frame, row, **values):
 @pytest.mark.parametrize(
     ("estimator", "control", "words"),
     [
-        (E1, {"engine": "variational"}, ["control.engine", E1]),
+        (E1, {"engine": "hmc"}, ["control.engine", E1]),
+        (E3, {"engine": "variational"}, ["control.engine", "removed", "remove this key", "hmc"]),
+        (E3, {"max_draws": 0}, ["control.max_draws"]),
+        (E3, LAPLACE | {"max_draws": 500}, ["control.max_draws", "engine: hmc"]),
+        (E3, {"shape_sd": 101}, ["control.shape_sd", "100"]),
         (E1, {"maxit": 5}, ["control.maxit"]),
         (E1, {"prediction_rel_tol": 1e-3}, ["control.prediction_rel_tol"]),
         (E1, {"quantile_tol": 0}, ["control.quantile_tol"]),
@@ -92,8 +97,8 @@ ROW = {"a_set": "H", "a_item": "h1", "b_set": "S", "b_item": "s1"}
 @pytest.mark.parametrize(
     ("table", "change", "words"),
     [
-        ("cross", {"y_a": 0.5}, ["x3", "ties are not modelled"]),
-        ("cross", {"y_a": None}, ["x3", "ties are not modelled"]),
+        ("cross", {"y_a": 2}, ["x3", "0.5 for a tie"]),
+        ("cross", {"y_a": None}, ["x3", "unjudged"]),
         ("cross", {"observation_id": ""}, ["observation_id", "row 3"]),
         ("cross", {"observation_id": "x1"}, ["x1", "repeated"]),
         ("cross", {"observation_id": "spoke2"}, ["spoke2"]),
@@ -103,8 +108,7 @@ ROW = {"a_set": "H", "a_item": "h1", "b_set": "S", "b_item": "s1"}
         ("cross", {"a_item": None}, ["x3", "a_item"]),
         ("hub_observations", {"a_item": "h2", "b_item": "h2"}, ["hub3", "h2"]),
         ("hub_observations", {"a_item": "h9"}, ["hub3", "h9"]),
-        ("hub_observations", ROW, ["hub3", "cross"]),
-        ("hub_observations", {"y_a": 0.5}, ["hub3", "ties"]),
+        ("hub_observations", ROW, ["hub3", "across sets"]),
         ("spoke_observations", {"observation_id": "hub1"}, ["hub1"]),
         ("hub_items", {"item_id": "h1"}, ["h1", "repeated"]),
         ("hub_items", {"item_id": None}, ["item_id", "row 3"]),
@@ -117,8 +121,6 @@ def test_a_bad_row_is_refused_by_its_id(table, change, words):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("a_item,b_item,y_a\nh1,h2,1\n", ["observation_id", "pair_id"]),
-        ("pair_id,a_item,b_item,y_a\n1,h1,h2,1\n", ["step_id"]),
         ("pair_id,step_id,a_item,b_item,y_a\n0,1,h1,h2,1\n", ["pair_id", "positive"]),
         ("pair_id,step_id,a_item,b_item,y_a\n1.5,1,h1,h2,1\n", ["pair_id", "whole"]),
         ("pair_id,step_id,a_item,b_item,y_a\n1,4,h1,h2,1\n2,4,h1,h2,1\n", ["step_id", "repeated"]),
@@ -148,6 +150,7 @@ def test_bad_judgments_within_a_set_are_refused(text, words):
         (E2, LONG[:-1], ["draw 14", "0 values", "h4"]),
         (E2, pl.concat([LONG, LONG[1:2]]), ["draw 2", "2 values", "h1"]),
         (E2, cell(LONG, 0, theta=None), ["h1", "finite"]),
+        (E2, cell(STUDY["hub_draws"], 1, h3=1e4), ["logits", "limit"]),
         (E2, LONG.with_columns(chain=1), ["exactly the columns"]),
     ],
 )
@@ -178,7 +181,8 @@ def test_a_repeated_global_id_is_refused(spoke):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"n_draws": 4}, ["n_draws", "4 items"]),
+        ({"n_draws": 1}, ["n_draws"]),
+        ({"control": {"engine": "variational"}}, ["control.engine", "removed"]),
         ({"n_draws": 10**9}, ["n_draws", "limit"]),
         ({"n_draws": 50, "control": {"engine": "mcmc"}}, ["n_draws", "iter_sampling"]),
         ({"control": LAPLACE}, ["control.engine"]),
@@ -260,7 +264,7 @@ def test_controls_cannot_change_after_preparing(chain):
         ({"observation_id": "x4"}, ["x4", "held out"]),
         ({"observation_id": "hub4"}, ["hub4", "held out"]),
         ({"observation_id": "p1"}, ["p1", "repeated"]),
-        ({"y_a": None}, ["p3", "ties"]),
+        ({"y_a": None}, ["p3", "unjudged"]),
         (ROW | {"b_item": "s9"}, ["p3", "s9"]),
         (ROW | {"b_set": "H", "b_item": "h2"}, ["p3", "b_set"]),
     ],
@@ -269,5 +273,5 @@ def test_bad_pairs_are_refused(chain, change, words):
     chain.refused(words, "predict", {"fit": "fit"}, pairs=cell(STUDY.pairs, 2, **change))
 
 
-def test_predict_takes_only_a_fit(chain):
+def test_predict_takes_only_a_fit_or_a_scale(chain):
     chain.refused(["link fit"], "predict", {"fit": "prepared"}, pairs=STUDY.pairs)

@@ -9,12 +9,14 @@ from heldout.schemas.link.spec import FitSpec, PredictSpec, PrepareSpec, ScaleSp
 
 from .studies import E1, E2, E3, LAPLACE, METHODS, Chain, judgments, long_form, simulate
 
+pytestmark = pytest.mark.slow
 STUDY = simulate()
 JUDGMENT = "observation_id a_set a_item b_set b_item y_a"
+PLACES = "rank_lower rank_upper infit outfit"
 PREPARED = {
     "summary": "estimator hub_set_id spoke_set_id n_hub n_spoke phase_a_hub phase_a_spoke cross "
     "source_hub source_spoke model_variant beta epsilon judge_source prior_mean prior_sd "
-    "source_commit beta_sd epsilon_sd",
+    "source_commit beta_sd epsilon_sd n_sets judge_estimated per_judge",
     "items": "position role set_id item_id global_item_id theta",
     "observations": f"block {JUDGMENT}",
     "sources": "set_id artifact_hash reference_hash evidence_hash n_observations trait orientation",
@@ -23,9 +25,12 @@ PREPARED = {
 FITTED = PREPARED | {
     "summary": f"{PREPARED['summary']} engine delta_mean delta_sd delta_lower delta_upper "
     "delta_mode identification uncertainty_scope fit_valid failure_code n_modes gradient_norm "
-    "hub_rank spoke_rank hub_shape_sd spoke_shape_sd",
-    "items": f"{PREPARED['items']} theta_mean theta_sd theta_lower theta_upper rank",
+    "hub_rank spoke_rank hub_shape_sd spoke_shape_sd nu nu_sd",
+    "items": f"{PREPARED['items']} theta_mean theta_sd theta_lower theta_upper rank {PLACES}",
+    "offsets": "set_id reference delta_mean delta_sd delta_lower delta_upper n_cross",
+    "sets": "set_id n_items n_within shape_sd joined",
 }
+SAMPLED = {"judge_draws": "draw judge beta epsilon nu", "gates": "gate value limit passed"}
 
 
 def columns(result):
@@ -59,27 +64,32 @@ def test_each_draw_is_centred_and_keeps_its_number():
 def test_fit_and_predict_write_their_tables(estimator, control):
     fit, predicted = STUDY.predict(estimator, control)
     normal = {"covariance": "i j covariance", "modes": "delta objective selected"}
+    own = normal if control else SAMPLED | {"draws": "chain draw position theta"}
     assert columns(fit) == FITTED | (
-        {"posterior": "delta weight density"} if estimator == E1 else normal
+        {"posterior": "delta weight density"} if estimator == E1 else own
     )
     ranks, spreads = "hub_rank spoke_rank", "hub_shape_sd spoke_shape_sd"
     null = {E1: f"delta_mode gradient_norm {ranks} {spreads}", E2: spreads, E3: ranks}[estimator]
+    if estimator != E1 and not control:
+        null += " delta_mode n_modes gradient_norm"
     empty = {name for name, value in list(fit.summary.items())[19:] if value is None}
-    assert empty == {"failure_code", *null.split()}
+    assert empty == {"failure_code", "nu", "nu_sd", *null.split()}
     assert columns(predicted) == {
-        "summary": "estimator n_pairs n_pairs_seen log_loss brier",
-        "predictions": "observation_id a_set a_item b_set b_item p_a pair_seen y_a log_loss brier",
+        "summary": "estimator n_pairs n_pairs_seen log_loss brier ids_given",
+        "predictions": "observation_id a_set a_item b_set b_item p_a pair_seen y_a log_loss brier "
+        "p_tie",
     }
 
 
 def test_a_scale_counts_comparisons_and_numbers_components_by_their_first_item():
     rows = judgments("j", [("h5", "h2", 1), ("h4", "h1", 0), ("h4", "h1", 1), ("h4", "h1", 0)])
     scale = simulate(sizes=(5, 1)).having(hub_observations=rows).scale()
-    assert columns(scale) == {
+    assert columns(scale) == SAMPLED | {
         "summary": "set_id trait model_variant engine n_items n_observations n_draws n_components "
-        "beta beta_sd epsilon epsilon_sd shape_sd fit_valid failure_code",
+        "beta beta_sd epsilon epsilon_sd shape_sd fit_valid failure_code "
+        "nu nu_sd reliability per_judge",
         "points": "item_id global_item_id theta theta_sd theta_lower theta_upper rank "
-        "n_comparisons n_wins component",
+        f"n_comparisons n_wins component n_ties {PLACES}",
         "draws": "draw item_id theta",
         "observations": JUDGMENT,
     }
@@ -98,8 +108,8 @@ def test_a_header_alone_is_no_evidence_and_no_pairs():
     header = JUDGMENT.replace(" ", ",") + "\n"
     study = STUDY.having(cross=header, hub_observations=header)
     fit, predicted = study.predict(E3, pairs=header)
-    assert (fit.summary["identification"], fit.summary["hub_shape_sd"]) == ("prior_only", 1)
-    assert predicted["summary"].row(0) == (E3, 0, 0, None, None)
+    assert (fit.summary["identification"], fit.warnings) == ("prior_only", ["prior_only"])
+    assert predicted["summary"].row(0) == (E3, 0, 0, None, None, True)
 
 
 def test_pairs_without_outcomes_may_be_the_fits_own_and_are_marked_as_seen():
@@ -108,7 +118,7 @@ def test_pairs_without_outcomes_may_be_the_fits_own_and_are_marked_as_seen():
     predicted = study.predict(E1, pairs=pairs)[1]
     assert predicted["predictions"]["pair_seen"].to_list() == [True, True, False]
     assert predicted["predictions"]["y_a", "log_loss", "brier"].null_count().row(0) == (3, 3, 3)
-    assert predicted["summary"].row(0) == (E1, 3, 2, None, None)
+    assert predicted["summary"].row(0) == (E1, 3, 2, None, None, True)
 
 
 def test_the_evidence_of_a_score_is_its_held_out_rows_and_nothing_of_the_fit():
@@ -159,6 +169,7 @@ SOLVER = {"maxit": 2000, "gradient_tol": 1e-6, "rel_tol": 1e-10, "subdivisions":
 PRIOR = {"delta_prior": {"mean": 0, "sd": 5}}
 JOINT = PRIOR | SOLVER | {"prediction_rel_tol": 1e-9, "prediction_abs_tol": 1e-11}
 QUADRATURE = {"rel_tol": 1e-9, "abs_tol": 1e-11, "quantile_tol": 1e-8, "subdivisions": 1000}
+HMC = {"engine": "hmc", "max_draws": 100_000}
 SAMPLER = {"chains": 4, "iter_warmup": 1000, "iter_sampling": 1000, "adapt_delta": 0.9}
 SAMPLER |= {"max_treedepth": 12, "seed": 1}
 
@@ -175,8 +186,8 @@ def assert_parses_to_itself(form, result):
     ("estimator", "given", "defaults"),
     [
         (E1, {}, PRIOR | QUADRATURE),
-        (E2, {}, JOINT | {"engine": "variational"}),
-        (E3, {}, JOINT | {"engine": "variational", "shape_sd": "estimate"}),
+        (E2, {}, JOINT | HMC),
+        (E3, {}, JOINT | HMC | {"shape_sd": "estimate"}),
         (E3, LAPLACE, JOINT | {"shape_sd": 1}),
         (E3, {"engine": "mcmc"}, JOINT | {"shape_sd": 1, "mcmc": SAMPLER}),
     ],
@@ -191,7 +202,7 @@ def test_each_resolved_spec_of_a_chain_parses_to_itself(tmp_path):
     chain = Chain(tmp_path)
     spec = chain.scales(STUDY) | {"estimator": E2}
     scale = read_artifact(tmp_path / "hub")
-    assert effective(scale) == SOLVER | {"engine": "variational", "shape_sd": "estimate"}
+    assert effective(scale) == SOLVER | HMC | {"shape_sd": "estimate"}
     assert_parses_to_itself(ScaleSpec, scale)
     assert_parses_to_itself(PrepareSpec, chain.step("prepare", spec, "p", cross=STUDY["cross"]))
     fit = chain.step("fit", {"prepared": "p"}, "fit")

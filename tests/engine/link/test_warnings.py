@@ -2,18 +2,27 @@
 
 import pytest
 
-from .studies import E1, E2, E3, LAPLACE, METHODS, Chain, judgments, one_sided, simulate, two_camps
+from .studies import (
+    DETERMINISTIC,
+    E1,
+    E2,
+    E3,
+    LAPLACE,
+    METHODS,
+    Chain,
+    judgments,
+    message,
+    one_sided,
+    simulate,
+    two_camps,
+)
 
+pytestmark = pytest.mark.slow
 STUDY = simulate()
 # A biased judge whose favourite always loses: the flat start is a saddle, not a mode.
 SADDLE = simulate(sizes=(2, 1), cross=0, beta=3.0, epsilon=0.2).having(
     hub_observations=judgments("j", [("h1", "h2", 0), ("h2", "h1", 0)] * 20)
 )
-
-
-def message(result, code):
-    (found,) = (each["message"] for each in result.manifest["warnings"] if each["code"] == code)
-    return found
 
 
 @pytest.mark.parametrize(("estimator", "control"), METHODS)
@@ -31,19 +40,20 @@ def test_scale_and_prepare_warn_of_initial_values_too():
 
 
 @pytest.mark.parametrize(("draws", "rank"), [(2, 1), (3, 2), (4, 3)])
-def test_no_more_draws_than_directions_is_rank_deficient(draws, rank):
-    fit = STUDY.having(hub_draws=STUDY["hub_draws"][:draws]).fit(E2)
+@pytest.mark.parametrize("control", [{}, LAPLACE])
+def test_no_more_draws_than_directions_is_rank_deficient(draws, rank, control):
+    fit = STUDY.having(hub_draws=STUDY["hub_draws"][:draws]).fit(E2, control)
     assert (fit.summary["hub_rank"], fit.summary["fit_valid"]) == (rank, True)
     assert fit.warnings == ["rank_deficient_bridge"] * (rank < 3)
 
 
-@pytest.mark.parametrize(("estimator", "control"), METHODS[:3])
+@pytest.mark.parametrize(("estimator", "control"), DETERMINISTIC[:2])
 @pytest.mark.parametrize(("far", "modes"), [(12, 2), (20, 2), (30, 1)])
 def test_modes_within_ten_log_units_compete(estimator, control, far, modes):
     # Each further pair of rows costs the other mode about one log unit.
     fit = two_camps(far, 12).fit(estimator, control)
     assert (fit.summary["n_modes"], fit.summary["fit_valid"]) == (modes, True)
-    assert fit.warnings == ["multimodal"] * (modes > 1)
+    assert fit.warnings == ["order_unbalanced"] + ["multimodal"] * (modes > 1)
 
 
 @pytest.mark.parametrize("estimator", [E2, E3])
@@ -69,9 +79,8 @@ def test_a_scale_names_its_weakly_placed_items_and_stays_valid():
     ("study", "estimator", "control", "code"),
     [
         (STUDY, E1, {"subdivisions": 1}, "quadrature_failure"),
-        (STUDY, E2, {"maxit": 1}, "optimizer_failure"),
+        (STUDY, E2, LAPLACE | {"maxit": 1}, "optimizer_failure"),
         (STUDY, E3, LAPLACE | {"gradient_tol": 1e-300}, "optimizer_failure"),
-        (one_sided(), E3, {"maxit": 10}, "variational_failure"),
         (SADDLE, E3, LAPLACE, "hessian_not_pd"),
     ],
 )
@@ -79,7 +88,7 @@ def test_a_failed_fit_is_kept_and_predicts_nothing(study, estimator, control, co
     (spec, frames), chain = study.job(estimator, control), Chain(tmp_path)
     fit = chain.step("fit", spec, "fit", **frames)
 
-    assert fit.warnings == [code]
+    assert fit.warnings[0] == code
     assert fit["summary"]["identification", "fit_valid", "failure_code"].row(0) == (
         "failed",
         False,
@@ -90,19 +99,12 @@ def test_a_failed_fit_is_kept_and_predicts_nothing(study, estimator, control, co
     chain.refused(["not valid", code], "predict", {"fit": "fit"}, pairs=study.pairs)
 
 
-def test_variational_clips_a_curvature_that_map_laplace_cannot_use():
-    assert SADDLE.fit(E3).summary["fit_valid"]
+def test_the_sampler_needs_no_mode_to_start_from():
+    assert STUDY.fit(E3, {"maxit": 1}).summary["fit_valid"]
 
 
-@pytest.mark.parametrize(("maxit", "code"), [(1, "optimizer_failure"), (5, "variational_failure")])
-def test_a_failed_scale_is_kept_and_links_nothing(maxit, code, tmp_path):
-    chain = Chain(tmp_path)
-    spec = chain.scales(STUDY) | {"estimator": E3}
-    failing, frames = STUDY.scale_job("btl_e_b", control={"maxit": maxit})
-    scale = chain.step("scale", failing, "hub", **frames)
-
-    assert (scale.summary["fit_valid"], scale.summary["failure_code"]) == (False, code)
-    assert code in scale.warnings
-    assert {scale.summary[name] for name in ("beta", "epsilon", "shape_sd")} == {None}
-    assert (scale["points"]["theta"].count(), scale["draws"].height) == (0, 0)
-    chain.refused(["not a valid fit", code], "fit", spec, cross=STUDY["cross"])
+def test_an_invalid_scale_links_and_predicts_nothing(tmp_path):
+    chain, words = Chain(tmp_path), ["not", "valid", "hmc_gate_failed"]
+    spec = chain.scales(STUDY, control={"max_draws": 100}) | {"estimator": E3}
+    chain.refused(words, "fit", spec, cross=STUDY["cross"])
+    chain.refused(words, "predict", {"fit": "hub"}, pairs="a_item,b_item\nh1,h2\n")

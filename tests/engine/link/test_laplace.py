@@ -1,19 +1,17 @@
-"""E2, E3 and `scale` under the Normal engines, against dense fits."""
-
-from dataclasses import replace
+"""E2 and E3 under `map_laplace`, against dense fits."""
 
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from polars.testing import assert_frame_equal
-from scipy.special import logit
 
-from heldout.engine.link import bound, bridge, variational
+from heldout.engine.link import draws_covariance
+from heldout.engine.link.deterministic import bridge
 
 from . import oracle
-from .studies import E2, E3, LAPLACE, judgments, one_sided, simulate, two_camps
+from .studies import E2, E3, LAPLACE, judgments, simulate, two_camps
 
+pytestmark = pytest.mark.slow
 # The oracle's derivatives are differences, and both sides stop at a gradient near 1e-6.
 CLOSE = {"rtol": 2e-5, "atol": 2e-5}
 
@@ -76,17 +74,6 @@ def test_map_laplace_equals_a_dense_fit(estimator, study):
     assert_allclose(fit["modes"].filter("selected").row(0)[:2], [mode[-1], objective], **CLOSE)
 
 
-@pytest.mark.parametrize(("estimator", "study"), PROBLEMS.values(), ids=PROBLEMS)
-def test_variational_equals_a_direct_maximisation(estimator, study):
-    fit = study.fit(estimator, {"delta_prior": PRIOR})
-
-    best = oracle.linking(study, estimator, **PRIOR).variational(1.0 if estimator == E2 else None)
-
-    assert_reports(fit, best.mean, best.covariance)
-    spreads = [fit.summary["hub_shape_sd"], fit.summary["spoke_shape_sd"]]
-    assert spreads == ([None, None] if estimator == E2 else pytest.approx(best.spreads, rel=2e-5))
-
-
 @pytest.mark.parametrize("thin", [0, 1.1], ids=["sparse", "whitened"])
 @pytest.mark.parametrize("name", [name for name in PROBLEMS if name.startswith("E2, ")])
 def test_either_way_of_inverting_e2_equals_a_dense_fit(name, thin, monkeypatch):
@@ -96,16 +83,18 @@ def test_either_way_of_inverting_e2_equals_a_dense_fit(name, thin, monkeypatch):
     assert_reports(study.fit(E2, LAPLACE | {"delta_prior": PRIOR}), mode, covariance)
 
 
-def test_variational_at_a_given_spread_equals_a_direct_maximisation():
-    best = oracle.linking(simulate(), E3).variational(2.5)
-    fit = simulate().fit(E3, {"shape_sd": 2.5})
-    assert_reports(fit, best.mean, best.covariance)
-    assert fit.summary["hub_shape_sd"] == fit.summary["spoke_shape_sd"] == 2.5
+@pytest.mark.parametrize("name", ["E2, three draws", "E2, identical draws"])
+def test_few_draws_of_many_items_give_the_same_law_without_a_square_matrix(name, monkeypatch):
+    monkeypatch.setattr(draws_covariance, "MOST_SQUARED", 0)
+    study = PROBLEMS[name][1]
+    study = study.having(hub_draws=study["hub_draws"][:3])
+    mode, covariance, _ = oracle.linking(study, E2, **PRIOR).laplace()
+    assert_reports(study.fit(E2, LAPLACE | {"delta_prior": PRIOR}), mode, covariance)
 
 
 @pytest.mark.parametrize(("gap", "rank"), [(1e-4, 3), (1e-6, 2), (0, 2)])
 def test_a_direction_counts_if_its_pivot_is_above_1e_10_of_the_largest_variance(gap, rank):
-    fit = nearly_tied(gap).fit(E2)
+    fit = nearly_tied(gap).fit(E2, LAPLACE)
     assert (fit.summary["hub_rank"], fit.summary["spoke_rank"]) == (rank, 2)
     assert fit.warnings == ["rank_deficient_bridge"] * (rank < 3)
 
@@ -113,7 +102,7 @@ def test_a_direction_counts_if_its_pivot_is_above_1e_10_of_the_largest_variance(
 @pytest.mark.parametrize("estimator", [E2, E3])
 def test_predictions_average_over_the_fits_normal_law(estimator):
     study = simulate()
-    fit, predicted = study.predict(estimator)
+    fit, predicted = study.predict(estimator, LAPLACE)
     x, sign = oracle.design(study.pairs, oracle.item_ids(study))
     means = x @ fit["items"]["theta_mean"].to_numpy() + study.beta
     sds = np.sqrt(np.diag(x @ covariance_of(fit) @ x.T))
@@ -129,18 +118,9 @@ def test_predictions_average_over_the_fits_normal_law(estimator):
         assert predicted.summary[name] == pytest.approx(scores.mean(), rel=1e-9)
 
 
-@pytest.mark.parametrize("estimator", [E2, E3])
-@pytest.mark.parametrize("epsilon", [0.0, 0.1])
-def test_variational_converges_on_one_sided_rows_under_a_wide_prior(estimator, epsilon):
-    summary = one_sided(epsilon=epsilon).fit(estimator, {"delta_prior": {"sd": 100}}).summary
-    assert summary["fit_valid"]
-    assert 0 < summary["delta_mode"] < summary["delta_lower"] < 100 < summary["delta_upper"]
-
-
-@pytest.mark.parametrize("control", [{}, LAPLACE])
-def test_the_better_of_two_modes_is_found_though_the_prior_points_at_the_other(control):
+def test_the_better_of_two_modes_is_found_though_the_prior_points_at_the_other():
     study = two_camps(20, 12)
-    fit = study.fit(E2, control | {"delta_prior": {"mean": -6, "sd": 4}})
+    fit = study.fit(E2, LAPLACE | {"delta_prior": {"mean": -6, "sd": 4}})
     grid = oracle.Grid(study, np.linspace(-10, 10, 2001), -6, 4)
     best, other = fit["modes"].iter_rows(named=True)
     # The draws' SD of 0.1 moves the mode a little from E1's.
@@ -161,67 +141,7 @@ def test_a_mode_that_no_start_on_the_prior_leads_to_is_found_from_its_peak():
     assert (fit.summary["n_modes"], "multimodal" in fit.warnings) == (1, False)
 
 
-@pytest.mark.parametrize("control", [{}, LAPLACE])
-def test_the_ridge_between_two_balanced_modes_is_not_a_mode(control):
-    fit = two_camps().fit(E2, control)
+def test_the_ridge_between_two_balanced_modes_is_not_a_mode():
+    fit = two_camps().fit(E2, LAPLACE)
     assert_allclose(fit["modes"]["delta"].sort(), [-3.95, 3.95], atol=0.01)
     assert abs(fit.summary["delta_mean"]) > 3.9
-
-
-@pytest.mark.parametrize("variant", ["btl", "btl_b", "btl_e", "btl_e_b"])
-def test_a_scale_equals_a_direct_maximisation(variant):
-    study, bias, lapses = simulate(), variant.endswith("_b"), "_e" in variant
-    scale, dense = study.scale(variant), oracle.scaling(study, bias)
-    best, summary = dense.variational(lapses=lapses), scale.summary
-    sd = np.sqrt(best.covariance.diagonal())
-
-    assert_allclose([*scale["points"]["theta"], summary["beta"]], best.mean, **CLOSE)
-    assert_allclose(scale["points"]["theta_sd"], sd[:-1], **CLOSE)
-    assert_allclose(
-        [summary["shape_sd"], summary["epsilon"]], [*best.spreads, best.epsilon], **CLOSE
-    )
-    assert summary["beta_sd"] == (pytest.approx(sd[-1], rel=2e-5) if bias else None)
-    draws = scale["draws"]["theta"].to_numpy().reshape(1000, 4)
-    assert_allclose(draws.mean(axis=0), scale["points"]["theta"], atol=1e-13)
-    assert_allclose(np.cov(draws.T), best.covariance[:-1, :-1], **CLOSE)
-    if not lapses:
-        assert summary["epsilon_sd"] is None
-        return
-    sides = [dense.variational(None, True, logit(best.epsilon) + h).value for h in (-0.05, 0.05)]
-    wanted = best.epsilon * (1 - best.epsilon) * 0.05 / np.sqrt(2 * best.value - sum(sides))
-    assert summary["epsilon_sd"] == pytest.approx(wanted, rel=2e-5)
-
-
-@pytest.mark.parametrize("size", [1, 3])
-def test_a_scale_without_judgments_is_its_prior(size):
-    scale = simulate(sizes=(size, 1), within=0).scale("btl_e_b")
-    found = [scale.summary[name] for name in ("shape_sd", "beta", "beta_sd", "epsilon")]
-    assert_allclose(found, [1, 0, 0.3, 1 / 11])
-    assert_allclose(scale["points"]["theta_sd"], np.sqrt(1 - 1 / size))
-
-
-LARGE = simulate(sizes=(110, 30), within=8, cross=80)
-LEAPS = {
-    "E2": lambda: LARGE.fit(E2),
-    "E3": lambda: LARGE.fit(E3),
-    "E3, no lapses": lambda: replace(LARGE, epsilon=0.0).fit(E3, {"shape_sd": 2}),
-    "E3, one-sided": lambda: one_sided(sizes=(60, 50), within=2).fit(E3),
-    "scale": lambda: LARGE.scale("btl_e_b", n_draws=111),
-}
-
-
-@pytest.mark.parametrize("fit", LEAPS.values(), ids=LEAPS)
-def test_leaps_reach_the_plain_routes_answer_with_fewer_inverses(fit, monkeypatch):
-    inverses, invert = [], bound.invert
-    monkeypatch.setattr(bound, "invert", lambda *given: inverses.append(1) or invert(*given))
-    leapt, leaping = fit(), len(inverses)
-    monkeypatch.setattr(variational, "MOST_LEAPS", 0)
-    plain = fit()
-
-    assert leapt.summary["fit_valid"]
-    assert leaping < len(inverses) - leaping
-    # Each route stops within 1e-6 of the rule, which a flat direction magnifies.
-    assert_frame_equal(leapt["summary"], plain["summary"], rel_tol=1e-4, abs_tol=1e-5)
-    table = "items" if "items" in leapt.tables else "points"
-    ends = (each[table]["theta_lower", "theta_upper"].to_numpy() for each in (leapt, plain))
-    assert_allclose(*ends, rtol=1e-4, atol=1e-4)
