@@ -9,7 +9,7 @@ from heldout.engine.numerics.arrays import Floats, Ints
 
 def bridge_of(
     draws: list[Floats], judge_draws: list[Floats]
-) -> tuple[Floats, NDArray[np.float32], Ints, list[int]]:
+) -> tuple[Floats, NDArray[np.int16], Ints, list[int]]:
     """The kernel's `regression`, `factor` and `factor_rows`, and each set's rank."""
     regressions, factors, spans, ranks = [], [], [], list[int]()
     for number, values in enumerate(draws):
@@ -19,10 +19,14 @@ def bridge_of(
             slopes = np.linalg.pinv(judge - judge.mean(axis=0)) @ values
             values = values - judge @ slopes
         shape = Shape.of(values)
-        regressions.append(np.column_stack([shape.mean, *slopes]))
-        # Only the triangle is kept, in single precision, since reading it is a gradient's cost.
+        # Reading the factor is a gradient's cost, so only its triangle is kept, in 16 bits. That
+        # rounds it far less than the draws' own noise does.
+        factor = shape.factor()
+        unit = np.abs(factor).max(axis=1, initial=1e-300) / np.iinfo(np.int16).max
+        whole = np.rint(factor / unit[:, None]).astype(np.int16)
+        regressions.append(np.column_stack([shape.mean, *slopes, unit]))
         lengths = np.minimum(np.argsort(shape.pivots) + 1, shape.rank)
-        factors.append(shape.factor()[np.arange(shape.rank) < lengths[:, None]].astype(np.float32))
+        factors.append(whole[np.arange(shape.rank) < lengths[:, None]])
         spans.append(np.column_stack([np.full(len(lengths), sum(ranks)), lengths]))
         ranks.append(shape.rank)
     first, lengths = np.vstack(spans).T

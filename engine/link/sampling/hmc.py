@@ -18,7 +18,7 @@ from heldout.schemas.link.control import Control
 CHAINS = 4
 WARM_UP = (10, 15, 25, 50, 20)  # iterations; the mass is learnt anew after all but the last
 OFFSET_ESS, OTHER_ESS, MOST_RHAT = 1000, 400, 1.01
-WATCHED_ITEMS = 51  # evenly taken; their median stands for all
+WATCHED_ITEMS = 25  # evenly taken; their median stands for all
 MOST_HELD = 50_000_000  # values of the items' draws, and of the parameters'
 
 
@@ -82,7 +82,7 @@ def sample(
         unit = 4 * thinning
         added = min(ceil((length - done) / unit), (most - done) // unit) * unit
         more = chains.run(tuning, added, thinning)[0]
-        drawn = Stretch._make(map(np.hstack, zip(drawn, more))) if done else more
+        drawn = _joined(drawn, more) if done else more
         parameters = Parameters.of(drawn.parameters, model, seed)
         gates = _gates(model, target, drawn, parameters, watch)
         done += added
@@ -90,6 +90,10 @@ def sample(
             fix = "raise `control.max_draws`, or try `control.engine: mcmc`"
             return Sample(parameters, drawn.shapes, gates, "hmc_gate_failed", fix)
         length = ceil(done * np.clip(1.1 * max(map(_shortfall, gates)), 1.2, 2))
+
+
+def _joined(*stretches: Stretch) -> Stretch:
+    return Stretch._make(np.hstack(parts) for parts in zip(*stretches))
 
 
 def _gates(

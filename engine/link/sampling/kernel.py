@@ -6,13 +6,14 @@ With r = exp(t/2) for t = θ_A − θ_B + β, an outcome's probability is N/(r²
 tie, (1 − ε/2)r² + ε/2 if A wins, and the reverse if B does. So a judgment costs no exponential.
 """
 
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from heldout.engine.link.sampling.compiling import kernel
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.numerics.compiled import vectorised
 
 B_WON, TIE, A_WON = 0, 1, 2
 LAPSE_PRIOR = (2.0, 20.0)  # ε is Beta
@@ -25,7 +26,7 @@ FARTHEST, SUREST = 400.0, 1e60
 
 
 class Posterior(NamedTuple):
-    """Its unknowns are w, and then the parameters: offsets, log spreads, log ν, β and logit ε."""
+    """Its unknowns are w, and then the parameters: offsets, log spreads, log ν, β and lapses."""
 
     # Distinct judgments, in groups. Those across sets come first.
     a: NDArray[np.uint32]
@@ -37,6 +38,7 @@ class Posterior(NamedTuple):
     judges: int
     has_ties: bool
     frozen_lapse: float  # NaN if ε is estimated
+    lapse_knee: float  # the odds of a lapse are this times log(1 + exp(its unknown))
 
     offset_mean: Floats  # (sets,)
     offset_precision: Floats  # (sets, sets)
@@ -46,14 +48,14 @@ class Posterior(NamedTuple):
     # E3 and a scale: a shape is spread^c × w less its mean, and w has the rest of the prior.
     centring: Floats  # c, (sets,)
     # E2: a shape is a mean, which moves with the judge, plus a ragged matrix times w.
-    regression: Floats  # (items, 3): intercept, and slopes in β and ε; no rows but in E2
-    factor: NDArray[np.float32]
+    regression: Floats  # (items, 4): intercept, slopes in β and ε, and its row's unit; only in E2
+    factor: NDArray[np.int16]
     factor_rows: Ints  # (items, 3): start in `factor`, first column, length
 
 
-@vectorised
+@kernel
 def split(posterior: Posterior, x: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
-    """Views of w, the offsets, the log spreads, log ν, β and logit ε."""
+    """Views of w, the offsets, the log spreads, log ν, β and lapses."""
     sets, judges = len(posterior.offset_mean), posterior.judges
     biases = len(x) - 2 * judges
     offsets = biases - 1 - 2 * sets
@@ -67,36 +69,57 @@ def split(posterior: Posterior, x: Floats) -> tuple[Floats, Floats, Floats, Floa
     )
 
 
-@vectorised
-def _lapse(frozen: float, logit: float) -> float:
-    return 1 / (1 + np.exp(-logit)) if np.isnan(frozen) else frozen
+@kernel
+def _mean(values: Floats) -> float:
+    """Numba's own would import SciPy's linear algebra whenever the cache is read."""
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total / len(values)
 
 
-@vectorised
+@kernel
+def _epsilons(posterior: Posterior, lapses: Floats) -> Floats:
+    epsilons = np.empty(len(lapses))
+    for judge in range(len(lapses)):
+        odds, frozen = (
+            posterior.lapse_knee * np.logaddexp(0.0, lapses[judge]),
+            posterior.frozen_lapse,
+        )
+        epsilons[judge] = odds / (1 + odds) if np.isnan(frozen) else frozen
+    return epsilons
+
+
+@kernel
+def _root(logit: float) -> float:
+    return exp(min(max(logit, -FARTHEST), FARTHEST) / 2)
+
+
+@kernel
 def shapes_at(posterior: Posterior, x: Floats) -> Floats:
     """Each item's place within its set."""
-    w, _, log_spreads, _, biases, logits = split(posterior, x)
+    w, _, log_spreads, _, biases, lapses = split(posterior, x)
     starts, regression = posterior.set_starts, posterior.regression
     shapes = np.empty(starts[-1])
     if len(regression):
-        lapse = _lapse(posterior.frozen_lapse, logits[0])
+        lapse = _epsilons(posterior, lapses)[0]
         for i in range(len(shapes)):
             start, first, length = posterior.factor_rows[i]
             row, own = posterior.factor[start : start + length], w[first : first + length]
-            total = regression[i, 0] + regression[i, 1] * biases[0] + regression[i, 2] * lapse
+            total, (intercept, in_bias, in_lapse, unit) = 0.0, regression[i]
             for j in range(length):
                 total += row[j] * own[j]
-            shapes[i] = total
+            shapes[i] = intercept + in_bias * biases[0] + in_lapse * lapse + unit * total
         return shapes
     for k in range(len(log_spreads)):
         own, shape = w[starts[k] : starts[k + 1]], shapes[starts[k] : starts[k + 1]]
-        mean, stretch = own.mean(), np.exp(posterior.centring[k] * log_spreads[k])
+        mean, stretch = _mean(own), np.exp(posterior.centring[k] * log_spreads[k])
         for i in range(len(own)):
             shape[i] = stretch * (own[i] - mean)
     return shapes
 
 
-@vectorised
+@kernel
 def _log_likelihood(
     posterior: Posterior, x: Floats, roots: Floats, groups: int, slopes: Floats, gradient: Floats
 ) -> Floats:
@@ -104,20 +127,17 @@ def _log_likelihood(
 
     Each row's slope in t goes in `slopes`, and the parameters' are added to `gradient`.
     """
-    _, offsets, _, log_nu, biases, logits = split(posterior, x)
+    _, offsets, _, log_nu, biases, lapses = split(posterior, x)
     _, in_offsets, _, in_nu, in_biases, in_logits = split(posterior, gradient)
     nu = np.exp(log_nu[0]) if posterior.has_ties else 0.0
-    a, b = posterior.a, posterior.b
+    a, b, epsilons = posterior.a, posterior.b, _epsilons(posterior, lapses)
     values = np.empty(posterior.groups[groups - 1, 1] if groups else 0)
     for row in range(len(values)):
-        values[row] = roots[a[row], 0] * roots[b[row], 1]
+        values[row] = roots[0, a[row]] * roots[1, b[row]]
     for group in range(groups):
         start, end, judge, set_a, set_b, outcome = posterior.groups[group]
         shift = offsets[set_a] - offsets[set_b] + biases[judge]
-        root, lapse = (
-            np.exp(min(max(shift, -FARTHEST), FARTHEST) / 2),
-            _lapse(posterior.frozen_lapse, logits[judge]),
-        )
+        root, lapse = _root(shift), epsilons[judge]
         side, tied = outcome - TIE, nu * (outcome == TIE)
         of_a = (outcome == A_WON) - side * lapse / 2
         of_b = (outcome == B_WON) + side * lapse / 2
@@ -142,7 +162,7 @@ def _log_likelihood(
     return values
 
 
-@vectorised
+@kernel
 def _log_sum(probabilities: Floats, count: Floats) -> float:
     """One logarithm serves a long run of rows."""
     total, product = 0.0, 1.0
@@ -156,16 +176,16 @@ def _log_sum(probabilities: Floats, count: Floats) -> float:
     return total + np.log(product)  # type: ignore[no-any-return]
 
 
-@vectorised
+@kernel
 def _roots(shapes: Floats) -> Floats:
-    roots = np.empty((len(shapes), 2))
+    roots = np.empty((2, len(shapes)))
     for i in range(len(shapes)):
-        roots[i, 0] = np.exp(min(max(shapes[i], -FARTHEST), FARTHEST) / 2)
-        roots[i, 1] = 1 / roots[i, 0]
+        roots[0, i] = _root(shapes[i])
+        roots[1, i] = 1 / roots[0, i]
     return roots
 
 
-@vectorised
+@kernel
 def _offset_prior(posterior: Posterior, offsets: Floats, gradient: Floats) -> float:
     total = 0.0
     for k in range(len(offsets)):
@@ -177,61 +197,63 @@ def _offset_prior(posterior: Posterior, offsets: Floats, gradient: Floats) -> fl
     return total
 
 
-@vectorised
+@kernel
 def _parameter_prior(posterior: Posterior, x: Floats, gradient: Floats) -> float:
-    _, offsets, log_spreads, log_nu, biases, logits = split(posterior, x)
-    _, in_offsets, in_spreads, in_nu, in_biases, in_logits = split(posterior, gradient)
+    """It comes last, since it also turns each slope in logit ε into one in the lapse's unknown."""
+    _, offsets, log_spreads, log_nu, biases, lapses = split(posterior, x)
+    _, in_offsets, in_spreads, in_nu, in_biases, in_lapses = split(posterior, gradient)
     total = _offset_prior(posterior, offsets, in_offsets) - (log_nu[0] / TIE_PRIOR_SD) ** 2 / 2
     in_nu[0] -= log_nu[0] / TIE_PRIOR_SD**2
     for k in range(len(log_spreads)):
         total -= (log_spreads[k] / SPREAD_PRIOR_SD) ** 2 / 2
         in_spreads[k] -= log_spreads[k] / SPREAD_PRIOR_SD**2
     mean, precision = posterior.judge_mean, posterior.judge_precision
+    has_beta_prior = precision[1, 1] == 0 and np.isnan(posterior.frozen_lapse)
     for judge in range(posterior.judges):
-        bias, logit = biases[judge] - mean[0], logits[judge] - mean[1]
+        soft, rise = np.logaddexp(0.0, lapses[judge]), 1 / (1 + np.exp(-lapses[judge]))
+        odds, jacobian = posterior.lapse_knee * soft, rise / soft
+        bias, logit = biases[judge] - mean[0], np.log(odds) - mean[1]
         on_bias = precision[0, 0] * bias + precision[0, 1] * logit
         on_logit = precision[1, 0] * bias + precision[1, 1] * logit
-        total -= (bias * on_bias + logit * on_logit) / 2
-        if precision[1, 1] == 0 and np.isnan(posterior.frozen_lapse):
-            lapse, weight = (
-                _lapse(posterior.frozen_lapse, logits[judge]),
-                LAPSE_PRIOR[0] + LAPSE_PRIOR[1],
-            )
-            total += weight * np.log(lapse) - LAPSE_PRIOR[1] * logits[judge]
-            on_logit += weight * lapse - LAPSE_PRIOR[0]
+        total += np.log(jacobian) - (bias * on_bias + logit * on_logit) / 2
+        if has_beta_prior:
+            weight = LAPSE_PRIOR[0] + LAPSE_PRIOR[1]
+            total += LAPSE_PRIOR[0] * np.log(odds) - weight * np.log1p(odds)
+            on_logit += weight * odds / (1 + odds) - LAPSE_PRIOR[0]
         in_biases[judge] -= on_bias
-        in_logits[judge] -= on_logit
+        in_lapses[judge] = (in_lapses[judge] - on_logit - 1) * jacobian + 1 - rise
     return total  # type: ignore[no-any-return]
 
 
-@vectorised
+@kernel
 def _shape_prior(
     posterior: Posterior, x: Floats, shapes: Floats, in_shapes: Floats, gradient: Floats
 ) -> float:
     """w's log density. Its slope, and `in_shapes` by the chain rule, are added to `gradient`."""
-    w, _, log_spreads, _, _, logits = split(posterior, x)
+    w, _, log_spreads, _, _, lapses = split(posterior, x)
     in_w, _, in_spreads, _, in_biases, in_logits = split(posterior, gradient)
     total, starts = 0.0, posterior.set_starts
     if len(posterior.regression):
-        lapse = _lapse(posterior.frozen_lapse, logits[0])
+        lapse, pull = _epsilons(posterior, lapses)[0], np.zeros(len(w), np.float32)
         for i in range(len(shapes)):
             start, first, length = posterior.factor_rows[i]
-            row, own = posterior.factor[start : start + length], in_w[first : first + length]
+            row, sums = posterior.factor[start : start + length], pull[first : first + length]
             slope = in_shapes[i]
+            per_unit = np.float32(slope * posterior.regression[i, 3])
             for j in range(length if slope else 0):
-                own[j] += row[j] * slope
+                sums[j] += np.float32(row[j]) * per_unit
             in_biases[0] += slope * posterior.regression[i, 1]
             in_logits[0] += slope * posterior.regression[i, 2] * lapse * (1 - lapse)
         for j in range(len(w)):
             total -= w[j] ** 2 / 2
-            in_w[j] -= w[j]
+            in_w[j] = pull[j] - w[j]
         return total
     for k in range(len(log_spreads)):
         items = slice(starts[k], starts[k + 1])
         shape, slopes, own, c = shapes[items], in_shapes[items], in_w[items], posterior.centring[k]
         stretch, precision = np.exp(c * log_spreads[k]), np.exp(-2 * log_spreads[k])
         # No judgment sees w's mean, so it may have any law: this one keeps it out of the way.
-        mean, mean_slope, squares, along = w[items].mean(), slopes.mean(), 0.0, 0.0
+        mean, mean_slope, squares, along = _mean(w[items]), _mean(slopes), 0.0, 0.0
         for i in range(len(shape)):
             own[i] = stretch * (slopes[i] - mean_slope - precision * shape[i]) - mean
             squares += precision * shape[i] ** 2
@@ -241,7 +263,7 @@ def _shape_prior(
     return total
 
 
-@vectorised
+@kernel
 def log_density(posterior: Posterior, x: Floats, with_value: bool) -> tuple[float, Floats, Floats]:
     """Less its constant, or NaN if it is not wanted; then its gradient, and the shapes."""
     shapes, gradient, slopes = shapes_at(posterior, x), np.zeros(len(x)), np.empty(len(posterior.a))
@@ -255,7 +277,7 @@ def log_density(posterior: Posterior, x: Floats, with_value: bool) -> tuple[floa
     return value + _log_sum(rows, posterior.repeats) if with_value else np.nan, gradient, shapes
 
 
-@vectorised
+@kernel
 def _jump_offset(posterior: Posterior, x: Floats, shapes: Floats, rng: np.random.Generator) -> bool:
     """A Metropolis move for one offset, from its prior or by a long step. True if x changed.
 
@@ -298,7 +320,7 @@ class Tuning(NamedTuple):
     duration: float  # of a trajectory, on average
 
 
-@vectorised
+@kernel
 def _mixed(values: Floats, tuning: Tuning, mix: Floats) -> Floats:
     """(I + U mix Uᵀ) times the values, in place."""
     starts, along = tuning.block_starts, np.zeros(len(mix))
@@ -316,7 +338,7 @@ def _mixed(values: Floats, tuning: Tuning, mix: Floats) -> Floats:
     return values
 
 
-@vectorised
+@kernel
 def _trajectory(
     posterior: Posterior,
     tuning: Tuning,
@@ -370,7 +392,7 @@ class Stretch(NamedTuple):
     path: NDArray[np.float32]  # in warm-up, (iterations, 2, unknowns): x − centre, and the gradient
 
 
-@vectorised
+@kernel
 def advance(
     posterior: Posterior,
     tuning: Tuning,

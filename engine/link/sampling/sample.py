@@ -12,6 +12,15 @@ from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.result import Failure
 
 
+def lapse_knee(model: Model) -> float:
+    """The samplers move in the odds of a lapse above this, and in their logarithm below it.
+
+    The odds rise in line with the spreads, which a logarithm would bend. But the knee is a wall
+    that shortens the steps, and one of many judges is always near it.
+    """
+    return 0.02 if model.judges == 1 else 0.15
+
+
 @dataclass(frozen=True)
 class Parameters:
     """Each is (chains, draws, ...): a column for each set, for ties, or for each judge."""
@@ -27,7 +36,7 @@ class Parameters:
         """From the kernel's parameters, with the common offset of unjoined sets drawn anew."""
         sets, judges = len(model.set_sizes), model.judges
         blocks = np.split(unknowns, np.cumsum([sets, sets, 1, judges]), axis=2)
-        offsets, log_spreads, log_nu, beta, logits = blocks
+        offsets, log_spreads, log_nu, beta, lapses = blocks
         offsets, rng = offsets.copy(), np.random.default_rng(seed)
         for component in np.unique(model.set_components)[1:]:
             members = model.set_components == component
@@ -37,7 +46,8 @@ class Parameters:
             common = model.offset_mean + model.offset_sd / np.sqrt(members.sum()) * noise
             offsets[..., members] += common - offsets[..., members].mean(axis=2, keepdims=True)
         frozen = model.epsilon
-        epsilon = 1 / (1 + np.exp(-logits)) if frozen is None else np.full(logits.shape, frozen)
+        odds = lapse_knee(model) * np.logaddexp(0, lapses)
+        epsilon = odds / (1 + odds) if frozen is None else np.full(odds.shape, frozen)
         nu = np.exp(log_nu) * (model.judgments.y_a == 0.5).any()
         return cls(offsets, np.exp(log_spreads), nu, beta, epsilon)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from heldout.engine.link.model import Model
 from heldout.engine.link.sampling.kernel import LAPSE_PRIOR, Posterior, log_density, split
+from heldout.engine.link.sampling.sample import lapse_knee
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.schemas.link.control import Limits
 
@@ -57,8 +58,8 @@ def target_of(model: Model) -> Target:
     between = model.between + model.between.T
     across = INFORMATION * (between.sum(axis=1) - between.diagonal())
 
-    regression, factor_rows = np.zeros((0, 3)), np.zeros((0, 3), int)
-    factor = np.zeros(0, np.float32)
+    regression, factor_rows = np.zeros((0, 4)), np.zeros((0, 3), int)
+    factor = np.zeros(0, np.int16)
     curvature, ranks = per_item + spread**-2, list[int]()
     if model.draws:
         from heldout.engine.link.sampling.bridge import bridge_of
@@ -71,6 +72,7 @@ def target_of(model: Model) -> Target:
         judges=judges,
         has_ties=bool((rows.y_a == 0.5).any()),
         frozen_lapse=np.nan if model.epsilon is None else float(model.epsilon),
+        lapse_knee=lapse_knee(model),
         offset_mean=np.append(0.0, np.full(sets - 1, model.offset_mean)),
         offset_precision=offset_precision,
         judge_mean=np.array(model.judge_law.mean, float),
@@ -81,7 +83,12 @@ def target_of(model: Model) -> Target:
         factor_rows=factor_rows,
     )
     law = model.judge_law
-    logit = law.mean[1] if law.precision[1, 1] else np.log(LAPSE_PRIOR[0] / LAPSE_PRIOR[1])
+    odds = np.exp(law.mean[1]) if law.precision[1, 1] else LAPSE_PRIOR[0] / LAPSE_PRIOR[1]
+    rise = -np.expm1(-odds / posterior.lapse_knee)
+    lapse, logit_slope = (
+        odds / posterior.lapse_knee + np.log(rise),
+        rise * posterior.lapse_knee / odds,
+    )
     bias = law.mean[0] if model.beta is None else model.beta
     # Each block's start, its curvature, and whether it is estimated.
     blocks: list[tuple[float | Floats, Floats, bool | Flags]] = [
@@ -90,7 +97,7 @@ def target_of(model: Model) -> Target:
         (np.log(spread), 2 + sizes + centring**2 * per_set, model.spread is None),
         (0.0, np.array([1 + per_judge.sum()]), posterior.has_ties),
         (bias, law.precision[0, 0] + per_judge, model.beta is None),
-        (logit, 2 + law.precision[1, 1] + per_judge / 20, model.epsilon is None),
+        (lapse, (2 + law.precision[1, 1] + per_judge / 20) * logit_slope**2, model.epsilon is None),
     ]
     start = np.concatenate([np.broadcast_to(value, len(bend)) for value, bend, _ in blocks])
     sd = np.concatenate([np.maximum(bend, 1e-24) ** -0.5 * free for _, bend, free in blocks])
@@ -113,6 +120,9 @@ def _grouped(model: Model) -> tuple[np.ndarray, np.ndarray, Floats, np.ndarray, 
     )
     group, gap, a = keys // items**2, keys // items % items, keys % items
     b = (a + gap) % items
+    # They do stay among a few A's at a time, which the cache can hold.
+    order = np.lexsort((a // 256, group))
+    a, b, count = a[order], b[order], count[order]
     edges = np.searchsorted(group, np.arange(len(present) + 1))
     within, *described = np.unravel_index(present, kinds)
     groups = np.column_stack([edges[:-1], edges[1:], *described])

@@ -48,8 +48,8 @@ def retuned(tuning: Tuning, path: NDArray[np.float32], parameters: int) -> Tunin
     moving = np.outer(lengths > 0, lengths > 0)
     mix, unmix = ((_power(covariance, p) - np.eye(len(draws))) * moving for p in (0.5, -0.5))
     # What is still wider than this law says needs a longer trajectory.
-    widest = np.sqrt(np.linalg.eigvalsh(root @ draws @ root).max())
-    duration = float(np.clip(1.5 * widest, 1.5, 6))
+    widest = np.linalg.eigvalsh(root @ draws @ root).max() ** 0.25
+    duration = float(np.clip(1.6 * widest, 1.6, 3))
     return Tuning(centre, sd, starts, unit, mix, unmix, tuning.step, duration)
 
 
