@@ -33,12 +33,25 @@ def test_a_failed_study_stays_counted():
     assert [row["lower"], row["upper"]] == pytest.approx([100 * exact.low, 100 * exact.high])
 
 
-def test_a_widely_spread_scale_converges_though_full_newton_steps_would_run_away():
-    (design,) = (
-        each for each in link_studies.DESIGNS if each.condition == "link: 250 items, varied"
-    )
+@pytest.mark.parametrize(
+    "kind", ["ties", "judges", "five sets", "30 items, varied", "ties, judges"]
+)
+def test_each_kind_of_link_study_decides_its_claims(kind):
+    design = next(each for each in link_studies.DESIGNS[1:] if each.name == kind)
 
-    assert set(replicate(design, 13)[0].flags) == set(design.claims)
+    assert set(replicate(design, 0)[0].flags) == set(design.claims)
+
+
+def test_ranks_that_avoid_the_ends_are_not_passed_as_uniform():
+    trials = [
+        Trial({"holds": True}, tenths={"even": n % 10, "wide": 1 + n % 8}) for n in range(200)
+    ]
+
+    table = rated(Design("any", "one", 200, ("holds",), None), trials)
+
+    p_values = dict(table["claim", "value"].rows())
+    assert p_values["even"] == 1
+    assert p_values["wide"] < 0.001
 
 
 def test_clopper_pearson_covers_at_least_its_level_at_every_rate():

@@ -1,213 +1,170 @@
-"""Two sets, about twenty comparisons an item, and two cross judgments for each item of a set."""
+"""The coverage of `link`'s intervals, and simulation-based calibration of its sampler."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from link_worlds import Kind, World, chances, names, numbers
 from studies import Design, Trial, covers
 
 from heldout.cli.notebook import Results, link
 
 Z = 1.959964
-SETS = ("hub", "spoke")
-ESTIMATORS = {"E2": "gaussian_posterior_bridge", "E3": "joint_offset"}
-ENGINES = ("variational", "mcmc")
-# Too few draws to pass the gates, yet enough to place an interval.
-SAMPLER = {"chains": 1, "iter_warmup": 250, "iter_sampling": 750}
-CONTROLS = ({}, {"engine": "mcmc", "shape_sd": "estimate", "mcmc": SAMPLER})
-# The ranges of each set's spread, δ, β and ε.
-KINDS = {
-    "narrow": ((0.6, 0.6), (0.8, 0.8), (0.15, 0.15), (0.05, 0.05)),
-    "varied": ((0.6, 2.5), (-2, 2), (-0.4, 0.4), (0, 0.2)),
-    "lapsing": ((1.5, 2.5), (-2, 2), (-0.4, 0.4), (0.12, 0.2)),
-}
-FROM_PRIORS, SPARSE = "narrow, judge from its priors", "lapsing, 8 comparisons"
-KINDS |= {FROM_PRIORS: KINDS["narrow"], SPARSE: KINDS["lapsing"]}
+HUB, SPOKE = SETS = names("s", range(2))
+VARIANT = {"model_variant": "btl_e_b"}
+ESTIMATORS = {"E3": "joint_offset", "E2": "gaussian_posterior_bridge"}
+VALID, FIXED = "fits pass their gates", "E1 offset, true shapes"
+RANKED_DRAWS = 99  # of the 1,000 stored, so that they are as good as independent
 
 
-@dataclass(frozen=True)
-class World:
-    random: np.random.Generator
-    theta: np.ndarray  # the hub, then the spoke
-    delta: float
-    beta: float
-    epsilon: float
-    comparisons: int  # of each item, within its set
-
-    @classmethod
-    def drawn(cls, random: np.random.Generator, items: int, kind: str) -> World:
-        spread, *ranges = KINDS[kind]
-        spreads = np.exp(random.uniform(*np.log(spread), 2))
-        others = random.uniform(*np.transpose(ranges))
-        if kind == FROM_PRIORS:
-            others[1:] = random.normal(0, 0.3), random.beta(2, 20)
-        shapes = random.normal(size=(2, items)) * spreads[:, None]
-        shapes -= shapes.mean(axis=1, keepdims=True)
-        theta = np.append(shapes[0], shapes[1] + others[0])
-        return cls(random, theta, *others, 8 if kind == SPARSE else 20)
-
-    @property
-    def items(self) -> int:
-        return len(self.theta) // 2
-
-    def ids(self, positions: np.ndarray) -> list[str]:
-        return [f"i{position:05d}" for position in positions]
-
-    def chance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        attentive = expit(self.theta[a] - self.theta[b] + self.beta)
-        return (1 - self.epsilon) * attentive + self.epsilon / 2
-
-    def judged(self, a: np.ndarray, b: np.ndarray, prefix: str) -> pl.DataFrame:
-        return pl.DataFrame(
-            {
-                "observation_id": [f"{prefix}{row}" for row in range(len(a))],
-                "a_set": np.take(SETS, a // self.items),
-                "a_item": self.ids(a),
-                "b_set": np.take(SETS, b // self.items),
-                "b_item": self.ids(b),
-                "y_a": self.random.random(len(a)) < self.chance(a, b),
-            }
-        )
-
-    def within(self, side: int) -> pl.DataFrame:
-        rounds = [self.random.permutation(self.items) for _ in range(self.comparisons)]
-        return self.judged(*(np.reshape(rounds, (-1, 2)).T + side * self.items), SETS[side])
-
-    def cross_pairs(self, rows: int) -> np.ndarray:
-        pairs = self.random.integers(self.items, size=(rows, 2)) + np.array([0, self.items])
-        return self.random.permuted(pairs, axis=1).T
+def joint(random: np.random.Generator, kind: Kind) -> Trial:
+    """E3 from one table of judgments, with the judges estimated."""
+    world = World.drawn(random, kind)
+    fit = _joint_fit(world, world.judgments())
+    trial = Trial({VALID: fit.summary["fit_valid"]})
+    _rate_fit(world, fit, "E3", trial)
+    if fit.summary["fit_valid"]:
+        judge = int(random.integers(kind.judges))
+        found = fit["judges"].row(judge, named=True) if kind.judges > 1 else fit.summary
+        trial.flags["beta"] = _near(found, "beta", world.beta[judge])
+        trial.flags["epsilon"] = _near(found, "epsilon", world.epsilon[judge])
+        if kind.has_ties:
+            trial.flags["nu"] = _near(fit.summary, "nu", world.nu)
+    if _is_plain(kind):
+        _rate_fixed_shapes(world, trial)
+    return trial
 
 
-def chain(random: np.random.Generator, items: int, kind: str) -> Trial:
-    """The default chain: btl_e_b scales, and the hub's judge."""
-    world, trial = World.drawn(random, items, kind), Trial()
-    scales = _scales(world)
-    cross = world.judged(*world.cross_pairs(2 * items), "cross")
-    _rate_fixed_shapes(world, cross, trial)
+def from_scales(random: np.random.Generator, kind: Kind) -> Trial:
+    """Two scales, then E3 and E2 with their judge."""
+    world = World.drawn(random, kind)
+    scales = [
+        link("scale", {"set_id": name, "observations": world.within(number)} | VARIANT)
+        for number, name in enumerate(SETS)
+    ]
     if not all(scale.summary["fit_valid"] for scale in scales):
-        return trial
-    hub = scales[0].summary
-    for name in ("beta", "epsilon"):
-        trial.flags[name] = _near(hub, name, world)
-    _rate_items(world, scales[0]["points"], "scale", trial)
-    spec = _from_scales(scales, cross)
-    for name, estimator in ESTIMATORS.items():
-        _rate_fit(world, link("fit", spec | {"estimator": estimator}), name, trial)
-    numbers = {key: hub[key] for key in ("model_variant", "beta", "epsilon")} | {"source": "hub"}
-    fixed = link("fit", spec | {"estimator": ESTIMATORS["E3"], "judge": numbers}).summary
-    if fixed["fit_valid"]:
-        trial.flags["E3 offset, judge held fixed"] = covers(fixed, world.delta, "delta_")
+        return Trial({VALID: False})
+    spec = {"cross": world.cross(), "judge": {"artifact": scales[0]}}
+    for role, name, scale in zip(("hub", "spoke"), SETS, scales):
+        spec[role] = {"set_id": name, "artifact": scale}
+    fits = {name: link("fit", spec | {"estimator": each}) for name, each in ESTIMATORS.items()}
+    trial = Trial({VALID: all(fit.summary["fit_valid"] for fit in fits.values())})
+    trial.measures["scale items, %"] = _items_covered(world, scales[0]["points"])
+    for name, fit in fits.items():
+        _rate_fit(world, fit, name, trial)
     return trial
 
 
-def link_against_mcmc(random: np.random.Generator, items: int, kind: str) -> Trial:
-    """E3 under both engines, given the true judge."""
-    world, trial = World.drawn(random, items, kind), Trial()
-    spec = {name: {"set_id": name, "observations": world.within(i)} for i, name in enumerate(SETS)}
-    spec |= {"estimator": ESTIMATORS["E3"], "judge": _true_judge(world)}
-    spec["cross"] = world.judged(*world.cross_pairs(2 * items), "cross")
-    fits = [link("fit", spec | {"control": control}) for control in CONTROLS]
-    ours, reference = (fit.summary for fit in fits)
-    if ours["delta_mean"] is None or reference["delta_mean"] is None:
-        return trial
-    for name, fit in zip(ENGINES, fits):
-        trial.flags[f"{name} offset"] = covers(fit.summary, world.delta, "delta_")
-        _rate_items(world, fit["items"], name, trial)
-    trial.measures["offset's SD over MCMC's"] = ours["delta_sd"] / reference["delta_sd"]
-    gap = abs(ours["delta_mean"] - reference["delta_mean"]) / reference["delta_sd"]
-    trial.measures["offset's distance from MCMC's, in SDs"] = gap
+def ranks(random: np.random.Generator, kind: Kind) -> Trial:
+    """A truth from the priors has a uniform rank among exact draws (Talts et al. 2018).
+
+    The model has ties only if the judgments do. Choosing studies by their data keeps that rank.
+    """
+    while True:
+        world = World.drawn(random, kind)
+        rows = world.judgments()
+        if (rows["y_a"] == 0.5).any() == kind.has_ties and rows["y_a"].n_unique() > 1:
+            break
+    fit = _joint_fit(world, rows)
+    trial = Trial({VALID: fit.summary["fit_valid"]})
+    theta = fit["draws"]["theta"].to_numpy().reshape(-1, len(world.theta))
+    theta = theta[:, np.argsort(numbers(fit["items"]["item_id"]))]
+    terms = (
+        fit["judge_draws"][name].to_numpy().reshape(len(theta), -1)[:, -kind.judges :]
+        for name in ("beta", "epsilon", "nu")
+    )
+    taken = np.linspace(0, len(theta) - 1, RANKED_DRAWS).astype(int)
+    drawn = _quantities(kind, rows, *(each[taken] for each in (theta, *terms)))
+    truths = world.theta, world.beta, world.epsilon, [world.nu]
+    for name, truth in _quantities(kind, rows, *map(np.atleast_2d, truths)).items():
+        trial.tenths[name] = int(np.sum(drawn[name] < truth)) * 10 // (RANKED_DRAWS + 1)
     return trial
 
 
-def scale_against_mcmc(random: np.random.Generator, items: int, kind: str) -> Trial:
-    world, trial = World.drawn(random, items, kind), Trial()
-    spec = {"set_id": SETS[0], "observations": world.within(0), "model_variant": "btl_e_b"}
-    ours, reference = (link("scale", spec | {"control": each}).summary for each in CONTROLS)
-    if ours["epsilon"] is None or reference["epsilon"] is None:
-        return trial
-    for name, summary in zip(ENGINES, (ours, reference)):
-        trial.flags[f"{name} epsilon"] = _near(summary, "epsilon", world)
-    sd = reference["epsilon_sd"]
-    trial.measures["epsilon less MCMC's, in SDs"] = (ours["epsilon"] - reference["epsilon"]) / sd
-    trial.measures["epsilon's SD over MCMC's"] = ours["epsilon_sd"] / sd
-    return trial
+def _quantities(kind: Kind, rows: pl.DataFrame, *draws: np.ndarray) -> dict[str, np.ndarray]:
+    """The likelihood is among them, since draws from the prior would pass for all the others."""
+    theta, beta, epsilon, nu = draws
+    a, b, judge = (numbers(rows[name]) for name in ("a_item", "b_item", "judge"))
+    odds = chances(theta[:, a] - theta[:, b] + beta[:, judge], epsilon[:, judge], nu[:, :1])
+    spoke, outcome = theta[:, kind.items :], (2 * rows["y_a"]).cast(int).to_numpy()
+    return {
+        "offset": spoke.mean(axis=1),
+        "an item": theta[:, 0],
+        "a set's spread": spoke.std(axis=1),
+        "beta": beta[:, -1],
+        "epsilon": epsilon[:, -1],
+        "likelihood": np.log(np.choose(outcome, odds)).sum(axis=1),
+    } | ({"nu": nu[:, 0]} if kind.has_ties else {})
 
 
-def _near(scale: dict, term: str, world: World) -> bool:
-    return abs(scale[term] - getattr(world, term)) <= Z * scale[f"{term}_sd"]
+def _joint_fit(world: World, rows: pl.DataFrame) -> Results:
+    spec = {"estimator": ESTIMATORS["E3"], "hub": {"set_id": HUB}, "judgments": rows}
+    own = {"per_judge": world.kind.judges > 1, "seed": int(world.random.integers(1 << 30))}
+    return link("fit", spec | own | {"judge": VARIANT})
 
 
-def _scales(world: World) -> list[Results]:
-    specs = ({"set_id": name, "observations": world.within(i)} for i, name in enumerate(SETS))
-    # The draws' mean and covariance are exact, so their number changes no estimate.
-    common = {"model_variant": "btl_e_b", "n_draws": world.items + 10}
-    return [link("scale", spec | common) for spec in specs]
+def _is_plain(kind: Kind) -> bool:
+    return kind == Kind(kind.items)
 
 
-def _from_scales(scales: list[Results], cross: pl.DataFrame) -> dict:
-    sets = {name: {"set_id": name, "artifact": scale} for name, scale in zip(SETS, scales)}
-    return sets | {"cross": cross, "judge": {"artifact": scales[0]}}
+def _near(row: dict, term: str, truth: float) -> bool:
+    return abs(row[term] - truth) <= Z * row[f"{term}_sd"]
 
 
-def _true_judge(world: World) -> dict:
-    values = {"beta": world.beta, "epsilon": world.epsilon}
-    return values | {"model_variant": "btl_e_b", "source": "the truth"}
-
-
-def _rate_fixed_shapes(world: World, cross: pl.DataFrame, trial: Trial) -> None:
-    spec = {"estimator": "fixed_shape_offset", "cross": cross, "judge": _true_judge(world)}
-    for name, own in zip(SETS, np.arange(2 * world.items).reshape(2, -1)):
-        points = pl.DataFrame({"item_id": world.ids(own), "theta": world.theta[own]})
-        spec[name] = {"set_id": name, "points": points}
+def _rate_fixed_shapes(world: World, trial: Trial) -> None:
+    judge = {"beta": world.beta[0], "epsilon": world.epsilon[0], "source": "the truth"} | VARIANT
+    spec = {"estimator": "fixed_shape_offset", "cross": world.cross(), "judge": judge}
+    for role, name, own in zip(("hub", "spoke"), SETS, np.arange(len(world.theta)).reshape(2, -1)):
+        points = pl.DataFrame({"item_id": names("i", own), "theta": world.theta[own]})
+        spec[role] = {"set_id": name, "points": points}
     if (summary := link("fit", spec).summary)["fit_valid"]:
-        trial.flags["E1 offset, true shapes"] = covers(summary, world.delta, "delta_")
+        trial.flags[FIXED] = covers(summary, world.offsets[1], "delta_")
 
 
 def _rate_fit(world: World, fit: Results, name: str, trial: Trial) -> None:
+    """The offset is that of the set farthest from the hub."""
     if not fit.summary["fit_valid"]:
         return
-    trial.flags[f"{name} offset"] = covers(fit.summary, world.delta, "delta_")
-    _rate_items(world, fit["items"], name, trial)
-    a, b = world.cross_pairs(500)
-    scored = link("predict", {"fit": fit, "pairs": world.judged(a, b, "held")})
-    predicted = scored["predictions"]["p_a"].to_numpy()
-    excess = np.sign(predicted - 0.5) * (predicted - world.chance(a, b))
-    trial.measures[f"{name} overconfidence, points"] = 100 * excess.mean()
+    offset = fit["offsets"].filter(reference=HUB).sort("set_id").row(-1, named=True)
+    trial.flags[f"{name} offset"] = covers(offset, world.offsets[-1], "delta_")
+    trial.measures[f"{name} items, %"] = _items_covered(world, fit["items"])
+    a, b = world.cross_pairs(200)
+    pairs = world.judged(a, b)
+    judge = numbers(pairs["judge"])
+    t = world.theta[a] - world.theta[b] + world.beta[judge]
+    true = chances(t, world.epsilon[judge], world.nu)
+    found = link("predict", {"fit": fit, "pairs": pairs.drop("y_a")})["predictions"]
+    lead = (2 * found["p_a"] + found["p_tie"] - 1).to_numpy()
+    excess = np.sign(lead) * (lead - true[2] + true[0]) / 2
+    trial.measures[f"{name} overconfidence"] = 100 * excess.mean()
 
 
-def _rate_items(world: World, table: pl.DataFrame, name: str, trial: Trial) -> None:
-    """Items of one study are not independent, so the flag is that of one drawn at random."""
-    truth = world.theta[: table.height]
-    covered = (table["theta_lower"].to_numpy() <= truth) & (
-        truth <= table["theta_upper"].to_numpy()
-    )
-    trial.flags[f"{name} item"] = bool(world.random.choice(covered))
-    trial.measures[f"{name} items covered, %"] = 100 * covered.mean()
+def _items_covered(world: World, table: pl.DataFrame) -> float:
+    truth = pl.Series(world.theta[numbers(table["item_id"])])
+    return 100 * truth.is_between(table["theta_lower"], table["theta_upper"]).mean()
 
 
-def _design(analysis: str, study: Callable, items: int, kind: str, count: int) -> Design:
-    run = partial(study, items=items, kind=kind)
-    return Design(analysis, f"{items} items, {kind}", count, CLAIMS[study], run)
+def _design(analysis: str, study: Callable, name: str, kind: Kind, count: int) -> Design:
+    terms = "beta", "epsilon", *["nu"] * kind.has_ties, *[FIXED] * _is_plain(kind)
+    claims = {joint: ("E3 offset", *terms), from_scales: ("E3 offset", "E2 offset"), ranks: ()}
+    return Design(analysis, name, count, (VALID, *claims[study]), partial(study, kind=kind))
 
 
-CLAIMS = {
-    chain: (
-        *(f"{name} {what}" for name in ESTIMATORS for what in ("offset", "item")),
-        *("E3 offset, judge held fixed", "E1 offset, true shapes", "scale item", "beta", "epsilon"),
-    ),
-    link_against_mcmc: tuple(f"{name} {what}" for what in ("offset", "item") for name in ENGINES),
-    scale_against_mcmc: tuple(f"{name} epsilon" for name in ENGINES),
-}
+_joint = partial(_design, "link", joint)
+_scales = partial(_design, "link-scales", from_scales)
+_ranks = partial(_design, "link-ranks", ranks)
+LAPSING = Kind(600, comparisons=8, spread=(1.5, 2.5), epsilon=(0.12, 0.2))
 DESIGNS = [
-    *(
-        _design("link", chain, items, kind, count)
-        for items, count in ((30, 480), (250, 240), (600, 120))
-        for kind in ("narrow", "varied")
-    ),
-    *(_design("link-corners", chain, 600, kind, 120) for kind in (FROM_PRIORS, "lapsing", SPARSE)),
-    *(_design("link-mcmc", link_against_mcmc, items, "varied", 120) for items in (30, 250)),
-    *(_design("scale-mcmc", scale_against_mcmc, 600, kind, 30) for kind in ("lapsing", SPARSE)),
+    _joint("30 items", Kind(30), 400),
+    _joint("250 items", Kind(250), 200),
+    _joint("600 items", Kind(600), 120),
+    _joint("ties", Kind(60, has_ties=True), 200),
+    _joint("judges", Kind(60, judges=12), 200),
+    _joint("five sets", Kind(30, sets=5), 200),
+    _scales("30 items, varied", Kind(30), 100),
+    _scales("250 items, varied", Kind(250), 40),
+    _scales("600 items, lapsing", LAPSING, 80),
+    _ranks("plain", Kind(10, comparisons=8, from_priors=True), 300),
+    _ranks("ties, judges", Kind(10, judges=3, has_ties=True, from_priors=True), 300),
 ]

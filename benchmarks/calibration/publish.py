@@ -10,18 +10,12 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-# Claims of 95% coverage; the grey ones are kept to show what was mended.
+# Claims of 95% coverage; the grey one is kept to show what was mended.
 PLOTTED = {
-    "link": (
-        "E3 offset",
-        "E3 offset, judge held fixed",
-        "E2 offset",
-        "E3 item",
-        "E1 offset, true shapes",
-    ),
+    "link": ("E3 offset", "E3 items, %", "E1 offset, true shapes"),
     "kernels": ("delta", "interval at the peak", "band", "band at band_critical"),
 }
-MENDED = ("E3 offset, judge held fixed", "band at band_critical")
+MENDED = ("band at band_critical",)
 
 
 def publish(results: dict[str, pl.DataFrame]) -> None:
@@ -51,6 +45,8 @@ def _cell(row: dict) -> str:
         ".1f" if row["is_rate"] or "%" in row["claim"] else ".4f" if "R²" in row["claim"] else ".2f"
     )
     failed = f"; {row['failed']} failed" if row["failed"] else ""
+    if row["lower"] is None:
+        return f"p = {row['value']:.2g}{failed}"
     return f"{row['value']:{form}} ({row['lower']:{form}} to {row['upper']:{form}}){failed}"
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
+from scipy.stats import chisquare
 
 from heldout.cli.notebook import HeldoutWarning, screen
 from heldout.engine.numerics.intervals import mean_interval
@@ -22,6 +23,7 @@ class Trial:
 
     flags: dict[str, bool] = field(default_factory=dict)
     measures: dict[str, float] = field(default_factory=dict)
+    tenths: dict[str, int] = field(default_factory=dict)  # each 0 to 9, and all equally likely
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def replicate(design: Design, number: int) -> tuple[Trial, float]:
 
 
 def rated(design: Design, trials: list[Trial]) -> pl.DataFrame:
-    """Flags are rated by `heldout screen`, and measures by their mean and its t interval."""
+    """Flags are rated by `heldout screen`, measures by a t interval, and tenths by a χ² test."""
     keys = ["condition", "replicate", "target"]
     planned = [(design.name, n, claim, True) for n in range(len(trials)) for claim in design.claims]
     flags = [
@@ -68,6 +70,10 @@ def rated(design: Design, trials: list[Trial]) -> pl.DataFrame:
     for name in dict.fromkeys(name for each in trials for name in each.measures):
         found = mean_interval(np.array([each.measures.get(name, np.nan) for each in trials]))
         rows.append((name, False, found.mean, found.lower, found.upper, len(trials) - found.count))
+    for name in dict.fromkeys(name for each in trials for name in each.tenths):
+        seen = [each.tenths[name] for each in trials if name in each.tenths]
+        p_value = chisquare(np.bincount(seen, minlength=10)).pvalue
+        rows.append((name, False, p_value, None, None, len(trials) - len(seen)))
     table = pl.DataFrame(
         rows, ["claim", "is_rate", "value", "lower", "upper", "failed"], orient="row"
     )
