@@ -25,9 +25,8 @@ def compute(plan: Plan, workers: Workers) -> Result:
         own |= comparison_tables(spec, lanes, study.groups) | models
         warn_of_models(spec, lanes, own, warnings)
         if isinstance(spec.response, list):
-            own = {
-                key: t.select(pl.lit(name).alias("response"), pl.all()) for key, t in own.items()
-            }
+            label = pl.lit(name, pl.Enum(spec.responses)).alias("response")
+            own = {key: table.select(label, pl.all()) for key, table in own.items()}
         by_response.append(own)
     first = by_response[0]
     tables = {"summary": _summary(spec, study, first["comparisons"].filter(lane="own"))}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.numerics.gram import Moments
@@ -63,13 +63,21 @@ def _solve(scatter: Floats, moment: Floats, alphas: Floats) -> tuple[Floats, Flo
     for alpha in alphas:
         penalised[:] = scatter
         penalised.flat[:: len(moment) + 1] += alpha
-        factor, solution, failed = lapack.dposv(penalised.T, moment, lower=True, overwrite_a=True)
+        factor, failed = lapack.dpotrf(penalised.T, lower=True, clean=False, overwrite_a=True)
         if alpha <= safe and not failed:
             failed = lapack.dpocon(factor, scatter.trace() + alpha, uplo="L")[0] < SAFE_CONDITION
         if failed:
             return _by_eigenvalues(scatter, moment, alphas)
-        weights.append(solution.T)
+        weights.append(_substituted(factor, moment).T)
     return np.stack(weights, axis=1), np.zeros((0, len(moment)))
+
+
+def _substituted(factor: Floats, moment: Floats) -> Floats:
+    """For a single column, BLAS takes half of LAPACK's time."""
+    if moment.shape[1] > 1:
+        return np.asarray(lapack.dpotrs(factor, moment, lower=True)[0])
+    halfway = blas.dtrsv(factor, moment[:, 0], lower=True)
+    return np.asarray(blas.dtrsv(factor, halfway, lower=True, trans=1))[:, None]
 
 
 def _by_eigenvalues(scatter: Floats, moment: Floats, alphas: Floats) -> tuple[Floats, Floats]:

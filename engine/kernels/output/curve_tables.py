@@ -25,13 +25,8 @@ SCHEMAS: dict[str, Schema] = {
     "condition_curves": CONTRAST | texts("condition") | POINT | floats("estimate", "se"),
     "event_averages": POINT | floats("observed", "predicted"),
 }
-TRACES = texts("subject", "session") | floats("time", "observed", "predicted")
 
 type Piece = tuple[str, dict[str, Any]]  # a table's name, and the columns of some rows
-
-
-def schemas(spec: KernelsSpec) -> dict[str, Schema]:
-    return SCHEMAS | ({"traces": TRACES} if spec.traces else {})
 
 
 def pieces(entry: LaneResult, fit: ModelFit, spec: KernelsSpec) -> Iterator[Piece]:
@@ -49,12 +44,6 @@ def pieces(entry: LaneResult, fit: ModelFit, spec: KernelsSpec) -> Iterator[Piec
         averages = {name: values[fit.lags] for name, values in means.items()}
         yield "event_averages", {name: own[:events] for name, own in points.items()} | averages
         yield from _contrasts(entry, fit, positions, spec)
-    for trace in fit.held_out.traces:
-        recording = trace.recording
-        observed = recording.signals[entry.mask.response][trace.slots]
-        names = {"subject": recording.subject, "session": recording.session}
-        values = {"observed": observed, "predicted": observed - trace.errors}
-        yield "traces", names | {"time": recording.clock.times[trace.slots]} | values
 
 
 def _points(positions: dict[str, Floats]) -> dict[str, pl.Series]:

@@ -9,6 +9,7 @@ from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.fit.lanes import LaneResult, ModelFit
 from heldout.engine.kernels.fit.residuals import STATISTICS
 from heldout.engine.kernels.output import curve_tables
+from heldout.engine.kernels.output.traces import trace_table
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Failure, Schema, floats, texts
 
@@ -29,7 +30,7 @@ SCHEMAS: dict[str, Schema] = {
 
 
 def model_tables(entries: list[LaneResult], spec: KernelsSpec) -> dict[str, pl.DataFrame]:
-    schemas = SCHEMAS | curve_tables.schemas(spec)
+    schemas = SCHEMAS | curve_tables.SCHEMAS
     pieces = {name: [pl.DataFrame(schema=LEADING | schema)] for name, schema in schemas.items()}
     for entry in entries:
         own: list[tuple[str, Any]] = [("alternatives", [_alternative(entry)])]
@@ -44,7 +45,8 @@ def model_tables(entries: list[LaneResult], spec: KernelsSpec) -> dict[str, pl.D
                 for column, label in zip(LEADING, (entry.lane, entry.name))
             )
             pieces[name].append(pl.DataFrame([*leading, *frame]))
-    return {name: pl.concat(frames) for name, frames in pieces.items()}
+    tables = {name: pl.concat(frames) for name, frames in pieces.items()}
+    return tables | ({"traces": trace_table(entries)} if spec.traces else {})
 
 
 def _alternative(entry: LaneResult) -> dict[str, Any]:
