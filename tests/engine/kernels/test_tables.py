@@ -8,12 +8,13 @@ from scipy import stats
 from heldout.engine.kernels.design import grams
 from heldout.engine.kernels.fit import lanes
 
-from .oracle import expected_tables
-from .studies import changed, hard, kernels, model, plain, spec_of
+from .hard_studies import hard
+from .oracle.tables import expected_tables
+from .studies import changed, kernels, model, plain, spec_of
 
 
-def assert_agrees(spec, samples, events):
-    result, expected = kernels(spec, samples, events), expected_tables(spec, samples, events)
+def assert_agrees(spec, *tables):
+    result, expected = kernels(spec, *tables), expected_tables(spec, *tables)
     for name, table in result.tables.items():
         assert table.height == len(expected[name]), name
         for got, wanted in zip(table.to_dicts(), expected[name]):
@@ -21,7 +22,7 @@ def assert_agrees(spec, samples, events):
                 if isinstance(value, float):
                     # At alpha 0, the Gram matrix squares a condition number that reaches 1e4.
                     value = pytest.approx(value, rel=1e-6, abs=1e-7)
-                assert got[column] == value, (name, column, got)
+                assert got[column] == value, (name, column, value, got)
     return result
 
 
