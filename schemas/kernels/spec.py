@@ -172,7 +172,9 @@ class KernelsSpec(Spec):
         }
         if self.conditions is not None:
             factors = [Column(each.factor, "label", nullable=True) for each in self.contrasts]
-            columns = [Column("subject", "label"), RECORDING[1], *factors]
+            by_session = any(folded(each.name) == "session" for each in factors)
+            session = Column("session", "label", optional=not by_session)
+            columns = [Column("subject", "label"), session, *factors]
             tables["conditions"] = TableInput(self.conditions, _schema(columns))
         return tables
 

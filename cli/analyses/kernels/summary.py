@@ -32,8 +32,9 @@ def _finding(artifact: Artifact) -> str:
     summary, validation = artifact.summary, artifact.manifest.spec["validation"]
     name, score, response = summary["reference"], summary["reference_r2"], responses(artifact)[0]
     if score is None:
+        which = f" for {response}" * (len(responses(artifact)) > 1)
         return (
-            f"The reference, {name}, failed, so no difference is given; "
+            f"The reference, {name}, failed{which}, so no difference is given; "
             f"{summary['succeeded']} of {counted(summary['alternatives'], 'model')} were fitted."
         )
     group = validation["group_by"]

@@ -27,6 +27,9 @@ def contrast_sides(
     for number, contrast in enumerate(contrasts, start=1):
         labels, key = _labels(table, contrast.factor, recordings), f"contrasts.{number}"
         known = sorted({label for label in labels if label is not None})
+        if not known:
+            problem = f"column {contrast.factor} is blank for every recording"
+            raise Refusal(problem, "fill it in, or remove the contrast", table="conditions")
         ends = {"level": contrast.level, "baseline": contrast.baseline}
         for name, end in ends.items():
             if end not in known:

@@ -22,7 +22,7 @@ def _completed(
     table: pl.DataFrame, other: pl.DataFrame, column: str, known: list[str], key: str
 ) -> pl.DataFrame:
     labels = pl.repeat(UNNAMED, table.height, eager=True)
-    if column in other.columns and other.height:
+    if column in other.columns and other.height and table.height:
         found = other.select(*known, column).unique().cast(pl.String)
         if found.height > (found[known[0]].n_unique() if known else 1):
             raise Refusal(

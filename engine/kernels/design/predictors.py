@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, floor
+from math import ceil, floor, inf
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from heldout.schemas.kernels.model import Alternative, Kernel, Validation
 from heldout.schemas.table import folded
 
 WINDOW_SLACK = 0.01  # of a slot, so that rounding in the interval never costs a window its ends
+SAME_VALUE = 1e-9  # of their size: values that differ by less differ by rounding
 
 
 @dataclass(frozen=True, order=True)
@@ -27,7 +28,7 @@ class EventTrain:
     back: int = 0
     fill: float = 0.0
     centre: float = 0.0  # the fit sees (weight − centre) / scale
-    scale: float = 1.0
+    scale: float = 1.0  # infinite where centring would leave only rounding
 
     def weights(self, events: Events) -> Floats:
         weights = np.full(len(events["time"]), self.fill if self.value else 1.0)
@@ -37,9 +38,14 @@ class EventTrain:
         return seen
 
     def standardised(self, study: Study, centred: bool) -> Self:
-        weights = np.hstack([self.weights(each) for each in study.events_of(self.event).values()])
-        # Clipped, so that equal weights leave zeros and not rounding.
-        centre = weights.mean().clip(weights.min(), weights.max()) if centred else 0.0
+        events = study.events_of(self.event).values()
+        weights = np.hstack([self.weights(each) for each in events])
+        rounding = SAME_VALUE * np.abs(weights).max()
+        if self.value == "duration":  # a difference of two times has their rounding
+            rounding += 2 * np.spacing(max(np.abs(each["time"]).max() for each in events))
+        if centred and np.ptp(weights) <= rounding:
+            return replace(self, scale=inf)
+        centre = weights.mean() if centred else 0.0
         scale = np.hypot.reduce(weights - centre, initial=0) / np.sqrt(len(weights))
         return replace(self, centre=float(centre), scale=float(scale) or 1.0)
 

@@ -110,7 +110,10 @@ class Regression:
         names = [(name, i + 1) for name, width in model.widths.items() for i in range(width)]
         for column in np.flatnonzero(~self.supported.any(axis=0)).tolist():
             name, component = names[column]
-            if name not in model.covariates:
+            if name in model.kernels and np.isinf((train := model.kernels[name].train).scale):
+                reason = f"{name} adds nothing, as every {train.event} has the same {train.value}"
+                yield Failure("unsupported_column", reason)
+            elif name not in model.covariates:
                 reason = f"column {component} of {name} is zero on every retained row"
                 yield Failure("unsupported_column", reason + self._once_centred)
         for covariate, name in enumerate(model.covariates):
@@ -118,6 +121,9 @@ class Regression:
                 if self._is_constant(covariate, self._training(out)):
                     reason = f"{name} is constant {_without(out)}{self._once_centred}"
                     yield Failure("constant_covariate", reason)
+        for group in np.flatnonzero(np.bincount(self.cells.group_of, counts) == 0):
+            reason = f"{self.study.groups[group]} retains no sample, so has no R²; use fewer folds"
+            yield Failure("constant_response", reason)
 
     @property
     def _once_centred(self) -> str:

@@ -53,7 +53,9 @@ def _of_contrast(sides: Sides, table: pl.DataFrame, warnings: Warnings) -> None:
             outcome = f"no p_adjusted can be below {least:.3g}"
         else:
             continue
-        units = counted(level, "pair") if sides.paired else f"{level} subjects against {baseline}"
+        units = f"{counted(level, 'subject')} against {baseline}"
+        if sides.paired:
+            units = counted(level, "pair")
         kernels = listed(own["kernel"].unique(maintain_order=True))
         message = f"{contrast.level} less {contrast.baseline} has {units} for {kernels}"
         warnings.add("too_few_subjects", f"{message}, so {outcome}")
@@ -76,7 +78,10 @@ def _of_model(spec: KernelsSpec, entry: LaneResult, warnings: Warnings) -> None:
         label = entry.mask.study.groups[group]
         warnings.add("constant_group", f"{response} is constant in {label}, which has no R²")
     if fit.singular:
-        message = f"{name} has collinear columns, and shares the weight among them"
+        message = (
+            f"{name} has columns that are collinear, or empty once a group is left out; collinear "
+            "ones share their weight, and empty ones get none"
+        )
         warnings.add("singular_design", message)
     if len(alphas) > 1 and fit.scores.alpha == alphas[-1]:
         warnings.add(

@@ -96,6 +96,5 @@ def test_kernels():
         packed = struct.pack(f"<{len(values)}d", *values)
         recordings.append([*key, sha(b"\1" * len(values)), sha(packed)])
 
-    assert result.manifest["evidence"] == digest(
-        [result.manifest["spec"]["validation"], recordings]
-    )
+    as_made = result.manifest["spec"]["validation"] | {"folds": 4}
+    assert result.manifest["evidence"] == digest([as_made, recordings])

@@ -76,7 +76,9 @@ def hard_model(rng, name, step, alphas):
     if curves and rng.random() < 0.15:
         curves["twin"] = dict(curves["k0"])
     if curves and "value" in curves["k0"] and rng.random() < 0.7:
-        curves["plain"] = {k: v for k, v in curves["k0"].items() if k not in ("value", "back", "fill")}
+        curves["plain"] = {
+            k: v for k, v in curves["k0"].items() if k not in ("value", "back", "fill")
+        }
     ramp = {"event": rng.choice(["trial"] * 9 + ["lick"]), "functions": rng.choice([1, 2, 5])}
     progress = {"ramp": ramp | {"points": 4}} if rng.random() < 0.3 else {}
     shares = {"speed": 0.3, "pupil": 0.3, "dose": 0.1, "absent": 0.02}
@@ -118,7 +120,9 @@ def hard_spec(rng, step, groups):
         validation=validation,
         uncertainty={"level": rng.choice([0.8, 0.95]), "unit": rng.choice(["subject", "group"])},
         curves=rng.choice(["unpenalised", "unpenalised", "ridge"]),
-        response=rng.choice(["response"] * 4 + [["red"], ["response", "green"], ["green", "red", "response"]]),
+        response=rng.choice(
+            ["response"] * 4 + [["red"], ["response", "green"], ["green", "red", "response"]]
+        ),
         common_mask=rng.choice([False, True, ["pupil"]]),
         contributions=contributions,
     )
@@ -128,7 +132,9 @@ def hard_conditions(rng, samples):
     """A genotype for each subject and a drug for each recording, and the contrasts they allow."""
     rows = samples.select("subject", "session").unique(maintain_order=True).to_dicts()
     subjects = [*dict.fromkeys(row["subject"] for row in rows)]
-    genotypes = dict(zip(subjects, ["ko", "wt", "ko", "wt", *rng.choices(["ko", "het", None], k=3)]))
+    genotypes = dict(
+        zip(subjects, ["ko", "wt", "ko", "wt", *rng.choices(["ko", "het", None], k=3)])
+    )
     for row in rows:
         drugs = {"d1": "saline", "d2": "cno", "d3": rng.choice(["cno", "other", None])}
         row |= {"genotype": genotypes[row["subject"]], "drug": drugs[row["session"]]}
@@ -145,7 +151,9 @@ def hard(seed):
     subjects = ["a", "B", "a-1", "10", "9", "c"][: rng.choice([1, 1, 1, 2, 3, 4, 5, 6])]
     for subject in subjects:
         flat = rng.random() < 0.05
-        sessions = ["d1", "d2", "d3"][: rng.choice([1, 1, 2, 3] if len(subjects) == 1 else [1, 2, 2, 3])]
+        sessions = ["d1", "d2", "d3"][
+            : rng.choice([1, 1, 2, 3] if len(subjects) == 1 else [1, 2, 2, 3])
+        ]
         for session in sessions:
             own = hard_samples(rng, step, length=3 if len(subjects) == 1 else 1)
             own = own.with_columns(response=pl.lit(50.1)) if flat else own

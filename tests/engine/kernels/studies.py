@@ -5,6 +5,9 @@ import polars as pl
 from support import analyse
 
 CUE = {"cue": {"window": [0, 0.4]}}
+SIZED = {"sized": CUE["cue"] | {"event": "cue", "value": "size"}}
+GENOTYPE = {"factor": "genotype", "level": "ko", "baseline": "wt"}
+DRUG = {"factor": "drug", "level": "cno", "baseline": "saline"}
 
 
 def model(name="base", **keys):
@@ -38,6 +41,24 @@ def plain(seed=0, subjects="abcd", noise=0.3):
         columns = {"time": times, "end": times + 0.55, "size": rng.normal(size=12)}
         events.append(named({"event": ["cue"] * 8 + ["tone"] * 4, **columns}, subject))
     return pl.concat(samples), pl.concat(events)
+
+
+def treated(seed=0, subjects="abcd"):
+    """Two sessions each. Every other subject is ko, and cno, in d2, doubles the signal."""
+    first, second = plain(seed, subjects), plain(seed + 1, subjects)
+    second = second[0].with_columns(pl.col("response") * 2), second[1]
+    samples, events = (
+        pl.concat([one, other.with_columns(session=pl.lit("d2"))]).sort(
+            "subject", "session", "time"
+        )
+        for one, other in zip(first, second)
+    )
+    conditions = [
+        {"subject": subject, "session": session, "genotype": ["ko", "wt"][n % 2], "drug": drug}
+        for n, subject in enumerate(subjects)
+        for session, drug in (("d1", "saline"), ("d2", "cno"))
+    ]
+    return samples, events, pl.DataFrame(conditions)
 
 
 def changed(table, where, **values):

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from .studies import CUE, changed, kernels, model, plain, spec_of
+from .studies import CUE, SIZED, changed, kernels, model, plain, spec_of
 
 SAMPLES, EVENTS = plain()
 IN_A = pl.col("subject") == "a"
@@ -121,6 +121,56 @@ def test_with_no_events_every_table_is_still_written_with_its_types():
     assert {n: t.schema for n, t in empty.tables.items()} == {
         n: t.schema for n, t in whole.tables.items()
     }
+
+
+def test_a_covariate_that_differs_only_between_recordings_needs_a_shared_baseline():
+    samples = SAMPLES.with_columns(dose=pl.col("subject").rank("dense") / 10)
+    for baseline, failure in (("recording", "constant_covariate"), ("shared", None)):
+        spec = spec_of(model(covariates=["dose"]), validation={"baseline": baseline})
+        assert kernels(spec, samples, EVENTS)["alternatives"]["failure"][0] == failure
+
+
+@pytest.mark.parametrize("clock", [0, 1.7e9])
+def test_durations_that_differ_by_rounding_are_not_scaled_up_into_a_predictor(clock):
+    later = pl.col("^(time|end)$") + clock
+    samples, events = SAMPLES.with_columns(later), EVENTS.with_columns(pl.col("end") + 0.003)
+    events = events.with_columns(later)
+    assert (events["end"] - events["time"]).n_unique() > 1
+    timed = {"timed": SIZED["sized"] | {"value": "duration"}}
+
+    row = kernels(spec_of(model(kernels=CUE | timed)), samples, events)["alternatives"].row(0)
+
+    assert {"unsupported_column", "timed adds nothing, as every cue has the same duration"} < {*row}
+
+
+@pytest.mark.parametrize("baseline", ["recording", "shared"])
+@pytest.mark.parametrize(("keys", "folds"), [({}, 5), ({"progress": {"cue": {}}}, 2)])
+def test_a_block_with_no_retained_sample_is_named(keys, folds, baseline):
+    samples, events = plain(subjects="a")
+    samples = changed(samples, pl.col("time") > 4.95, response=None)
+    validation = {"folds": folds, "baseline": baseline, "alpha_selection": "same_folds"}
+    table = kernels(spec_of(model(**keys), validation=validation), samples, events)["alternatives"]
+    assert table["failure"][0] == "constant_response"
+    assert f"block {folds // 2 + 1 + folds % 2} retains no sample" in table["reason"][0]
+
+
+def test_a_window_that_leaves_too_few_rows_between_blocks_fails():
+    spec = spec_of(model(kernels={"cue": {"window": [0, 4]}}))
+    table = kernels(spec, *plain(subjects="a"))["alternatives"]
+    assert table["failure"][0] == "too_few_samples"
+    assert "longest window" in table["reason"][0]
+
+
+def test_events_with_no_row_need_name_no_subject():
+    result = kernels(spec_of(model(covariates=["speed"]), model("cued")), SAMPLES, "event,time\n")
+    assert result["alternatives"]["failure"].to_list() == [None, "no_events"]
+
+
+def test_a_channel_fails_alone():
+    result = kernels(spec_of(response=["flat", "response"]), SAMPLES.with_columns(flat=1), EVENTS)
+    assert result["alternatives"]["failure"].to_list() == ["constant_response", None]
+    assert result["kernels"]["response"].unique().to_list() == ["response"]
+    assert result.summary["reference_r2"] is None
 
 
 def test_a_model_can_fail_in_lane_common_alone():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,20 @@ from polars.testing import assert_frame_equal
 
 from heldout.schemas.kernels.spec import KernelsSpec
 
-from .studies import CUE, changed, hard, kernels, model, named, plain, spec_of
+from .hard_studies import hard
+from .studies import (
+    CUE,
+    DRUG,
+    GENOTYPE,
+    SIZED,
+    changed,
+    kernels,
+    model,
+    named,
+    plain,
+    spec_of,
+    treated,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -143,6 +157,73 @@ def test_offsets_and_units_move_no_score(change):
     assert_same(before, after, ["group_scores", "alpha_scores"], rel_tol=0, abs_tol=1e-6)
 
 
+@given(SEEDS, st.sampled_from([1e-9, 1e-3, -1, 1e3, 1e9]), st.sampled_from([0, 1, -40, 1e4]))
+def test_a_values_unit_and_coding_change_no_score_and_curves_follow_them(seed, unit, origin):
+    samples, events = plain(seed)
+    spec = spec_of(model(kernels=CUE | SIZED))
+    recoded = events.with_columns(unit * (pl.col("size") + origin))
+    before, after = kernels(spec, samples, events), kernels(spec, samples, recoded)
+
+    assert_same(before, after, ["group_scores", "alpha_scores", "event_averages"], rel_tol=1e-7)
+    for name in ("kernels", "subject_curves"):
+        (cue, sized), (new_cue, new_sized) = (
+            [each["estimate"].to_numpy() for each in result[name].partition_by("kernel")]
+            for result in (before, after)
+        )
+        assert_allclose(new_sized * unit, sized, atol=1e-8)
+        assert_allclose(new_cue, cue - origin * sized, atol=1e-6)
+
+
+@given(SEEDS, st.lists(st.sampled_from([0, -3, 1e3, 1e7]), min_size=8, max_size=8))
+def test_a_baseline_added_to_each_recording_changes_no_score_curve_or_contrast(seed, offsets):
+    samples, events, conditions = treated(seed)
+    spec = spec_of(MOVING | {"extends": None, "kernels": CUE}, reference="moving")
+    spec |= {"contrasts": [GENOTYPE, DRUG], "traces": True}
+    offset = pl.Series(np.repeat(offsets, 100), dtype=pl.Float64)
+    moved = samples.with_columns(pl.col("response") + offset, pl.col("speed") - offset)
+    before, after = (kernels(spec, table, events, conditions) for table in (samples, moved))
+
+    names = ["group_scores", "kernels", "coefficients", "subject_curves", "curve_contrasts"]
+    assert_same(before, after, names, rel_tol=0, abs_tol=1e-6)
+    shift = after["traces"]["predicted"] - before["traces"]["predicted"]
+    assert_allclose(shift, offset, atol=1e-6, rtol=0)
+
+
+@given(SEEDS)
+def test_a_channel_alone_equals_it_among_others(seed):
+    spec, *tables = hard(seed)
+    channels = ["red", "response", "green"]
+    among = kernels(spec | {"response": channels}, *tables)
+    name = channels[seed % 3]
+    alone = kernels(spec | {"response": name}, *tables)
+    for table in alone.tables.keys() - {"summary", "recordings", "masks"}:
+        own = among[table].filter(response=name).drop("response")
+        assert_frame_equal(alone[table], own, rel_tol=1e-6, abs_tol=1e-7)
+    assert (among.manifest["evidence"] == alone.manifest["evidence"]) == (name == "red")
+
+
+@given(SEEDS, st.integers(4, 9), st.integers(4, 9))
+def test_any_folds_from_four_up_share_evidence_on_four_subjects(seed, one, other):
+    first, second = (kernels(spec_of(validation={"folds": n}), *plain(seed)) for n in (one, other))
+    assert first.manifest["evidence"] == second.manifest["evidence"]
+    assert_same(first, second, ["summary", "group_scores"], check_exact=True)
+
+
+@given(SEEDS)
+def test_a_block_and_the_window_beside_it_do_not_reach_its_prediction(seed):
+    samples, events = plain(seed, subjects="a")
+    spec = spec_of(validation={"baseline": "shared"}, traces=True)
+
+    def third_block(first, last):
+        spoilt = changed(samples, pl.col("time").is_between(first, last), response="speed")
+        return kernels(spec, spoilt, events)["traces"]["predicted"][40:60]
+
+    untouched = third_block(-2, -1)
+    assert_allclose(third_block(3.6, 6.3), untouched, atol=1e-9)
+    for wider in ((3.5, 6.3), (3.6, 6.4)):
+        assert not np.allclose(third_block(*wider), untouched, atol=1e-9)
+
+
 @pytest.mark.parametrize("unit", [1e-90, 1e90])
 def test_the_responses_unit_changes_no_ratio(unit):
     samples, events = plain()
@@ -193,8 +274,8 @@ def test_an_id_follows_the_name_model_and_validation_alone():
 
 @given(SEEDS)
 def test_a_common_mask_leaves_no_comparison_descriptive(seed):
-    spec, samples, events = hard(seed)
-    result = kernels(spec | {"common_mask": True}, samples, events)
+    spec, *tables = hard(seed)
+    result = kernels(spec | {"common_mask": True, "response": "response"}, *tables)
     fingerprints = (
         result["evidence"].filter(lane="common").unique(["subject", "session", "fingerprint"])
     )
@@ -204,20 +285,21 @@ def test_a_common_mask_leaves_no_comparison_descriptive(seed):
 
 @given(SEEDS)
 def test_row_order_changes_no_table(seed):
-    spec, samples, events = hard(seed)
-    ordered = (table.sort("subject", "session", "time") for table in (samples, events))
-    one, other = kernels(spec, samples, events), kernels(spec, *ordered)
+    spec, *tables = hard(seed)
+    keys = cs.by_name("subject", "session", "time", require_all=False)
+    ordered = (table.sort(keys) for table in tables if table is not None)
+    one, other = kernels(spec, *tables), kernels(spec, *ordered)
     assert_same(one, other, check_exact=True)
     assert one.manifest["evidence"] == other.manifest["evidence"]
 
 
 @given(SEEDS)
 def test_the_manifests_spec_parses_to_itself(seed):
-    spec, samples, events = hard(seed)
+    spec, *tables = hard(seed)
     added = model("added", extends="m0", progress={"late": {"event": "trial"}})
     spec["alternatives"].append(added)
-    recorded = kernels(spec, samples, events).manifest["spec"]
-    given = KernelsSpec.parse(spec | {key: recorded[key] for key in ("samples", "events")})
+    recorded = kernels(spec, *tables).manifest["spec"]
+    given = KernelsSpec.parse(spec | {k: recorded[k] for k in ("samples", "events", "conditions")})
     assert KernelsSpec.parse(recorded).as_json() == recorded
     assert KernelsSpec.parse(recorded).model_dump() == given.model_dump()
 

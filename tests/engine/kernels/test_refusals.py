@@ -4,9 +4,10 @@ import polars as pl
 import pytest
 from support import assert_refused
 
+from heldout.engine.kernels import plan
 from heldout.engine.kernels.design import limits
 
-from .studies import CUE, changed, model, plain, spec_of
+from .studies import CUE, DRUG, GENOTYPE, changed, model, plain, spec_of, treated
 
 SAMPLES, EVENTS = plain()
 IN_A, TIME = pl.col("subject") == "a", pl.col("time")
@@ -68,6 +69,17 @@ SPECS = {
     "nested in two folds": (spec_of(validation={"folds": 2}), ["same_folds", "one alpha"]),
     "one fold": (spec_of(validation={"folds": 1}), ["validation.folds"]),
     "loose rate": (spec_of(validation={"rate_tolerance": 0.2}), ["rate_tolerance"]),
+    "no channel": (spec_of(response=[]), ["response", "from 1"]),
+    "repeated channel": (spec_of(response=["response", "Response"]), ["response", "repeated"]),
+    "absent channel": (spec_of(response=["response", "sped"]), ["sped", "speed"]),
+    "a channel as a covariate": (
+        with_other() | {"response": ["response", "speed"]},
+        ["speed is the response"],
+    ),
+    "bare traced subject": (spec_of(traces="a"), ["traces", "[a]"]),
+    "unknown traced subject": (spec_of(traces=["a", "e"]), ["traces", "no subject e"]),
+    "blocks of several recordings": (spec_of(validation={"group_by": "block"}), ["single", "4"]),
+    "a contrast without conditions": (spec_of(contrasts=[DRUG]), ["contrasts", "conditions"]),
     "few draws": (spec_of(uncertainty={"draws": 99}), ["draws"]),
 }
 FIRST = IN_A & (TIME == 0)
@@ -86,10 +98,18 @@ BAD_SAMPLES = {
         SAMPLES.with_columns(pl.lit(True).alias("Response Valid")),
         ["Response Valid", "response_valid"],
     ),
-    "one group": (SAMPLES.filter(IN_A), ["2 groups"]),
+    "one group": (changed(SAMPLES, True, subject=pl.lit("a"), session="subject"), ["2 groups"]),
+    "no subject": (SAMPLES.drop("subject"), ["samples", "no column subject", "several"]),
 }
+FIRST_CUE = pl.int_range(pl.len()) == 0
 BAD_EVENTS = {
     "missing type": (changed(EVENTS, IN_A, event=None), ["event"]),
+    "types alike but for case": (
+        changed(EVENTS, FIRST_CUE, event=pl.lit("Cue")),
+        ['"Cue"', "case"],
+    ),
+    "types alike but for spaces": (changed(EVENTS, FIRST_CUE, event=pl.lit("c ue")), ['"c ue"']),
+    "no subject": (EVENTS.drop("subject"), ["events", "no column subject", "several"]),
     "missing event time": (changed(EVENTS, IN_A, time=None), ["time"]),
     "end at time": (changed(EVENTS, IN_A, end=TIME), ["end", "after time"]),
     "milliseconds": (changed(EVENTS.drop("end"), IN_A, time=1000 * TIME + 50), ["a/d1", "outside"]),
@@ -112,6 +132,52 @@ def test_bad_samples_are_refused(fault):
 def test_bad_events_are_refused(fault):
     events, words = BAD_EVENTS[fault]
     refused(words, events=events)
+
+
+LABELS = treated()[2]
+BAD_CONTRASTS = {
+    "level as baseline": ([DRUG | {"level": "saline"}], LABELS, ["contrasts.1.baseline", "same"]),
+    "repeated": ([DRUG, DRUG], LABELS, ["cno less saline", "repeated"]),
+    "absent factor": ([DRUG | {"factor": "drugs"}], LABELS, ["no column drugs", "drug"]),
+    "unknown level": ([GENOTYPE, DRUG | {"level": "cnoo"}], LABELS, ["contrasts.2.level", "cno"]),
+    "absent recording": ([DRUG], LABELS[:-1], ["no row for d/d2"]),
+    "two labels": ([DRUG], LABELS.drop("session"), ["two labels", "drug", "session"]),
+    "all blank": ([DRUG], changed(LABELS, True, drug=None), ["drug", "blank"]),
+    "one on a side": ([GENOTYPE], changed(LABELS, IN_A, genotype=None), ["ko has 1 subject"]),
+    "one pair": (
+        [DRUG],
+        changed(LABELS, ~IN_A, drug=pl.lit("cno")),
+        ["1 subject had both cno and saline"],
+    ),
+    "sessions that are not listed": (
+        [{"factor": "session", "level": "d2", "baseline": "d1"}],
+        LABELS.select("subject").unique(),
+        ["conditions", "no column session"],
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", BAD_CONTRASTS)
+def test_a_bad_contrast_is_refused(fault):
+    (contrasts, conditions, words), (samples, events, _) = BAD_CONTRASTS[fault], treated()
+    tables = {"samples": samples, "events": events, "conditions": conditions}
+    assert_refused("kernels", spec_of(contrasts=contrasts), words, **tables)
+
+
+def test_events_of_an_unnamed_session_are_refused_where_a_subject_has_two():
+    samples, events, _ = treated()
+    refused(["events", "no column session"], samples=samples, events=events.drop("session"))
+
+
+def test_more_blocks_than_the_recording_can_fill_are_refused():
+    samples, events = plain(subjects="a")
+    spec = spec_of(validation={"folds": 34})
+    refused(["100 samples", "34 blocks"], spec=spec, samples=samples, events=events)
+
+
+def test_traces_past_their_limit_are_refused(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_TRACE_ROWS", 399)
+    refused(["400 rows of traces", "traces: ["], spec=with_other() | {"traces": ["a", "b"]})
 
 
 def test_a_dry_run_checks_the_clocks():

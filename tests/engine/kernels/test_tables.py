@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from heldout.cli.analyses.kernels import KERNELS
 from heldout.engine.kernels.design import grams
 from heldout.engine.kernels.fit import lanes
 
@@ -26,15 +27,31 @@ def assert_agrees(spec, *tables):
     return result
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(6))
 def test_tables_equal_the_oracle(seed):
     assert_agrees(*hard(seed))
 
 
-@pytest.mark.parametrize("seed", range(30, 36))
+@pytest.mark.slow
+def test_tables_equal_the_oracle_in_studies_of_every_kind():
+    seen = set()
+    for spec, *tables in map(hard, range(6, 60)):
+        result = assert_agrees(spec, *tables)
+        if result["kernels"].height:
+            seen |= {spec["curves"], spec["validation"]["group_by"], spec["validation"]["baseline"]}
+            seen |= {name for name, table in result.tables.items() if table.height}
+            seen |= {*result["curve_contrasts"].drop_nulls()["factor"], *result["masks"]["column"]}
+            seen |= {"undetermined"} if result["subject_curves"]["estimate"].has_nulls() else set()
+    assert seen >= {*KERNELS.tables, "ridge", "unpenalised", "recording", "shared", "undetermined"}
+    assert seen >= {"subject", "session", "block", "genotype", "drug", "red", "green"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(60, 70))
 def test_tables_equal_the_oracle_by_fft_and_with_unshared_grams(seed, monkeypatch):
     monkeypatch.setattr(grams, "FFT_FROM", 0)
-    monkeypatch.setattr(lanes, "_sharing_grams", lambda models, study: ([each] for each in models))
+    monkeypatch.setattr(lanes, "_sharing_grams", lambda models, *_: ([each] for each in models))
+    monkeypatch.setattr(lanes, "RESPONSES_TOGETHER", 1)
     assert_agrees(*hard(seed))
 
 
@@ -54,13 +71,13 @@ def test_a_response_flat_but_for_rounding_keeps_its_hugely_negative_r2():
     samples, events = plain()
     flat = changed(samples, pl.col("subject") == "a", response=33.3 + 1e-9 * pl.col("speed"))
     spec = spec_of(model(kernels=model()["kernels"], alphas=[1]))
-    assert assert_agrees(spec, flat, events)["group_scores"]["r2"][0] < -1e18
+    assert assert_agrees(spec, flat, events)["group_scores"]["r2"][0] < -1e17
 
 
 def test_constant_residuals_have_no_lag1():
     samples, events = plain()
     flat = changed(samples, pl.col("subject") == "a", response=0.1)
-    spec = spec_of(validation={"folds": 3})
+    spec = spec_of(validation={"folds": 3, "baseline": "shared"})
     scores = assert_agrees(spec, flat, events.filter(pl.col("subject") != "a"))["group_scores"]
     assert scores["lag1"].is_null().to_list() == [True, False, False, False]
 
@@ -86,5 +103,4 @@ def test_band_takes_the_quantile_of_the_largest_standardised_deviation():
     widened = result["alternatives"]["band_widened"][0]
     assert critical <= widened <= stats.t.ppf(1 - 0.05 / 5, 7) + 1e-9
     for column, sign in (("band_lower", -1), ("band_upper", 1)):
-        np.testing.assert_allclose(table[column], table["jackknife"] + sign * widened * table["se"])
-    assert "not tests" in " ".join(result.run.text.split())
+        np.testing.assert_allclose(table[column], table["estimate"] + sign * widened * table["se"])

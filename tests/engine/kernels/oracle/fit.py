@@ -34,6 +34,7 @@ def residual_figures(runs):
     e = np.concatenate(runs)
     later = np.concatenate([run[1:] - run.mean() for run in runs])
     earlier = np.concatenate([run[:-1] - run.mean() for run in runs])
+    steps = sum(np.sum(np.diff(run) ** 2) for run in runs)
     flat = all(np.ptp(run) < 1e-12 for run in runs)
     return {
         "rmse": np.sqrt(np.mean(e**2)),
@@ -41,7 +42,7 @@ def residual_figures(runs):
         "residual_mean": e.mean(),
         "residual_sd": e.std(),
         "lag1": None if flat else later @ earlier / np.sqrt(later @ later * (earlier @ earlier)),
-        "durbin_watson": sum(np.sum(np.diff(run) ** 2) for run in runs) / (e @ e),
+        "durbin_watson": steps / (e @ e) if e.any() else None,
     }
 
 
@@ -56,7 +57,9 @@ class Fit:
         }
         self.covariates = model.get("covariates", [])
         self.alphas = sorted(model.get("alphas", ALPHAS))
-        needed = [name for name in [response, *required, *self.covariates] if name in study.headers[0]]
+        needed = [
+            name for name in [response, *required, *self.covariates] if name in study.headers[0]
+        ]
         self.masks = [
             np.all([np.isfinite(each.column(name)) for name in needed], axis=0)
             for each in study.recordings
@@ -121,7 +124,9 @@ class Fit:
         plain = (n for n, k in self.kernels.items() if "value" not in k)
         partner = next((n for n in plain if layout(self.kernels[n]) == layout(kernel)), None)
         weights = np.concatenate([event_weights(each, kernel) for each in study.recordings])
-        centre = 0 if partner is None else weights.mean() if np.ptp(weights) else weights[0]
+        if partner and np.allclose(weights, weights[0], rtol=1e-9, atol=0):
+            return partner, 0, np.inf
+        centre = weights.mean() if partner else 0
         return partner, centre, root_mean_square(weights - centre) or 1
 
     def design(self, codings):
@@ -198,7 +203,9 @@ class Fit:
                     raise Failed("too_few_samples")
                 if np.any(np.ptp(training, axis=0)[self.standardised] == 0):
                     raise Failed("constant_covariate")
-        varying = {f for label, f in self.fold_of.items() if len({*self.y[self.group == label]}) > 1}
+        varying = {
+            f for label, f in self.fold_of.items() if len({*self.y[self.group == label]}) > 1
+        }
         if len(varying) < len(folds):
             raise Failed("constant_response")
 
@@ -303,8 +310,13 @@ class Fit:
             }
             for at, name in enumerate(self.owner)
         ]
-        units = [[g for g in study.groups if study.unit_of[g] == u] for u in {*study.unit_of.values()}]
-        without, count = np.array([self.fit(~np.isin(self.group, u), alpha)[0] for u in units]), len(units)
+        units = [
+            [g for g in study.groups if study.unit_of[g] == u] for u in {*study.unit_of.values()}
+        ]
+        without, count = (
+            np.array([self.fit(~np.isin(self.group, u), alpha)[0] for u in units]),
+            len(units),
+        )
         for name, kind, positions, shape in self.curves():
             own = self.owner == name
             for point, (position, row) in enumerate(zip(positions, shape), start=1):

@@ -12,7 +12,11 @@ def traces(fit):
     for number, slot, y, error in zip(fit.recording, fit.slot, fit.raw_y, fit.errors):
         each = study.recordings[number]
         if each.key["subject"] in subjects:
-            yield each.key | {"time": each.slots[slot]["time"], "observed": y, "predicted": y - error}
+            yield each.key | {
+                "time": each.slots[slot]["time"],
+                "observed": y,
+                "predicted": y - error,
+            }
 
 
 def event_averages(fit):

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import linalg, stats
 
 
-
 def own_curves(fit, design, recordings):
     """Least squares on these recordings, in the user's coding. A curve left free is None."""
     rows = np.isin(fit.recording, recordings)

@@ -34,7 +34,13 @@ def lane_tables(spec, lane, fits, tables):
     for name, fit in fits.items():
         leading = {"lane": lane, "alternative": name}
         if fit.r2 is not None:
-            for table in (subject_curves, curve_contrasts, condition_curves, event_averages, traces):
+            for table in (
+                subject_curves,
+                curve_contrasts,
+                condition_curves,
+                event_averages,
+                traces,
+            ):
                 fit.tables[table.__name__] = [*table(fit)]
         for table, rows in fit.tables.items():
             tables[table] += [leading | row for row in rows]
