@@ -20,7 +20,7 @@ ALPHAS = [0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 class Validation(Section):
     group_by: Literal["subject", "session", "block"] | None = Field(
         None,
-        description="What is held out whole: by default subjects, or blocks of a single recording.",
+        description="What is held out whole; by default subjects, or blocks of a single recording.",
     )
     folds: Integer = Field(
         5, ge=2, le=100_000, description="With fewer groups than this, each group is a fold."
@@ -119,8 +119,8 @@ class Alternative(Section):
     extends: Name | None = Field(
         None,
         exclude=True,
-        description="An earlier alternative to start from. `drop` is applied, then the predictors "
-        "given here are added. A kernel of the same name is replaced whole, as is `alphas`.",
+        description="An earlier alternative to add predictors to. A kernel of the same name is "
+        "replaced whole, as is `alphas`.",
     )
     drop: list[Name] = Field([], exclude=True, description="Its predictors to leave out.")
     kernels: dict[Name, Kernel] = Field({}, description="Event kernels, by name.")

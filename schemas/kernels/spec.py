@@ -27,7 +27,7 @@ class Uncertainty(Section):
     )
     simultaneous: bool = Field(False, description="Add a band for all of a model's curves at once.")
     draws: Integer = Field(2000, ge=100, le=1_000_000, description="Random draws for that band.")
-    seed: Seed = Field(0, description="Governs those draws, and a contrast's relabellings.")
+    seed: Seed = Field(0, description="Of the band's draws and a contrast's relabellings.")
 
 
 class Contribution(Section):

@@ -107,6 +107,7 @@ def spec_of(text):
     return "screen", text, {}
 
 
+GENOTYPE = {"factor": "genotype", "level": "ko", "baseline": "wt"}
 SMOOTH = {"basis": "raised_cosine", "functions": 2}
 ALIASES = f"a: &a {[1] * 1000}\nb: [{'*a, ' * 1000}]"
 CONTRAST = {"condition": "a", "baseline": "b"}
@@ -183,6 +184,8 @@ LIMITS = [
         lambda: kernels(groups=600, validation={"folds": 600}),
         "fits",
     ),
+    ("kernels", "channels", 1000, lambda: kernels(response=[*map(str, range(1001))]), "response"),
+    ("kernels", "contrasts", 100, lambda: kernels(contrasts=[GENOTYPE] * 101), "contrasts"),
     ("kernels", "points", 10_001, lambda: kernels(model=ramp(points=10_002)), "points"),
     ("kernels", "draws", 10**6, lambda: kernels(uncertainty={"draws": 10**6 + 1}), "draws"),
     ("kernels", "magnitude", 10**100, lambda: kernels(size=1e101), "response"),
