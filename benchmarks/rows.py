@@ -199,8 +199,8 @@ ROWS = [
         workload="kernels.py",
         command="kernels spec.yaml",
         peer=scikit_learn("kernels.py"),
-        min_ratio={"usual": 15, "large": 30},
-        max_memory_gb={"usual": 0.5, "large": 2.2},
+        min_ratio={"usual": 25, "large": 60},
+        max_memory_gb={"usual": 0.5, "large": 1.5},
     ),
     skipped("kernels", "kernels.py", "kernels spec.yaml"),
     Row(
@@ -222,4 +222,9 @@ ROWS = [
     *shapes("select", "gwr-candidates", "gwr-levels", "gwr-widest"),
     *shapes("link fit", "lopsided", "long", "long-csv", "few-draws"),
     *shapes("kernels", "khz", "alternatives", "lanes", "sessions"),
+    *shapes("kernels", "contrasts", "traces", "single"),
+    *(
+        replace(row, against=("kernels kernels/spec.yaml", 3))
+        for row in shapes("kernels", "channels", "unlike-channels")
+    ),
 ]

@@ -104,7 +104,7 @@ def kernels_shapes(folder: Path, seed: int) -> Specs:
     ]
     smooth = next(each for each in spec["alternatives"] if each["name"] == "smooth")
     running = {"name": "running", "rationale": "Speed.", "extends": "smooth"}
-    return {
+    return kernels_experiments(folder, seed) | {
         "khz": spec
         | {"samples": "khz/samples.parquet", "events": "khz/events.parquet"}
         | {"alternatives": [smooth, running | {"covariates": ["speed"]}]}
@@ -112,6 +112,42 @@ def kernels_shapes(folder: Path, seed: int) -> Specs:
         "alternatives": spec | {"alternatives": [*spec["alternatives"], *windows]},
         "lanes": spec | {"common_mask": True},
         "sessions": spec | {"validation": {"group_by": "session"}},
+        "traces": spec | {"traces": True},
+    }
+
+
+def kernels_experiments(folder: Path, seed: int) -> Specs:
+    """Channels, conditions and a single recording."""
+    rng, spec = np.random.default_rng(seed), kernels.spec()
+    samples, channels = pl.read_parquet(folder / "samples.parquet"), {}
+    for name in (f"fibre{number}" for number in range(1, 9)):
+        like = samples["response"] + rng.normal(0, 0.3, samples.height)
+        unlike = kernels.with_holes(rng, like.to_numpy(), 0.005, 40)
+        channels |= {f"like_{name}": like, f"unlike_{name}": unlike}
+    samples.with_columns(**channels).write_parquet(folder / "channels.parquet")
+    kernels.write(kernels.Size(subjects=24, sessions=2, minutes=22), folder / "cohort", seed)
+    kernels.write(kernels.Size(subjects=1, sessions=1, minutes=1080), folder / "single", seed)
+    recordings = pl.read_parquet(folder / "cohort/events.parquet")["subject", "session"].unique()
+    recordings.with_columns(genotype=pl.col("subject").rank("dense") % 2).write_csv(
+        folder / "conditions.csv"
+    )
+    contrasts = [
+        {"factor": "genotype", "level": "1", "baseline": "0"},
+        {"factor": "session", "level": "day02", "baseline": "day01"},
+    ]
+
+    def within(name: str) -> dict[str, object]:
+        return spec | {table: f"{name}/{table}.parquet" for table in ("samples", "events")}
+
+    def eight(masks: str) -> dict[str, object]:
+        names = [name for name in channels if name.startswith(masks)]
+        return spec | {"samples": "channels.parquet", "response": names}
+
+    return {
+        "channels": eight("like"),
+        "unlike-channels": eight("unlike"),
+        "contrasts": within("cohort") | {"conditions": "conditions.csv", "contrasts": contrasts},
+        "single": within("single"),
     }
 
 
