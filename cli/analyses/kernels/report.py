@@ -17,6 +17,7 @@ from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import counted, listed
 
 SET_APART = {"descriptive_only": "descriptive only", "failed": "failed"}
+TESTS = {False: "between subjects, with Welch's t", True: "within subjects, with a paired t"}
 DIFFERENCE = ("delta", "lower", "upper", "reason")
 
 
@@ -119,6 +120,13 @@ def tables(artifact: Artifact) -> Iterator[Table]:
     yield Table("contributions", "Contributions", rows)
 
 
+def _tests(artifact: Artifact) -> str:
+    if not artifact.manifest.spec.get("contrasts"):
+        return ""
+    used = artifact.table("curve_contrasts").select("factor", "paired").unique(maintain_order=True)
+    return "; ".join(f"{factor} {TESTS[paired]}" for factor, paired in used.rows())
+
+
 def methods(artifact: Artifact) -> str:
     spec, summary = artifact.manifest.spec, artifact.summary
     validation, group, units = spec["validation"], spec["validation"]["group_by"], unit(artifact)
@@ -130,6 +138,7 @@ def methods(artifact: Artifact) -> str:
     fit = {"unpenalised": "an unpenalised least-squares fit", "ridge": "a ridge fit"}[
         spec["curves"]
     ]
+    tests = _tests(artifact)
     sentences = {
         f"In this {spec['intent']} analysis we regressed {listed(names)} on lagged events and "
         f"covariates under {counted(summary['alternatives'], 'declared model')}, using "
@@ -150,10 +159,9 @@ def methods(artifact: Artifact) -> str:
         f"difference has a {level} t interval over {units}s.": summary["alternatives"] > 1,
         f"Kernels come from {fit} to all the data, with pointwise {level} jackknife intervals that "
         f"leave out one {units} at a time.": True,
-        "Conditions were contrasted on curves fitted to each subject alone, with Welch's t between "
-        "subjects and a paired t within them. P-values were adjusted over each curve's time points "
-        "by permuting the greatest |t| (Nichols and Holmes 2002), over all relabellings or 10,000 "
-        "random ones.": spec.get("contrasts"),
+        f"Conditions were contrasted on curves fitted to each subject alone: {tests}. P-values "
+        "were adjusted over each curve's time points by permuting the greatest |t| (Nichols and "
+        "Holmes 2002), over all relabellings or 10,000 random ones.": tests,
         "Every model was also scored under a common mask of valid samples (lane common).": (
             spec["common_mask"]
         ),

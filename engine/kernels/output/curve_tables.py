@@ -15,13 +15,14 @@ from heldout.schemas.result import Schema, floats, integers, texts
 POINT: Schema = {"kernel": str, "point": int, "position": float}
 CONTRAST = texts("factor", "level", "baseline")
 DIFFERENCE = floats("difference", "se", "lower", "upper", "p_adjusted")
+COMPARED: Schema = integers("n_level", "n_baseline") | {"paired": bool}
 SCHEMAS: dict[str, Schema] = {
     "kernels": texts("kernel", "kind")
     | POINT
     | floats("estimate", "jackknife", "se", "lower", "upper", "band_lower", "band_upper"),
     "coefficients": {"predictor": str, "component": int} | floats("weight", "mean", "sd"),
     "subject_curves": texts("subject") | POINT | floats("estimate"),
-    "curve_contrasts": CONTRAST | POINT | DIFFERENCE | integers("n_level", "n_baseline"),
+    "curve_contrasts": CONTRAST | POINT | DIFFERENCE | COMPARED,
     "condition_curves": CONTRAST | texts("condition") | POINT | floats("estimate", "se"),
     "event_averages": POINT | floats("observed", "predicted"),
 }
@@ -62,8 +63,8 @@ def _contrasts(
         for name, at in positions.items():
             leading = sides.contrast.model_dump() | _points({name: at})
             level, baseline = determined(fitted[0][name], fitted[1][name], sides.paired)
-            counts = {"n_level": len(level), "n_baseline": len(baseline)}
-            if min(counts.values()) < 2:
+            counts = {"n_level": len(level), "n_baseline": len(baseline), "paired": sides.paired}
+            if min(len(level), len(baseline)) < 2:
                 yield "curve_contrasts", leading | dict.fromkeys(DIFFERENCE, np.nan) | counts
                 continue
             columns = contrast(level, baseline, sides.paired, spec.uncertainty)

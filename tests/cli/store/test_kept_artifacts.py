@@ -32,7 +32,7 @@ READERS = {
         "select/missing_and_levels",
         [
             "select spec.yaml --set points=kept/kernels.parquet --set response=estimate "
-            "--set candidates=[se,jackknife] --set categorical=[] --set folds.column=alternative "
+            "--set candidates=[se,jackknife] --set categorical=[] --set folds.column=kernel "
             "--set coordinates.x=position --set coordinates.y=point"
         ],
     ),

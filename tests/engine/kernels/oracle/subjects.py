@@ -99,7 +99,8 @@ def curve_contrasts(fit):
     for contrast in fit.study.spec.get("contrasts", []):
         for rows, (level, baseline), test in sides_of(fit, contrast):
             counts = {"n_level": len(level), "n_baseline": len(baseline)}
-            if min(counts.values()) < 2:
+            counts["paired"] = test is paired
+            if min(len(level), len(baseline)) < 2:
                 nulls = dict.fromkeys(["se", "lower", "upper", "p_adjusted"])
                 yield from (contrast | row | counts | nulls for row in rows)
                 continue

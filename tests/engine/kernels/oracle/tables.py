@@ -19,7 +19,9 @@ def compare(other, baseline):
         return row | {"status": "reference", "delta": 0.0}, {}
     if not all(map(np.array_equal, other.masks, baseline.masks, strict=False)):
         return row | {"status": "descriptive_only"}, {}
-    deltas = {g: r2 and r2 - baseline.by_group[g] for g, r2 in other.by_group.items()}
+    deltas = {
+        g: None if r2 is None else r2 - baseline.by_group[g] for g, r2 in other.by_group.items()
+    }
     study, by_unit = other.study, defaultdict(list)
     for group, delta in deltas.items():
         if delta is not None:
