@@ -20,6 +20,7 @@ LAPSE_PRIOR = (2.0, 20.0)  # ε is Beta
 SPREAD_PRIOR_SD = 0.7  # of the log
 TIE_PRIOR_SD = 2.0  # of log ν
 LONGEST_TRAJECTORY = 256  # steps
+KICKS = (0.78, 1.22)  # of alternate steps
 WANTED_ACCEPTANCE = 0.8
 # Past these, in logits and as a ratio, a probability no longer changes but could overflow.
 FARTHEST, SUREST = 400.0, 1e60
@@ -350,11 +351,13 @@ def _trajectory(
     """The fall in kinetic energy, and the end with its log density, gradient and shapes.
 
     Motion in the tuning's Normal law is a rotation, so only the rest needs steps, and they can be
-    long (split HMC: Shahbaba, Lan, Johnson and Neal 2014).
+    long (split HMC: Shahbaba, Lan, Johnson and Neal 2014). Kicks that are by turns weak and strong
+    cancel most of the error that is left, which lets a large study keep long steps.
     """
     centre, sd = tuning.centre, tuning.sd
     step *= 0.8 + 0.4 * rng.random() if rng.random() < 0.9 else 0.3  # for a chain in a tight place
-    steps = min(1 + int(tuning.duration * (0.5 + rng.random()) / tuning.step), LONGEST_TRAJECTORY)
+    pairs = tuning.duration * (0.5 + rng.random()) / (2 * tuning.step) + rng.random()
+    steps = min(2 * max(int(pairs), 1), LONGEST_TRAJECTORY)
     z, momentum, force, fall = np.zeros(len(x)), np.zeros(len(x)), np.empty(len(x)), 0.0
     for i in range(len(x)):
         if sd[i]:
@@ -363,7 +366,7 @@ def _trajectory(
     z, x = _mixed(z, tuning, tuning.unmix), np.empty(len(x))
     cos, sin = np.cos(step), np.sin(step)
     for done in range(steps + 1):
-        kick = step if 0 < done < steps else step / 2
+        kick = (step if 0 < done < steps else step / 2) * KICKS[done % 2]
         for i in range(len(x)):
             force[i] = sd[i] * gradient[i]
         _mixed(force, tuning, tuning.mix)
