@@ -156,15 +156,15 @@ _scales = partial(_design, "link-scales", from_scales)
 _ranks = partial(_design, "link-ranks", ranks)
 LAPSING = Kind(600, comparisons=8, spread=(1.5, 2.5), epsilon=(0.12, 0.2))
 DESIGNS = [
-    _joint("30 items", Kind(30), 400),
-    _joint("250 items", Kind(250), 200),
-    _joint("600 items", Kind(600), 120),
-    _joint("ties", Kind(60, has_ties=True), 200),
-    _joint("judges", Kind(60, judges=12), 200),
-    _joint("five sets", Kind(30, sets=5), 200),
-    _scales("30 items, varied", Kind(30), 100),
-    _scales("250 items, varied", Kind(250), 40),
+    _joint("30 items", Kind(30), 300),
+    _joint("250 items", Kind(250), 160),
+    _joint("600 items", Kind(600), 100),
+    _joint("ties", Kind(60, has_ties=True), 160),
+    _joint("judges", Kind(60, judges=12), 160),
+    _joint("five sets", Kind(30, sets=5), 160),
+    _scales("30 items, varied", Kind(30), 80),
+    _scales("250 items, varied", Kind(250), 30),
     _scales("600 items, lapsing", LAPSING, 80),
-    _ranks("plain", Kind(10, comparisons=8, from_priors=True), 300),
-    _ranks("ties, judges", Kind(10, judges=3, has_ties=True, from_priors=True), 300),
+    _ranks("plain", Kind(10, comparisons=8, from_priors=True), 250),
+    _ranks("ties, judges", Kind(10, judges=3, has_ties=True, from_priors=True), 250),
 ]

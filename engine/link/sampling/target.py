@@ -52,8 +52,8 @@ def target_of(model: Model) -> Target:
     per_set, sizes = np.bincount(model.set_of, per_item), np.array(model.set_sizes)
     spread = model.spread or 1.0
     # The better its items are known, the less a set's shape can follow its spread.
-    # The power was chosen by trial, on sparse and on dense designs.
-    centring = (1 + per_set / sizes) ** -0.15 if model.spread is None else np.zeros(sets)
+    # The curve was chosen by trial, on sparse and on dense designs.
+    centring = (1 + per_set / sizes / 7) ** -0.25 if model.spread is None else np.zeros(sets)
     offset_precision = _offset_precision(model)
     between = model.between + model.between.T
     across = INFORMATION * (between.sum(axis=1) - between.diagonal())
