@@ -14,6 +14,7 @@ class Command:
     # with the values that mean what it did.
     earlier_formats: tuple[dict[str, object], ...] = ()
     example: str = "spec.yaml -o runs/first"  # its arguments, in a folder from `heldout init`
+    name: str = ""  # its command, if that is not its kind
 
     @property
     def version(self) -> int:
@@ -26,7 +27,7 @@ class Command:
 
     @property
     def words(self) -> str:
-        return self.kind.replace(".", " ")
+        return self.name or self.kind.replace(".", " ")
 
     @property
     def family(self) -> str:
@@ -65,6 +66,17 @@ register(
         "heldout.cli.analyses.select:SELECT",
         "Select variables on spatially blocked folds.",
         code_options={"learner": "The estimator for `learner: {kind: external}`."},
+        earlier_formats=({"family": "gaussian", "unseen_levels": "fail"},),
+    )
+)
+register(
+    Command(
+        "select.map",
+        "heldout.cli.analyses.select:MAP",
+        "Map a selection's predictions, and where they apply.",
+        code_options={"learner": "The estimator for `learner: {kind: external}`."},
+        example="map.yaml -o runs/map",
+        name="map",
     )
 )
 register(

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from heldout.schemas.manifest import Manifest
 from heldout.schemas.source import SourceBlock
@@ -15,6 +17,8 @@ from heldout.schemas.table import TableSchema
 class TableInput:
     source: str | SourceBlock
     schema: TableSchema
+    # If its columns depend on an earlier result: the key of that, and the schema for it.
+    schema_from: tuple[str, Callable[[Parent], TableSchema]] | None = None
 
     @property
     def block(self) -> SourceBlock:
@@ -33,7 +37,39 @@ class ArtifactInput:
     other_kinds: tuple[str, ...] = ()  # that serve as well
 
 
-type Input = TableInput | ArtifactInput
+@dataclass(frozen=True)
+class RasterInput:
+    path: str
+
+
+def is_raster(path: str) -> bool:
+    return path.lower().endswith((".tif", ".tiff"))
+
+
+type Input = TableInput | ArtifactInput | RasterInput
+
+
+class Raster(Protocol):
+    """A grid of cells with named bands. Cells count from 0, row by row."""
+
+    @property
+    def crs(self) -> str: ...
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def height(self) -> int: ...
+
+    @property
+    def transform(self) -> tuple[float, ...]:
+        """a to f, for x = a·column + b·row + c and y = d·column + e·row + f."""
+
+    @property
+    def bands(self) -> list[str]: ...
+
+    def read(self, bands: list[int], rows: slice) -> NDArray[np.float64]:
+        """(bands, cells) of these whole rows; NaN where there is no data."""
 
 
 class Parent(Protocol):
@@ -57,4 +93,5 @@ class Inputs:
     headers: dict[str, list[str]] = field(default_factory=dict)
     renamed: dict[str, Mapping[str, str]] = field(default_factory=dict)  # ours to the file's
     parents: dict[str, Parent] = field(default_factory=dict)
+    rasters: dict[str, Raster] = field(default_factory=dict)
     code: dict[str, Callable[..., Any]] = field(default_factory=dict)  # by command-line option

@@ -9,24 +9,30 @@ from heldout.schemas.refusal import SHOWN, Refusal, counted
 CODES = (-999, -9999, -99999, -32768, -2147483648)
 
 
-def check_no_codes(values: pl.Series) -> None:
-    """Refuse a least or greatest value that looks like a code, and stands apart from the rest."""
+def code_among(values: pl.Series) -> float | None:
+    """A least or greatest value that looks like a code, and stands apart from the rest."""
     numbers = values.alias("").cast(pl.Float64)
-    least, greatest = numbers.min(), numbers.max()
-    if not (_looks_like_code(least) or _looks_like_code(greatest)):
-        return
+    if not (_looks_like_code(numbers.min()) or _looks_like_code(numbers.max())):
+        return None
     finite = numbers.filter(numbers.is_finite()).to_numpy()
     for code in (float(finite.min()), float(finite.max())) if len(finite) else ():
         if _looks_like_code(code) and _stands_apart(code, finite[finite != code]):
-            written = str(int(code)) if code in CODES else repr(code)
-            rows = (numbers == code).arg_true()
-            raise Refusal(
-                f"column {values.name} holds {written} in {counted(len(rows), 'row')}, "
-                "which looks like a code for no data",
-                f'list it in `read.missing`: `read: {{missing: [NA, "{written}"]}}`; '
-                "if it is a true value, write `read: {missing: [NA]}`",
-                rows=dict.fromkeys(rows.head(SHOWN), written),
-            )
+            return code
+    return None
+
+
+def check_no_codes(values: pl.Series) -> None:
+    if (code := code_among(values)) is None:
+        return
+    written = str(int(code)) if code in CODES else repr(code)
+    rows = (values.alias("").cast(pl.Float64) == code).arg_true()
+    raise Refusal(
+        f"column {values.name} holds {written} in {counted(len(rows), 'row')}, "
+        "which looks like a code for no data",
+        f'list it in `read.missing`: `read: {{missing: [NA, "{written}"]}}`; '
+        "if it is a true value, write `read: {missing: [NA]}`",
+        rows=dict.fromkeys(rows.head(SHOWN), written),
+    )
 
 
 def _looks_like_code(value: object) -> bool:

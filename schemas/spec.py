@@ -14,7 +14,7 @@ from pydantic import (
     ValidationError,
 )
 
-from heldout.schemas.inputs import Input, Inputs
+from heldout.schemas.inputs import Input, Inputs, Parent
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.section import Section
 from heldout.schemas.source import SourceBlock
@@ -65,7 +65,7 @@ class Spec(Section):
         """What to read, by the dotted key that holds its path."""
         raise NotImplementedError
 
-    def code_options(self) -> dict[str, str]:
+    def code_options(self, parents: Mapping[str, Parent]) -> dict[str, str]:
         """The options that must name code for this spec, each with the key that asks for it."""
         return {}
 
@@ -104,8 +104,15 @@ def with_value(given: object, key: str, value: object) -> Any:
     return {**block, first: with_value(block.get(first), rest, value) if rest else value}
 
 
+def is_code(key: str) -> bool:
+    """Such an input is named by a command-line option, and has no place in the spec."""
+    return key.startswith("--")
+
+
 def with_path(given: dict[str, Any], key: str, path: str | None) -> dict[str, Any]:
     """A copy of a spec's data with another path for the input at `key`."""
+    if is_code(key):
+        return given
     source = reduce(getitem, key.split("."), given)
     changed: dict[str, Any] = with_value(
         given, f"{key}.path" if isinstance(source, dict) else key, path

@@ -15,6 +15,7 @@ __all__ = [
     "compare",
     "kernels",
     "link",
+    "map",
     "open",
     "rules",
     "screen",
@@ -23,7 +24,17 @@ __all__ = [
 
 if TYPE_CHECKING:
     from heldout.cli.audit.compare_artifacts import Comparison
-    from heldout.cli.notebook import analyse, compare, kernels, link, open, rules, screen, select
+    from heldout.cli.notebook import (
+        analyse,
+        compare,
+        kernels,
+        link,
+        map,
+        open,
+        rules,
+        screen,
+        select,
+    )
     from heldout.cli.notebook.results import HeldoutWarning, Results
 else:
     # On first use, since they import Polars, and every command imports this package.

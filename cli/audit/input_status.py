@@ -13,9 +13,10 @@ from heldout.cli.run.analysis import Analysis
 from heldout.cli.store.artifact import Artifact, holds_manifest
 from heldout.cli.store.files import read_bytes
 from heldout.schemas.fingerprint import sha256
+from heldout.schemas.inputs import TableInput, is_raster
 from heldout.schemas.manifest import InputRecord
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.spec import with_path, with_value
+from heldout.schemas.spec import is_code, with_path, with_value
 
 type State = Literal["current", "resaved", "changed", "rebuilt", "damaged", "missing"]
 
@@ -100,12 +101,19 @@ def _check_parent(name: str, path: Path, record: InputRecord) -> InputStatus:
 
 def _check_table(artifact: Artifact, name: str, path: Path) -> InputStatus:
     record = artifact.manifest.inputs[name]
-    if path.is_file() and sha256(read_bytes(path)) == record.sha256:
+    is_plain = not is_raster(path.name)  # which may have files beside it
+    if is_plain and path.is_file() and sha256(read_bytes(path)) == record.sha256:
         return InputStatus(name, path, "current", False)
-    source = recorded_source(artifact, {name: path})
+    if is_code(name):
+        return InputStatus(name, path, "changed", True, "its code differs")
+    places = {key: input_path(artifact, key) for key in artifact.manifest.inputs}
+    source = recorded_source(artifact, places | {name: path})
     spec = Analysis.of(artifact.command).parse(source.data)
     inputs = LoadedInputs(source, artifact.path)
-    inputs.read_one(name, spec.inputs()[name], spec.read)
+    if isinstance(item := spec.inputs()[name], TableInput) and item.schema_from:
+        parent = item.schema_from[0]
+        inputs.read_one(parent, spec.inputs()[parent], spec.read)
+    inputs.read_one(name, inputs.resolved(item), spec.read)
     now = inputs.records[name]
     if now.sha256 == record.sha256:
         return InputStatus(name, path, "current", False)

@@ -26,7 +26,8 @@ def not_reproduced(
     with inputs.placing_refusals():
         spec = analysis.parse(source.data)
         # Other artifacts on the same command line may need options that this one does not.
-        wanted = {option: name for option, name in code.items() if option in spec.code_options()}
+        used = artifact.manifest.environment.get("code", {})
+        wanted = {option: name for option, name in code.items() if option in used}
         inputs.read(spec, wanted)
         result = analysis.compute(
             analysis.prepare(spec.settled(inputs.values), inputs.values), workers

@@ -51,7 +51,7 @@ def build() -> Typer:
 def _add_analyses(app: Typer) -> None:
     groups = {"": app}
     for command in registry.COMMANDS.values():
-        group, _, name = command.kind.rpartition(".")
+        group, _, name = command.words.rpartition(" ")
         epilog = example(f"init {command.family} .", f"{command.words} {command.example}")
         if group not in groups:
             groups[group] = Typer(help=registry.GROUPS[group], epilog=epilog, no_args_is_help=True)

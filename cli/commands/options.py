@@ -13,6 +13,7 @@ class Format(StrEnum):
     json = "json"
     ndjson = "ndjson"
     parquet = "parquet"
+    geotiff = "geotiff"
 
 
 OneArtifact = Annotated[Path, Argument(metavar="ARTIFACT", help="A folder that -o wrote.")]

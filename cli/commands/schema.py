@@ -18,9 +18,9 @@ from heldout.schemas.values import infinity_from_text
 
 
 def schema(words: list[str]) -> None:
-    if command := registry.COMMANDS.get(".".join(words).replace(" ", ".")):
+    commands, name = registry.COMMANDS.values(), " ".join(words)
+    for command in (each for each in commands if name in (each.words, each.kind)):
         return terminal.emit(schema_text(command))
-    commands = registry.COMMANDS.values()
     related = [each for each in commands if each.family == words[0]] or commands
     problem = f"{quoted(' '.join(words))} is not a command that takes a spec"
     raise Refusal(problem, f"name one of {', '.join(each.words for each in related)}")

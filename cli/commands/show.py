@@ -15,6 +15,10 @@ def show(path: Path, table: str | None, form: Format | None) -> None:
         )
         tell_warnings(warnings)
         return terminal.emit_blocks(blocks)
-    from heldout.cli.commands.table_output import emit_table
+    from heldout.cli.commands.table_output import emit_binary, emit_table
 
+    if form is Format.geotiff and table == "predictions":
+        from heldout.cli.commands.raster_output import as_geotiff
+
+        return emit_binary("A GeoTIFF", Artifact.consult(path, as_geotiff))
     emit_table(read_table(path, table or "summary"), form)

@@ -20,15 +20,22 @@ def emit_table(table: pl.DataFrame, form: Format | None) -> None:
     if form is Format.table:
         return terminal.emit_blocks([as_grid(table)])
     if form is Format.parquet:
-        if on_terminal:
-            raise Refusal("Parquet is not for a terminal", "redirect it to a file or a pipe")
-        return terminal.emit(to_parquet(table))
+        return emit_binary("Parquet", to_parquet(table))
+    if form is Format.geotiff:
+        fix = "use `heldout show MAP predictions --format geotiff`, or another format"
+        raise Refusal("only the predictions of one map can be a GeoTIFF", fix)
     if form is Format.csv:
         text = _without_formulas(_flat(table)).write_csv()
     else:
         table = _json_ready(table)
         text = table.write_json() + "\n" if form is Format.json else table.write_ndjson()
     terminal.emit(terminal.plain(text, keep="\n") if on_terminal else text)
+
+
+def emit_binary(what: str, content: bytes) -> None:
+    if sys.stdout.isatty():
+        raise Refusal(f"{what} is not for a terminal", "redirect it to a file or a pipe")
+    terminal.emit(content)
 
 
 def as_grid(table: pl.DataFrame) -> Grid:

@@ -34,6 +34,11 @@ def select(spec: SpecLike, workers: int = 1, learner: Callable[..., Any] | None 
     return analyse("select", spec, workers, {"learner": learner} if learner else {})
 
 
+def map(spec: SpecLike, workers: int = 1, learner: Callable[..., Any] | None = None) -> Results:
+    """Map a selection's predictions, and where they apply."""
+    return analyse("select.map", spec, workers, {"learner": learner} if learner else {})
+
+
 def link(step: Literal["scale", "prepare", "fit", "predict"], spec: SpecLike) -> Results:
     """One step of putting two paired-comparison scales on one ruler."""
     return analyse(f"link.{step}", spec)

@@ -14,10 +14,11 @@ from heldout.cli.reading.request import TableRequest
 from heldout.cli.reading.similar_labels import check_float_spellings, similar_labels
 from heldout.cli.reading.spec import SpecSource
 from heldout.cli.reading.table import Table, read_file
+from heldout.cli.registry import COMMANDS
 from heldout.cli.store.artifact import Artifact, holds_manifest
 from heldout.cli.store.files import STDIN, is_pipe, read_bytes, read_stdin
 from heldout.schemas.fingerprint import json_digest
-from heldout.schemas.inputs import ArtifactInput, Input, Inputs, TableInput
+from heldout.schemas.inputs import ArtifactInput, Input, Inputs, RasterInput, TableInput
 from heldout.schemas.manifest import FILE, InputRecord, Notice
 from heldout.schemas.refusal import Refusal, listed
 from heldout.schemas.spec import Reading, Spec
@@ -45,7 +46,6 @@ class LoadedInputs:
         return [*filter(None, [self.source.file]), *self.files]
 
     def read(self, spec: Spec, code: Mapping[str, str]) -> None:
-        self._import(spec.code_options(), code)
         wanted = spec.inputs()
         piped = [key for key, item in wanted.items() if item.path == STDIN]
         if self.source.from_stdin:
@@ -54,8 +54,16 @@ class LoadedInputs:
             problem = f"stdin can be read once, but {' and '.join(piped)} ask for it"
             raise Refusal(problem, "give all but one of them a path")
         for key, item in wanted.items():
-            self.read_one(key, item, spec.read)
+            self.read_one(key, self.resolved(item), spec.read)
         check_float_spellings(self.tables)
+        self._import(spec.code_options(self.values.parents), code)
+
+    def resolved(self, item: Input) -> Input:
+        """With its schema, once the result on which that depends has been read."""
+        if not (isinstance(item, TableInput) and item.schema_from):
+            return item
+        key, schema_for = item.schema_from
+        return TableInput(item.source, schema_for(self.values.parents[key]))
 
     def is_own(self, warning: Notice) -> bool:
         """Reading's warnings are found anew by every run, skipped or not."""
@@ -66,6 +74,8 @@ class LoadedInputs:
     def read_one(self, key: str, item: Input, reading: Reading) -> None:
         if isinstance(item, ArtifactInput):
             self._read_artifact(key, item)
+        elif isinstance(item, RasterInput):
+            self._read_raster(key, item)
         else:
             self._read_table(key, item, reading)
 
@@ -91,7 +101,22 @@ class LoadedInputs:
         for option, name in named.items():
             code = self.load_code(option, name)
             self.values.code[option], self.identities[f"--{option}"] = code.target, code.identity
-            self.files += [code.file] if code.file else []
+            if code.file:
+                self._add_file(f"--{option}", code.file, code.identity[-1], rows=0)
+                self.files.append(code.file)
+
+    def _add_file(self, key: str, path: Path, digest: str, rows: int) -> None:
+        """Of an input that is known by its bytes alone."""
+        where = self.from_out(path)
+        self.records[key] = InputRecord(path=where, sha256=digest, fingerprint=digest, rows=rows)
+
+    def _read_raster(self, key: str, item: RasterInput) -> None:
+        from heldout.cli.reading.raster import GeoTiff
+
+        raster = self.values.rasters[key] = GeoTiff.open(self.source.path_at(key, item.path))
+        self.identities[key] = [digest := raster.sha256()]
+        self._add_file(key, raster.path, digest, raster.width * raster.height)
+        self.files += raster.files
 
     def load_code(self, option: str, name: str) -> Code:
         return import_code(option, name)
@@ -107,7 +132,7 @@ class LoadedInputs:
 
     def add_parent(self, key: str, item: ArtifactInput, parent: Artifact, path: str) -> None:
         if (found := parent.manifest.kind) not in (item.kind, *item.other_kinds):
-            made, wanted = (f"`heldout {name.replace('.', ' ')}`" for name in (found, item.kind))
+            made, wanted = (f"`heldout {COMMANDS[kind].words}`" for kind in (found, item.kind))
             problem = f"{parent.name} was written by {made}, not by {wanted}"
             raise Refusal(problem, f"name an artifact of {wanted}", key=key)
         for file in parent.manifest.files:

@@ -15,6 +15,12 @@ def batches(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def evenly(total: int, most: int) -> Ints:
+    """At most so many positions, evenly spread."""
+    taken = min(total, most)
+    return np.arange(taken) * total // taken
+
+
 def side_by_side(sizes: Iterable[int], start: int = 0) -> list[slice]:
     """One of each size."""
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=start))]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from heldout.engine.numerics.arrays import Floats
+from heldout.engine.select.data.grid import domain_places
 from heldout.engine.select.data.sample import Sample, build_sample, labels_in
 from heldout.engine.select.learners.checks import check_folds, check_size
 from heldout.engine.select.learners.interface import Fold
@@ -13,7 +15,7 @@ from heldout.engine.select.spatial_cv.variogram import Variogram, estimate_vario
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.result import Warnings
-from heldout.schemas.select.spec import SelectSpec
+from heldout.schemas.select.spec import FITS_A_SWEEP, SelectSpec
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Plan:
     inputs: Inputs
     warnings: Warnings
     sample: Sample  # every complete row
+    domain: Floats | None  # its places
     ids: pl.Series | None  # like `labels`, one for each row of `points`
     labels: pl.Series | None  # of the inner folds, if they are supplied
     halves: Fold | None
@@ -35,7 +38,9 @@ class Plan:
 
 def prepare(spec: SelectSpec, inputs: Inputs) -> Plan:
     points, warnings = inputs.tables["points"], Warnings()
-    sample, splitter = build_sample(spec, points, warnings), Splitter(spec, warnings)
+    sample = build_sample(spec, points, warnings)
+    domain = domain_places(spec, inputs, sample)
+    splitter = Splitter(spec, warnings, domain)
     ids = identifiers(spec, points, sample)
     labels = inner_labels(spec, inputs, sample, ids)
     outer_column = spec.outer.column if spec.outer else None
@@ -50,12 +55,13 @@ def prepare(spec: SelectSpec, inputs: Inputs) -> Plan:
     reach = splitter.reach(variogram)
     partition, outer = splitter.inner(rows, labels, reach, 0), None
     if spec.outer and spec.outer.k:
-        outer = splitter.blocked(sample, spec.outer.k, reach)
+        outer = splitter.spatial(sample, spec.outer.k, reach, 0)
     elif outer_labels is not None:
         outer = splitter.supplied(sample, outer_labels, "outer")
     check_folds(spec, rows, partition.folds)
     return Plan(
-        spec, inputs, warnings, sample, ids, labels, halves, outer, fits, rows, partition, variogram
+        *(spec, inputs, warnings, sample, domain, ids, labels, halves, outer, fits),
+        *(rows, partition, variogram),
     )
 
 
@@ -70,10 +76,11 @@ def _estimated_fits(spec: SelectSpec, sample: Sample, k: int, outer: pl.Series |
         outer_folds = spec.outer.k if spec.outer and spec.outer.k else 0
     # Each step tries every candidate that remains.
     sets = sum(range(len(spec.candidates), 0, -1)[: spec.max_vars])
-    if (fits := k * sets * (1 + outer_folds)) > spec.max_fits:
+    limit = spec.max_fits or FITS_A_SWEEP * (1 + outer_folds)
+    if (fits := k * sets * (1 + outer_folds)) > limit:
         raise Refusal(
             f"the run may need {fits} fits ({k} folds, {sets} sets, {1 + outer_folds} sweeps), "
-            f"which is more than {spec.max_fits}",
+            f"which is more than {limit}",
             "raise max_fits, or set max_vars, or use fewer candidates",
             key="max_fits",
         )

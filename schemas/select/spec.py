@@ -1,24 +1,38 @@
 """The spec of `heldout select`, and the tables that it reads."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
+import polars as pl
 from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema, model_validator
 
-from heldout.schemas.inputs import Input, TableInput
-from heldout.schemas.refusal import quoted
+from heldout.schemas.inputs import Input, Inputs, Parent, RasterInput, TableInput, is_raster
+from heldout.schemas.labels import is_text
+from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.section import Section
-from heldout.schemas.source import TableSource
+from heldout.schemas.source import SourceBlock, TableSource
 from heldout.schemas.spec import Spec
-from heldout.schemas.table import GEOMETRY, Column, TableSchema, folded
+from heldout.schemas.table import GEOMETRY, Column, TableSchema, column_named, folded
 from heldout.schemas.values import Integer, Name, NonNegative, Positive, Seed, invalid
 
 AUTO_BANDWIDTHS = (20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0)
 NULL_MODEL = "<none>"
-Metric = Literal["rmse", "mae", "r2"]
-_ANY_CASE = {
+FITS_A_SWEEP = 5000
+Metric = Literal["rmse", "mae", "r2", "log_loss", "brier", "auc", "deviance"]
+DEFAULT_METRICS: dict[str, Metric] = {
+    "gaussian": "rmse",
+    "binomial": "log_loss",
+    "poisson": "deviance",
+}
+FAMILY_OF = {"log_loss": "binomial", "brier": "binomial", "auc": "binomial", "deviance": "poisson"}
+_ANY_CASE = "|".join(
+    "".join(f"[{c.upper()}{c}]" if c.isalpha() else c for c in name) for name in get_args(Metric)
+)
+_METRIC_SCHEMA = {
     "anyOf": [
         {"enum": [*get_args(Metric)]},
-        {"type": "string", "pattern": "^([Rr][Mm][Ss][Ee]|[Mm][Aa][Ee]|[Rr]2)$"},
+        {"type": "string", "pattern": f"^({_ANY_CASE})$"},
+        {"type": "null"},
     ]
 }
 
@@ -30,7 +44,9 @@ class Coordinates(Section):
 
 
 class Linear(Section):
-    kind: Literal["linear"] = Field(default="linear", description="Least squares.")
+    kind: Literal["linear"] = Field(
+        default="linear", description="Linear, logistic or log-linear regression."
+    )
 
 
 def _bandwidth(given: object) -> object:
@@ -107,20 +123,33 @@ class SuppliedFolds(OneOf):
 
 
 class Outer(OneOf):
-    k: Integer | None = Field(None, ge=2, le=100_000, description="Outer folds, made of blocks.")
+    k: Integer | None = Field(
+        None, ge=2, le=100_000, description="Outer folds: blocks, or by `knndm`."
+    )
     column: Name | None = Field(None, description="The column of `points` with outer fold labels.")
 
 
 class SelectSpec(Spec):
     points: TableSource = Field(description="The table with one row per point.")
-    response: Name = Field(description="The numeric or logical column to predict.")
+    response: Name = Field(description="The column to predict.")
+    family: Literal["auto", "gaussian", "binomial", "poisson"] = Field(
+        "auto", description="`auto` is `binomial` for two classes, and otherwise `gaussian`."
+    )
+    positive: Name | None = Field(
+        None, description="Of a response with two labels, the one that means presence."
+    )
     candidates: list[Name] = Field(
         min_length=1, description="The columns to choose among; their order breaks ties."
     )
+    always: list[Name] = Field([], description="Columns that are in every model, the null too.")
     categorical: list[Name] = Field(
         [],
-        description="Candidates whose numbers are codes. Text columns are categories already, and "
+        description="Variables whose numbers are codes. Text columns are categories already, and "
         "logicals are numbers.",
+    )
+    unseen_levels: Literal["average", "fail"] = Field(
+        "average",
+        description="A level that training lacks gets the mean effect, or has no prediction.",
     )
     id: Name | None = Field(
         None, description="A column of unique identifiers, copied to the output as `id`."
@@ -135,8 +164,8 @@ class SelectSpec(Spec):
         description="The model that scores each set of variables; by default `{kind: linear}`.",
     )
     k: Integer = Field(5, ge=2, le=100_000, description="Inner folds.")
-    method: Literal["block_kfold", "random_kfold"] = Field(
-        "block_kfold", description="Folds made of blocks of space, or of random rows."
+    method: Literal["block_kfold", "knndm", "random_kfold"] = Field(
+        "block_kfold", description="Folds made of blocks, matched to `domain`, or of random rows."
     )
     block_size: Positive | None = Field(
         None,
@@ -154,20 +183,27 @@ class SelectSpec(Spec):
     folds: SuppliedFolds | None = Field(
         None, description="The inner folds, if you have your own. Give one key."
     )
+    domain: TableSource | None = Field(
+        None,
+        description="Where predictions are wanted: a table with the coordinate columns, or a "
+        "GeoTIFF.",
+    )
     metric: Annotated[
-        Metric,
+        Metric | None,
         BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given),
-        WithJsonSchema(_ANY_CASE),
-    ] = Field("rmse", description="The score, pooled over folds.")
+        WithJsonSchema(_METRIC_SCHEMA),
+    ] = Field(
+        None, description="The score; by default `rmse`, `log_loss` or `deviance`, by family."
+    )
     tol: NonNegative = Field(0, description="The gain that a variable must exceed.")
     se_mult: NonNegative | None = Field(
         None, description="The mean gain per fold must also exceed this many standard errors."
     )
     max_vars: Integer | None = Field(None, ge=1, description="The most variables to select.")
-    max_fits: Integer = Field(
-        5000,
+    max_fits: Integer | None = Field(
+        None,
         ge=1,
-        description="The most fits that a run may need: inner folds × sets × (1 + outer folds).",
+        description="The most fits that a run may need; by default 5,000 for each selection.",
     )
     select_on: Literal["all", "split"] = Field(
         "all", description="`split` selects on one half and scores on the other."
@@ -176,7 +212,16 @@ class SelectSpec(Spec):
         None,
         description="Outer folds that repeat the selection, for an honest score. Give one key.",
     )
-    seed: Seed = Field(123, description="Governs `random_kfold` and the learner; blocks need none.")
+    seed: Seed = Field(123, description="Governs random folds and the learner; blocks need none.")
+
+    @property
+    def variables(self) -> list[str]:
+        return [*self.always, *self.candidates]
+
+    @property
+    def criterion(self) -> Metric:
+        """The metric, once the spec is settled."""
+        return self.metric or DEFAULT_METRICS[self.family]
 
     @property
     def bandwidths(self) -> list[float]:
@@ -189,12 +234,14 @@ class SelectSpec(Spec):
     @model_validator(mode="after")
     def _check(self) -> Self:
         seen = set()
-        for name in self.candidates:
-            if folded(name) == folded(self.response):
-                raise invalid(f"{name} is the response", "remove it", "candidates")
-            if folded(name) in seen:
-                raise invalid(f"{name} is repeated", "list it once", "candidates")
-            seen.add(folded(name))
+        for key in ("always", "candidates"):
+            for name in getattr(self, key):
+                if folded(name) == folded(self.response):
+                    raise invalid(f"{name} is the response", "remove it", key)
+                if folded(name) in seen:
+                    fix = "list it once, in candidates or in always"
+                    raise invalid(f"{name} is repeated", fix, key)
+                seen.add(folded(name))
         for name in self.categorical:
             if folded(name) not in seen:
                 fix = "add it to the candidates, or remove it here"
@@ -202,9 +249,29 @@ class SelectSpec(Spec):
         if self.select_on == "split" and self.outer:
             fix = "choose one honest score: `select_on: split` or `outer`"
             raise invalid("split cannot be used with outer", fix, "select_on")
+        if self.method == "knndm" and self.domain is None:
+            fix = "add `domain`: the table or raster of the places to be mapped"
+            raise invalid("knndm matches the folds to a domain, and there is none", fix, "method")
+        if self.positive is not None and self.family not in ("auto", "binomial"):
+            fix = "remove it, or set `family: binomial`"
+            raise invalid(f"this does not apply to the {self.family} family", fix, "positive")
         return self
 
-    def code_options(self) -> dict[str, str]:
+    def settled(self, inputs: Inputs) -> Self:
+        family = self.family
+        if family == "auto":
+            values = column_named(inputs.tables["points"], self.response).alias("")
+            numbers = pl.Series([2.0]) if is_text(values.dtype) else values.cast(pl.Float64)
+            binary = numbers.filter(numbers.is_finite()).is_in([0.0, 1.0]).all()
+            family = "binomial" if binary or self.positive is not None else "gaussian"
+        metric = self.metric or DEFAULT_METRICS[family]
+        if (needed := FAMILY_OF.get(metric, family)) != family:
+            problem = f"{metric} is for the {needed} family, but the response is taken as {family}"
+            fix = f"set `family: {needed}` if that suits the response, or choose another metric"
+            raise Refusal(problem, fix, key="metric")
+        return self.model_copy(update={"family": family, "metric": metric})
+
+    def code_options(self, parents: Mapping[str, Parent]) -> dict[str, str]:
         return {"learner": "learner.kind"} if self.learner.kind == "external" else {}
 
     def inputs(self) -> dict[str, Input]:
@@ -213,9 +280,9 @@ class SelectSpec(Spec):
         # A column in two roles is read for the first.
         columns = (
             *(Column(name, "number", nullable=True) for name in place),
-            Column(self.response, "inferred", nullable=True),
+            Column(self.response, "label" if self.positive else "inferred", nullable=True),
             *(Column(name, "label", nullable=True) for name in self.categorical),
-            *(Column(name, "inferred", nullable=True) for name in self.candidates),
+            *(Column(name, "inferred", nullable=True) for name in self.variables),
             *([Column(self.id, "label", nullable=True, labels="id")] if self.id else ()),
             *(Column(name, "label", nullable=True) for name in labels if name),
             *(() if self.coordinates else GEOMETRY),
@@ -227,4 +294,18 @@ class SelectSpec(Spec):
             where = (Column(name, "number", optional=True, nullable=True) for name in "xy")
             schema = TableSchema((key, Column("fold", "label", nullable=True), *where))
             tables["folds.table"] = TableInput(self.folds.table, schema)
+        if self.domain is not None:
+            tables["domain"] = grid_input(self.domain, TableSchema(self.place_columns()))
         return tables
+
+    def place_columns(self) -> tuple[Column, ...]:
+        """Those that locate the rows of a domain or a grid."""
+        if given := self.coordinates:
+            return tuple(Column(name, "number", nullable=True) for name in (given.x, given.y))
+        return *GEOMETRY, *(Column(name, "number", optional=True, nullable=True) for name in "xy")
+
+
+def grid_input(source: str | SourceBlock, schema: TableSchema) -> TableInput | RasterInput:
+    if isinstance(source, str) and is_raster(source):
+        return RasterInput(source)
+    return TableInput(source, schema)

@@ -1,7 +1,8 @@
 """`heldout select` as the shared commands see it."""
 
-from heldout.cli.analyses.select.summary import headline, summarise
+from heldout.cli.analyses.select.summary import headline, summarise, summarise_map
 from heldout.cli.run.analysis import Analysis
+from heldout.schemas.select.map import MapSpec
 from heldout.schemas.select.spec import SelectSpec
 
 SELECT = Analysis(
@@ -9,15 +10,24 @@ SELECT = Analysis(
     engine="heldout.engine.select.analysis",
     tables=(
         *("summary", "selected", "history", "folds", "fold_sizes", "predictions", "variogram"),
-        *("split", "estimation", "outer", "outer_selected", "frequency"),
+        *("split", "estimation", "outer", "outer_selected", "frequency", "training"),
+        "distances",
     ),
     warnings=(
         *("rows_dropped", "random_folds", "blocks_below_range", "no_range", "k_reduced"),
         *("folds_unbalanced", "rows_unscored", "set_unscorable", "constant_candidate"),
         *("nothing_selected", "split_refined", "holdout_failed", "outer_failed", "wide_extent"),
-        "looks_like_degrees",
+        *("looks_like_degrees", "no_skill", "range_ignored"),
     ),
     summarise=summarise,
     headline=headline,
     report="heldout.cli.analyses.select.report:REPORT",
+)
+
+MAP = Analysis(
+    spec=MapSpec,
+    engine="heldout.engine.select.mapping.analysis",
+    tables=("summary", "predictions", "variables", "raster"),
+    warnings=("no_skill", "unseen_levels"),
+    summarise=summarise_map,
 )

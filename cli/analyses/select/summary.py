@@ -26,7 +26,9 @@ def summarise(artifact: Artifact) -> list[Block]:
     form = _decimals([summary["null_score"], *selected["score"]])
     path = [
         [f"{step}", f"+ {name}", figure(score, form), figure(gain, form)]
-        for step, name, score, gain in selected.iter_rows()
+        for step, name, score, gain in selected.select(
+            "step", "variable", "score", "gain"
+        ).iter_rows()
     ]
     null = ["0", "null model", figure(summary["null_score"], form), ""]
     bandwidth = f" at bandwidth {summary['bandwidth']:g}" if summary["bandwidth"] else ""
@@ -74,6 +76,14 @@ def _honest_score(artifact: Artifact, summary: dict[str, Any]) -> str:
     return "For an honest score, add --set outer.k=5, or --set select_on=split."
 
 
+def summarise_map(artifact: Artifact) -> list[Block]:
+    summary = artifact.summary
+    return [
+        f"Mapped {summary['response']} at {counted(summary['n_predicted'], 'cell')}; "
+        f"{figure(summary['share_applicable'], '.1%')} are within the area of applicability."
+    ]
+
+
 def headline(artifact: Artifact) -> Headline:
     spec, metric = artifact.manifest.spec, artifact.manifest.spec["metric"]
     stage = "outer" if spec["outer"] else "holdout" if spec["select_on"] == "split" else "inner"
@@ -83,12 +93,15 @@ def headline(artifact: Artifact) -> Headline:
         from heldout.engine.select.search.scoring import Scorer
 
         rows = artifact.table("predictions").filter(stage=stage)
-        scorer = Scorer(metric, *(rows[n].to_numpy() for n in ("observed", "baseline", "scored")))
-        scores = scorer.by_fold(rows["predicted"].to_numpy(), rows["fold"].to_numpy() - 1)
+        if "n_train" not in rows.columns:  # format 1, whose metrics do not need it
+            rows = rows.with_columns(n_train=0)
+        columns = rows.select("observed", pl.col("fold") - 1, "baseline", "n_train", "scored")
+        scorer = Scorer(metric, *(column.to_numpy() for column in columns))
+        scores = scorer.score(rows["predicted"].to_numpy()).by_fold
         return pl.DataFrame({"score": scores}).fill_nan(None).with_row_index("fold", 1)
 
     label = f"{metric} ({column})"
-    note = f"{'Higher' if metric == 'r2' else 'Lower'} is better."
+    note = f"{'Higher' if metric in ('r2', 'auc') else 'Lower'} is better."
     if stage == "inner":
         label = f"{metric} ({column}, selection criterion)"
         note += " These scores chose the variables, so they flatter both."

@@ -2,38 +2,122 @@
 
 import math
 import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.select.data.distances import EARTH_RADIUS
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
 from heldout.schemas.result import Warnings
 
 if TYPE_CHECKING:
     import pyproj
 
-EARTH_RADIUS = 6_371_008.8
+DEGREE = math.pi / 180
 WIDE = 3_000_000.0
+DISTORTED = 0.02  # of a projection's scale
+SCALE_CHECKS = 200
 CRS_FIX = "give a code such as EPSG:4326 (longitude and latitude), or `planar` for plain metres"
 
 
-def to_metres(xy: Floats, crs: str, rows: Ints, warnings: Warnings) -> Floats:
-    """`xy` is (points, 2), with easting or longitude first; `rows` places them in the table."""
-    unit = 1.0
-    if crs.strip().lower() != "planar":
+def is_planar(crs: str) -> bool:
+    return crs.strip().lower() == "planar"
+
+
+@dataclass(frozen=True)
+class Projection:
+    """From coordinates as they are given, (points, 2) with easting or longitude first."""
+
+    crs: str
+    unit: float = 1.0  # in metres, or in radians
+    unproject: bool = False  # its lengths are not true, so go back to longitude and latitude
+    centre: tuple[float, float] | None = None  # longitude and latitude, if there is a sphere
+    wide: bool = False
+
+    @classmethod
+    def of(cls, given: Floats, crs: str, rows: Ints, warnings: Warnings) -> Projection:
+        """`rows` places the points in their table."""
+        projection = cls(crs)
+        if not is_planar(crs):
+            system = _system(crs)
+            unit = system.axis_info[0].unit_conversion_factor
+            # Authorities round the degree differently.
+            projection = cls(crs, DEGREE if math.isclose(unit, DEGREE) else unit)
+            if system.is_geographic:
+                check_latitudes(given, projection.unit, system.name, rows, "points")
+                return projection._centred(given, warnings)
+        if (np.abs(given) <= [180, 90]).all():
+            message = "the crs is in lengths, yet every point is within ±180 and ±90"
+            warnings.add("looks_like_degrees", f"{message}: are they degrees?")
+        if not is_planar(crs) and _is_distorted(system, given):
+            return cls(crs, DEGREE, unproject=True)._centred(given, warnings)
+        return projection
+
+    def _radians(self, given: Floats) -> Floats:
+        if self.unproject:
+            given = np.column_stack(_proj(_system(self.crs))(given[:, 0], given[:, 1], inverse=True))
+        return given * self.unit
+
+    def _centred(self, given: Floats, warnings: Warnings) -> Projection:
+        # Exact sums do not depend on row order.
+        x, y, z = map(math.fsum, _directions(self._radians(given)).T)
+        centred = replace(self, centre=(math.atan2(y, x), math.atan2(z, math.hypot(x, y))))
+        if (farthest := np.hypot(*centred.located(given)[0].T).max()) <= WIDE:
+            return centred
+        warnings.add(
+            "wide_extent",
+            f"a point is {farthest / 1000:,.0f} km from the centre, so distances are measured "
+            "along great circles; blocks and the output's x and y are distorted out there",
+        )
+        return replace(centred, wide=True)
+
+    def located(self, given: Floats) -> tuple[Floats, Floats]:
+        """Metres on a plane; and the places, as `distances` takes them."""
+        if self.centre is None:
+            return (xy := given * self.unit), xy
+        radians = self._radians(given)
+        xy = _equidistant(radians, *self.centre)
+        return xy, EARTH_RADIUS * _directions(radians) if self.wide else xy
+
+    def converter(self, crs: str, key: str) -> Callable[[Floats], Floats]:
+        """From another CRS to this one. `key` names the input that has it."""
+        if crs == self.crs:
+            return np.asarray
+        import pyproj
+
         system = _system(crs)
-        unit = system.axis_info[0].unit_conversion_factor
-        if system.is_geographic:
-            _check_latitudes(pl.Series(xy[:, 1]), math.pi / 2 / unit, system.name, rows)
-            return _equidistant(xy * unit, warnings)
-    if (np.abs(xy) <= [180, 90]).all():
-        message = "the crs is in lengths, yet every point is within ±180 and ±90: are they degrees?"
-        warnings.add("looks_like_degrees", message)
-    return xy * unit
+        if not is_planar(self.crs):
+            transformer = pyproj.Transformer.from_crs(system, _system(self.crs), always_xy=True)
+            return lambda given: np.column_stack(transformer.transform(*given.T))
+        if system.is_geographic or system.axis_info[0].unit_conversion_factor != 1:
+            problem = f"this is in {system.name}, but the points are in plain metres (`planar`)"
+            raise Refusal(problem, "give the points' true crs in `coordinates.crs`", key=key)
+        return np.asarray
 
 
+def _proj(system: pyproj.CRS) -> pyproj.Proj:
+    import pyproj
+
+    return pyproj.Proj(system)
+
+
+def _is_distorted(system: pyproj.CRS, given: Floats) -> bool:
+    if not system.is_projected:
+        return False
+    ordered = given[np.lexsort(given.T)]
+    ends = np.append(ordered.argmin(axis=0), ordered.argmax(axis=0))
+    some = np.vstack([ordered[:: 1 + len(given) // SCALE_CHECKS], ordered[ends]])
+    proj = _proj(system)
+    factors = proj.get_factors(*proj(some[:, 0], some[:, 1], inverse=True))
+    error = np.abs(np.array([factors.tissot_semimajor, factors.tissot_semiminor]) - 1)
+    return bool(np.isfinite(error).all() and error.max() > DISTORTED)
+
+
+@cache
 def _system(text: str) -> pyproj.CRS:
     import pyproj
 
@@ -53,33 +137,31 @@ def _system(text: str) -> pyproj.CRS:
     return system
 
 
-def _check_latitudes(latitude: pl.Series, pole: float, name: str, rows: Ints) -> None:
-    if len(beyond := (latitude.abs() > pole * (1 + 1e-12)).arg_true()):
+def check_latitudes(given: Floats, unit: float, name: str, rows: Ints, table: str) -> None:
+    if len(beyond := np.flatnonzero(np.abs(given[:, 1]) * unit > math.pi / 2 * (1 + 1e-12))):
         raise Refusal(
             f"y is latitude under {name}, but is beyond ±90 in {counted(len(beyond), 'row')}",
             "is the crs right? For metres give the projected crs or `planar`; x is the longitude",
-            table="points",
-            rows={int(rows[at]): quoted(latitude[at]) for at in beyond.head(SHOWN)},
+            table=table,
+            rows={int(rows[at]): quoted(float(given[at, 1])) for at in beyond[:SHOWN]},
         )
 
 
-def _equidistant(radians: Floats, warnings: Warnings) -> Floats:
-    """The azimuthal equidistant projection about the mean direction (Snyder 1987, section 25)."""
+def _directions(radians: Floats) -> Floats:
     longitude, latitude = radians.T
-    unit = (
-        np.cos(latitude) * np.cos(longitude),
-        np.cos(latitude) * np.sin(longitude),
-        np.sin(latitude),
+    across = np.cos(latitude)
+    return np.column_stack(
+        [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
     )
-    x, y, z = map(math.fsum, unit)  # exact sums do not depend on row order
-    turned, centre = longitude - math.atan2(y, x), math.atan2(z, math.hypot(x, y))
+
+
+def _equidistant(radians: Floats, meridian: float, parallel: float) -> Floats:
+    """The azimuthal equidistant projection about that centre (Snyder 1987, section 25)."""
+    turned, latitude = radians[:, 0] - meridian, radians[:, 1]
     facing = np.cos(latitude) * np.cos(turned)
     east = np.cos(latitude) * np.sin(turned)
-    north = math.cos(centre) * np.sin(latitude) - math.sin(centre) * facing
-    up = math.sin(centre) * np.sin(latitude) + math.cos(centre) * facing
+    north = math.cos(parallel) * np.sin(latitude) - math.sin(parallel) * facing
+    up = math.sin(parallel) * np.sin(latitude) + math.cos(parallel) * facing
     distance = EARTH_RADIUS * np.arctan2(np.hypot(east, north), up)
     bearing = np.arctan2(east, north)
-    if distance.max() > WIDE:
-        message = f"a point is {distance.max() / 1000:,.0f} km from the centre of the projection"
-        warnings.add("wide_extent", f"{message}, which distorts distances there")
     return np.column_stack([distance * np.sin(bearing), distance * np.cos(bearing)])

@@ -1,13 +1,16 @@
 """The complete rows of `points`, sorted by their values so that row order means nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.select.data.projection import CRS_FIX, to_metres
-from heldout.schemas.cells import stray_words, to_number, to_text
+from heldout.engine.select.data.projection import CRS_FIX, Projection
+from heldout.engine.select.data.response import check_varies, response_values
+from heldout.schemas.cells import stray_words, to_text
 from heldout.schemas.labels import as_labels, coded, is_text
 from heldout.schemas.refusal import Refusal, check_limit, listed
 from heldout.schemas.result import Warnings
@@ -21,31 +24,52 @@ MOST_CELLS = 200_000_000
 @dataclass(frozen=True)
 class Sample:
     rows: Ints  # in the table
+    given: Floats  # (n, 2): the coordinates as they came
     xy: Floats  # (n, 2), in metres
+    place: Floats  # what distances are measured between
     response: Floats
-    values: Floats  # (n, candidates); for a category, its level's index in `levels`
+    values: Floats  # (n, variables); for a category, its level's index in `levels`, or else −1
     names: list[str]
-    levels: list[list[str] | None]  # None for a numeric candidate
+    levels: list[list[str] | None]  # None for a numeric variable
+    projection: Projection
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: Ints | Flags) -> Sample:
-        arrays = {name: getattr(self, name)[which] for name in ("rows", "xy", "response", "values")}
-        return replace(self, **arrays)
+    def __getitem__(self, which: Ints | Flags | slice) -> Sample:
+        arrays = ("rows", "given", "xy", "place", "response", "values")
+        return replace(self, **{name: getattr(self, name)[which] for name in arrays})
+
+    def only(self, variables: Sequence[int]) -> Sample:
+        names, levels = [self.names[v] for v in variables], [self.levels[v] for v in variables]
+        return replace(self, values=self.values[:, variables], names=names, levels=levels)
+
+    @cached_property
+    def present(self) -> list[Floats | None]:
+        """The levels that these rows have, of each category."""
+        pairs = zip(self.values.T, self.levels)
+        return [None if levels is None else np.unique(own) for own, levels in pairs]
 
     @property
     def widths(self) -> list[int]:
-        """How many `columns` each candidate has, when all rows are known."""
-        pairs = zip(self.values.T, self.levels)
-        return [1 if levels is None else len(np.unique(own)) - 1 for own, levels in pairs]
+        """How many `columns` each variable has."""
+        return [1 if levels is None else len(levels) - 1 for levels in self.present]
 
-    def columns(self, candidate: int, known: Ints) -> Floats:
-        """Its values, or an indicator for each level in the `known` rows but their first."""
-        values = self.values[:, [candidate]]
-        if self.levels[candidate] is None:
-            return values
-        return np.asarray(values == np.unique(values[known])[1:], np.float64)
+    def columns(self, rows: Sample) -> Floats:
+        """The rows' values, with an indicator for each level of this sample but its first."""
+        parts = [
+            own[:, None] if levels is None else own[:, None] == levels[1:]
+            for own, levels in zip(rows.values.T, self.present)
+        ]
+        return np.hstack([np.empty((len(rows), 0)), *parts])
+
+    def unseen(self, rows: Sample) -> Flags:
+        """(rows, variables): where they have a level that this sample lacks."""
+        unseen = np.zeros(rows.values.shape, bool)
+        for variable, levels in enumerate(self.present):
+            if levels is not None:
+                unseen[:, variable] = ~np.isin(rows.values[:, variable], levels)
+        return unseen
 
 
 def labels_in(points: pl.DataFrame, name: str) -> pl.Series:
@@ -55,57 +79,60 @@ def labels_in(points: pl.DataFrame, name: str) -> pl.Series:
 
 
 def build_sample(spec: SelectSpec, points: pl.DataFrame, warnings: Warnings) -> Sample:
-    x, y, crs = _coordinates(spec, points)
-    response = _response(spec, points)
-    candidates = [_candidate(spec, points, name) for name in spec.candidates]
-    rows = _complete_rows([x, y, response, *candidates], warnings)
-    for column in (x, y, response, *candidates):
+    x, y, crs = coordinates(spec, points, "points")
+    response = response_values(spec, points)
+    variables = [_candidate(spec, points, name) for name in spec.variables]
+    rows = _complete_rows([x, y, response, *variables], warnings)
+    for column in (x, y, response, *variables):
         if not is_text(column.dtype):
             check_magnitude(column, "points")
-    if response.gather(rows).n_unique() == 1:
-        problem = f"the response, {spec.response}, is constant"
-        raise Refusal(problem, "name a column that varies", table="points")
-    levels: list[list[str] | None] = []
-    values = np.empty((len(rows), len(candidates)))
-    for index, candidate in enumerate(column.gather(rows) for column in candidates):
-        if is_text(candidate.dtype):
-            names, values[:, index] = coded(candidate)
-            levels.append(names)
-        else:
-            values[:, index] = candidate
-            levels.append(None)
-    _check_size(spec, levels, len(rows))
-    if constant := [name for name, v in zip(spec.candidates, values.T) if v.min() == v.max()]:
+    check_varies(spec, response.gather(rows))
+    given = np.column_stack([x, y])[rows]
+    projection = Projection.of(given, crs, rows, warnings)
+    kept = {name: column.gather(rows) for name, column in zip(spec.variables, variables)}
+    sample = sample_of(rows, given, projection, response.to_numpy()[rows], kept)
+    _check_size(sample)
+    spreads = dict(zip(sample.names, np.ptp(sample.values, axis=0)))
+    if constant := [name for name in spec.candidates if spreads[name] == 0]:
         warnings.add("constant_candidate", f"constant, so never selected: {listed(constant)}")
-    xy = to_metres(np.column_stack([x, y])[rows], crs, rows, warnings)
-    sample = Sample(rows, xy, response.to_numpy()[rows], values, spec.candidates, levels)
-    keys = pl.DataFrame(np.column_stack([xy, sample.response, values]))
+    return sample
+
+
+def sample_of(
+    rows: Ints,
+    given: Floats,
+    projection: Projection,
+    response: Floats,
+    variables: dict[str, pl.Series],
+) -> Sample:
+    levels: list[list[str] | None] = [None] * len(variables)
+    values = np.empty((len(rows), len(variables)))
+    for index, column in enumerate(variables.values()):
+        if is_text(column.dtype):
+            levels[index], values[:, index] = coded(column)
+        else:
+            values[:, index] = column
+    xy, place = projection.located(given)
+    sample = Sample(rows, given, xy, place, response, values, [*variables], levels, projection)
+    keys = pl.DataFrame(np.column_stack([xy, response, values]))
     return sample[keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_numpy()[:, 0]]
 
 
-def _coordinates(spec: SelectSpec, points: pl.DataFrame) -> tuple[pl.Series, pl.Series, str]:
+def coordinates(
+    spec: SelectSpec, table: pl.DataFrame, key: str
+) -> tuple[pl.Series, pl.Series, str]:
+    """x, y and their CRS."""
     if (given := spec.coordinates) is not None:
-        return column_named(points, given.x), column_named(points, given.y), given.crs
-    if any(column.name not in points for column in GEOMETRY):
+        return column_named(table, given.x), column_named(table, given.y), given.crs
+    if any(column.name not in table for column in GEOMETRY):
         problem = "the points have no coordinates: this is not a GeoParquet file"
         fix = "name them in the spec: `coordinates: {x: lon, y: lat, crs: EPSG:4326}`"
-        raise Refusal(problem, fix, table="points")
-    x, y, crs = (points[column.name] for column in GEOMETRY)
+        raise Refusal(problem, fix if key == "points" else "give it columns x and y", table=key)
+    x, y, crs = (table[column.name] for column in GEOMETRY)
     if crs.has_nulls() or crs.n_unique() > 1:
         problem = "the geometry has no crs" if crs.has_nulls() else "the shards differ in their crs"
-        raise Refusal(problem, f"save the points with one crs: {CRS_FIX}", table="points")
+        raise Refusal(problem, f"save the points with one crs: {CRS_FIX}", table=key)
     return x, y, crs[0] if len(crs) else "planar"
-
-
-def _response(spec: SelectSpec, points: pl.DataFrame) -> pl.Series:
-    values = column_named(points, spec.response)
-    if is_text(values.dtype):
-        wrong = values.is_not_null() & to_number(values.cast(pl.String)).is_null()
-        fix = "name a numeric column, correct those cells, or list the word in `read.missing`"
-        raise bad_cells(
-            values, wrong, f"the response, {values.name}, must be numeric", fix, "points"
-        )
-    return values.cast(pl.Float64)
 
 
 def _candidate(spec: SelectSpec, points: pl.DataFrame, name: str) -> pl.Series:
@@ -143,9 +170,9 @@ def _lacks_value(column: pl.Series) -> Flags:
     return lacking.fill_null(True).to_numpy()
 
 
-def _check_size(spec: SelectSpec, levels: list[list[str] | None], rows: int) -> None:
-    widths = [len(names) if names else 1 for names in levels]
-    widest = spec.candidates[np.argmax(widths)]
+def _check_size(sample: Sample) -> None:
+    widths, rows = [len(names) if names else 1 for names in sample.levels], len(sample)
+    widest = sample.names[np.argmax(widths)]
     fix = f"use fewer candidates or levels; {widest} has {max(widths):,}"
     check_limit(sum(widths), MOST_COLUMNS, "numeric candidates and levels", fix, key="candidates")
     check_limit(sum(widths) * rows, MOST_CELLS, "rows times columns", fix, key="candidates")

@@ -1,9 +1,9 @@
 """The user's own estimator, with scikit-learn's `fit` and `predict`."""
 
 import inspect
-from collections.abc import Callable
-from copy import deepcopy, replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from threading import Lock
 from typing import Any
 
@@ -11,8 +11,7 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.select.data.sample import Sample
-from heldout.engine.select.learners.interface import Fold, TrainingData
-from heldout.engine.select.learners.refitting import Refitting
+from heldout.engine.select.learners.interface import Predictor
 from heldout.schemas.result import Failure
 from heldout.schemas.select.spec import External
 
@@ -20,31 +19,43 @@ from heldout.schemas.select.spec import External
 ONE_AT_A_TIME = Lock()
 
 
-def external(problem: TrainingData, settings: External, estimator: Callable[..., Any]) -> Refitting:
-    alone = replace(problem, workers=replace(problem.workers, count=1))
-    return Refitting(alone, partial(_predict, estimator, settings.params, problem.known))
-
-
-def _predict(
+def fit_external(
+    settings: External,
     estimator: Callable[..., Any],
-    params: dict[str, Any],
-    known: Ints,
+    is_binomial: bool,
     sample: Sample,
-    variables: list[int],
-    fold: Fold,
+    train: Ints,
     seed: int,
-) -> Floats | Failure:
-    x = np.hstack([sample.columns(variable, known) for variable in variables])
+) -> Predictor:
+    training = sample[train]
+    x = sample.columns(training)
+    shares = x.mean(axis=0)
+    with _running():
+        model = estimator(**_offered(estimator, random_state=seed) | deepcopy(settings.params))
+        model.fit(x, training.response.copy(), **_offered(model.fit, coords=training.xy))
+
+    def predict(rows: Sample) -> Floats:
+        unseen = np.repeat(training.unseen(rows), sample.widths, axis=1)
+        x = np.where(unseen, shares, sample.columns(rows))
+        with _running():
+            has_chances = is_binomial and hasattr(model, "predict_proba")
+            method = model.predict_proba if has_chances else model.predict
+            predicted = np.array(method(x, **_offered(method, coords=rows.xy)), np.float64)
+            if has_chances and predicted.ndim == 2:
+                classes = getattr(model, "classes_", [0, 1][-predicted.shape[1] :])
+                predicted = predicted[:, np.equal(classes, 1)].sum(axis=1)
+            return predicted.reshape(1, len(rows))
+
+    return predict
+
+
+@contextmanager
+def _running() -> Iterator[None]:
     try:
         with ONE_AT_A_TIME:
-            model = estimator(**_offered(estimator, random_state=seed) | deepcopy(params))
-            place = _offered(model.fit, coords=sample.xy[fold.train])
-            model.fit(x[fold.train], sample.response[fold.train], **place)
-            place = _offered(model.predict, coords=sample.xy[fold.test])
-            predicted = model.predict(x[fold.test], **place)
-        return np.array(predicted, np.float64).reshape(len(fold.test))
+            yield
     except Exception as error:
-        return Failure("learner_error", f"{type(error).__name__}: {error}")
+        raise Failure("learner_error", f"{type(error).__name__}: {error}") from error
 
 
 def _offered(function: Callable[..., Any], **arguments: object) -> dict[str, object]:

@@ -4,41 +4,55 @@ import math
 
 import numpy as np
 
-from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.select.data.sample import Sample
-from heldout.engine.select.learners.interface import Fold
+from heldout.engine.select.learners.interface import Predictor
 from heldout.schemas.select.spec import Forest
 
 
-def forest_predictions(
-    settings: Forest, sample: Sample, variables: list[int], fold: Fold, seed: int
-) -> Floats:
+def mtry(settings: Forest, variables: int) -> int:
+    return min(settings.mtry or math.isqrt(variables), variables)
+
+
+def fit_forest(settings: Forest, sample: Sample, train: Ints, seed: int) -> Predictor:
     from heldout.engine.select.learners.trees import mean_of_trees
 
-    x = np.array([_ordered(sample, variable, fold) for variable in variables])
-    train, test = x.take(fold.train, axis=1), x.take(fold.test, axis=1)
-    response = sample.response[fold.train]
-    centre: float = response.mean()
-    predicted: Floats = mean_of_trees(
-        train,
-        np.argsort(train, axis=1, kind="stable").astype(np.uint32),
-        response - centre,
-        test,
-        settings.trees,
-        min(settings.mtry or math.isqrt(len(x)), len(x)),
-        settings.min_node_size,
-        seed,
+    training = sample[train]
+    centre: float = training.response.mean()
+    ranks = {v: _ranks(training, v) for v, levels in enumerate(sample.levels) if levels is not None}
+
+    def ordered(rows: Sample) -> Floats:
+        x = rows.values.T.copy()
+        for variable, own in ranks.items():
+            x[variable] = own[x[variable].astype(np.intp)]
+        return x
+
+    x, tried = ordered(training), mtry(settings, len(sample.names))
+    order = np.argsort(x, axis=1, kind="stable").astype(np.uint32)
+
+    def predict(rows: Sample) -> Floats:
+        """The same trees are grown anew for each call, which is faster than keeping them."""
+        y, sizes = training.response - centre, (settings.trees, tried, settings.min_node_size)
+        predicted: Floats = mean_of_trees(x, order, y, ordered(rows), *sizes, seed)
+        return predicted[None] + centre
+
+    return predict
+
+
+def _ranks(training: Sample, variable: int) -> Floats:
+    """Of a category's levels, by their mean response. The last is for the code −1.
+
+    A level that training lacks stands where the mean of all rows does.
+    """
+    level, count = (
+        training.values[:, variable].astype(np.intp),
+        len(training.levels[variable] or ()),
     )
-    return predicted + centre
-
-
-def _ordered(sample: Sample, variable: int, fold: Fold) -> Floats:
-    """A category's levels become their ranks by mean response in training."""
-    values, levels = sample.values[:, variable], sample.levels[variable]
-    if levels is None:
-        return values
-    level = values.astype(np.intp)
-    totals = np.bincount(level[fold.train], sample.response[fold.train], len(levels))
-    counts = np.bincount(level[fold.train], minlength=len(levels))
-    means = np.divide(totals, counts, out=np.full(len(levels), np.inf), where=counts > 0)
-    return np.argsort(np.argsort(means, kind="stable")).astype(np.float64)[level]
+    counts = np.bincount(level, minlength=count + 1)
+    seen = np.flatnonzero(counts)
+    means = np.bincount(level, training.response)[seen] / counts[seen]
+    order = np.argsort(means, kind="stable")
+    places = np.arange(len(seen), dtype=np.float64)
+    ranks = np.full(len(counts), np.interp(training.response.mean(), means[order], places))
+    ranks[seen[order]] = places
+    return ranks

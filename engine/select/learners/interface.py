@@ -1,20 +1,36 @@
 """What a sweep asks of a learner."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.parallel.workers import Workers
+from heldout.engine.select.data.distances import nearest_distance
 from heldout.engine.select.data.sample import Sample
 from heldout.schemas.result import Failure
+
+# For rows that have the same variables as the fit: (bandwidths, rows); NaN where there is none.
+type Predictor = Callable[[Sample], Floats]
+# From a sweep's rows, which set scales and levels; those of them to train on; and a seed. It uses
+# all their variables. Both it and its predictor may raise `Failure`.
+type Fit = Callable[[Sample, Ints, int], Predictor]
 
 
 @dataclass(frozen=True)
 class Fold:
     train: Ints
     test: Ints
+
+    @classmethod
+    def of(cls, places: Floats, held_out: Flags, buffer: float) -> Fold:
+        test, train = np.flatnonzero(held_out), np.flatnonzero(~held_out)
+        if buffer:
+            train = train[nearest_distance(places[train], places[test]) >= buffer]
+        return cls(train, test)
 
     @property
     def can_train(self) -> bool:
@@ -24,19 +40,24 @@ class Fold:
 @dataclass(frozen=True)
 class TrainingData:
     sample: Sample
-    known: Ints  # the sweep's rows, which alone may set scales and levels
     folds: list[Fold]  # each of which can train
     seeds: list[int]  # one a fold, the same for every set
     workers: Workers
 
-    @property
+    @cached_property
     def tested(self) -> Ints:
         """The rows that predictions are for: each fold's in turn."""
         return np.concatenate([fold.test for fold in self.folds])
 
-    def training_means(self) -> Floats:
-        means = [self.sample.response[fold.train].mean() for fold in self.folds]
-        return np.repeat(means, [len(fold.test) for fold in self.folds])
+    @cached_property
+    def unseen(self) -> list[Flags]:
+        """By fold, (test rows, variables): where there is a level that its training rows lack."""
+        categories = [v for v, levels in enumerate(self.sample.levels) if levels is not None]
+        coded, found = self.sample.only(categories), []
+        for fold in self.folds:
+            found.append(np.zeros((len(fold.test), len(self.sample.names)), bool))
+            found[-1][:, categories] = coded[fold.train].unseen(coded[fold.test])
+        return found
 
 
 @dataclass(frozen=True)
@@ -45,10 +66,8 @@ class Predictions:
     errors: dict[int, Failure] = field(default_factory=dict)  # by index into the problem's folds
 
 
-class Learner(Protocol):
-    """Holds the selected set, at first empty. One without a bandwidth has the one row."""
-
-    def null(self) -> Predictions: ...
+class Stepwise(Protocol):
+    """Holds the selected set, at first empty."""
 
     def with_each(self, candidates: list[int]) -> list[Predictions]:
         """The selected set with each candidate added."""

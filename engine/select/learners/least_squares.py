@@ -11,50 +11,11 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.gram import inverse_cholesky, inverse_sd, least_squares
-from heldout.engine.numerics.slices import batches, side_by_side
-from heldout.engine.select.data.sample import Sample
+from heldout.engine.numerics.slices import batches
+from heldout.engine.select.learners.design import Design
 from heldout.engine.select.learners.interface import Predictions
 
 VALUES_AT_ONCE = 1 << 20
-
-
-@dataclass(frozen=True)
-class Design:
-    """Every candidate's columns, at mean 0 and variance 1 over the sweep's rows."""
-
-    columns: Floats  # (rows, columns)
-    floor: Floats  # what an indicator's 0 became
-    of_candidate: list[slice]
-    response: Floats  # less `centre`
-    centre: float
-
-    @classmethod
-    def of(cls, sample: Sample, known: Ints) -> Design:
-        parts = [sample.columns(candidate, known) for candidate in range(len(sample.names))]
-        raw = np.hstack(parts)
-        # From one of its own values first, so that a constant becomes exactly 0.
-        origin = raw[known[0]].copy()
-        raw -= origin
-        # Then in units of its largest value, so that no square underflows.
-        unit = np.abs(raw[known]).max(axis=0)
-        unit[unit == 0] = 1
-        raw /= unit
-        mean, spread = raw[known].mean(axis=0), raw[known].std(axis=0)
-        spread[spread == 0] = np.inf
-        centre = float(sample.response[known].mean())
-        return cls(
-            columns=(raw - mean) / spread,
-            floor=-(origin / unit + mean) / spread,
-            of_candidate=side_by_side(part.shape[1] for part in parts),
-            response=sample.response - centre,
-            centre=centre,
-        )
-
-    def gram(self, rows: Ints | slice) -> Floats:
-        """A'A for these rows of A = [1, columns, response]."""
-        response = self.response[rows]
-        augmented = np.column_stack([np.ones(len(response)), self.columns[rows], response])
-        return augmented.T @ augmented
 
 
 @dataclass
@@ -115,17 +76,13 @@ class LeastSquares:
         self, design: Design, fit: StepwiseCholesky, means: Floats, bandwidths: int
     ) -> None:
         self.design, self.fit, self.bandwidths = design, fit, bandwidths
-        self.shares = means - design.floor
-        self.null_prediction = fit.prediction
-
-    def null(self) -> Predictions:
-        return self._predictions(self.null_prediction)
+        self.shares = means - design.scaled(0.0)
 
     def with_each(self, candidates: list[int]) -> list[Predictions]:
-        return [self._predictions(self._with(self.design.of_candidate[c])) for c in candidates]
+        return [self._predictions(self._with(self.design.of_variable[c])) for c in candidates]
 
     def accept(self, candidate: int) -> None:
-        columns = self.design.of_candidate[candidate]
+        columns = self.design.of_variable[candidate]
         if columns.stop - columns.start > len(self.fit.variance):
             return self.fit.accept_together(columns)
         for column in range(columns.start, columns.stop):

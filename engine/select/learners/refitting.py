@@ -1,6 +1,5 @@
-"""Learners that have no update, and so fit each set on each fold as a task of its own."""
+"""Sets of variables fitted from scratch, each on each fold as a task of its own."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,44 +7,49 @@ import numpy as np
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.slices import batches
 from heldout.engine.select.data.sample import Sample
-from heldout.engine.select.learners.interface import Fold, Predictions, TrainingData
+from heldout.engine.select.learners.interface import Fit, Fold, Predictions, TrainingData
 from heldout.schemas.result import Failure
-
-# From the sample, the variables, a fold and its seed: the predictions, or why there are none.
-type FitAndPredict = Callable[[Sample, list[int], Fold, int], Floats | Failure]
 
 
 @dataclass
 class Refitting:
+    """The stepwise form of a learner that has no update."""
+
+    fit: Fit
     problem: TrainingData
-    fit_and_predict: FitAndPredict
     selected: list[int] = field(default_factory=list)
 
-    def null(self) -> Predictions:
-        return Predictions(self.problem.training_means()[None])
-
     def with_each(self, candidates: list[int]) -> list[Predictions]:
-        problem, folds = self.problem, self.problem.folds
-        tasks = [([*self.selected, c], k) for c in candidates for k in range(len(folds))]
-        shared = self.fit_and_predict, problem.sample, folds, problem.seeds
-        outcomes = list(problem.workers.map("Fitting", _fit, shared, tasks))
-        return [_joined(outcomes[own], folds) for own in batches(len(tasks), len(folds))]
+        return refitted(self.fit, self.problem, [[*self.selected, each] for each in candidates])
 
     def accept(self, candidate: int) -> None:
         self.selected.append(candidate)
 
 
-def _fit(
-    shared: tuple[FitAndPredict, Sample, list[Fold], list[int]], task: tuple[list[int], int]
+def refitted(fit: Fit, problem: TrainingData, sets: list[list[int]]) -> list[Predictions]:
+    folds = problem.folds
+    tasks = [(variables, k) for variables in sets for k in range(len(folds))]
+    shared = fit, problem.sample, folds, problem.seeds
+    outcomes = list(problem.workers.map("Fitting", _predicted, shared, tasks))
+    return [_joined(outcomes[own], folds) for own in batches(len(tasks), len(folds))]
+
+
+def _predicted(
+    shared: tuple[Fit, Sample, list[Fold], list[int]], task: tuple[list[int], int]
 ) -> Floats | Failure:
-    (fit_and_predict, sample, folds, seeds), (variables, k) = shared, task
-    return fit_and_predict(sample, variables, folds[k], seeds[k])
+    (fit, sample, folds, seeds), (variables, k) = shared, task
+    sample = sample.only(variables)
+    try:
+        return fit(sample, folds[k].train, seeds[k])(sample[folds[k].test])
+    except Failure as failure:
+        return failure
 
 
 def _joined(outcomes: list[Floats | Failure], folds: list[Fold]) -> Predictions:
-    parts = [
-        np.full(len(fold.test), np.nan) if isinstance(outcome, Failure) else outcome
-        for outcome, fold in zip(outcomes, folds)
-    ]
     errors = {k: each for k, each in enumerate(outcomes) if isinstance(each, Failure)}
-    return Predictions(np.concatenate(parts)[None], errors)
+    bandwidths = max(1 if isinstance(each, Failure) else len(each) for each in outcomes)
+    parts = [
+        np.full((bandwidths, len(fold.test)), np.nan) if isinstance(each, Failure) else each
+        for each, fold in zip(outcomes, folds)
+    ]
+    return Predictions(np.hstack(parts), errors)

@@ -66,8 +66,13 @@ def mean_of_trees(
                 drawn += unsigned(weight[row] > 0)
 
         nodes = [(unsigned(0), drawn, unsigned(0), unsigned(len(waiting)), unsigned(n), total, 0)]
+        stream = state * unsigned(0xBF58476D1CE4E5B9)  # far from the next tree's
         while nodes:
             start, end, first_test, last_test, draws, total, side = nodes.pop()
+            # A node's draws depend on it alone, so a tree is the same whichever branches are grown.
+            state = stream + (start << unsigned(32)) + end
+            for variable in range(variables):
+                shuffled[variable] = variable
             best, chosen, cut = -1.0, 0, start
             for tried in range(mtry if draws > unsigned(smallest) else 0):
                 pick, state = _below(variables - tried, state)

@@ -1,24 +1,19 @@
 """A learner on some folds: a prediction for every row, and the reason wherever there is none."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.parallel.workers import Workers
 from heldout.engine.select.data.sample import Sample
-from heldout.engine.select.learners.external import external
-from heldout.engine.select.learners.forest import forest_predictions
-from heldout.engine.select.learners.gwr import gwr
-from heldout.engine.select.learners.interface import Fold, Learner, Predictions, TrainingData
-from heldout.engine.select.learners.linear import linear
-from heldout.engine.select.learners.refitting import Refitting
+from heldout.engine.select.learners.interface import Fold, Predictions, Stepwise, TrainingData
+from heldout.engine.select.learners.learner import Learner
+from heldout.engine.select.learners.refitting import refitted
 from heldout.schemas.refusal import quoted
 from heldout.schemas.result import Warnings
-from heldout.schemas.select.spec import External, Forest, Gwr, SelectSpec
+from heldout.schemas.select.spec import SelectSpec
 
 
 @dataclass(frozen=True)
@@ -26,22 +21,21 @@ class Context:
     """What every sweep of a run shares."""
 
     spec: SelectSpec
+    learner: Learner
     workers: Workers
-    code: dict[str, Callable[..., Any]]  # by command-line option
     warnings: Warnings
 
     def seed(self, outer: int, inner: int) -> int:
         return int(np.random.SeedSequence([self.spec.seed, outer, inner]).generate_state(1)[0])
 
-    def learner(self, problem: TrainingData, bandwidths: list[float]) -> Learner:
-        match self.spec.learner:
-            case Gwr() as settings:
-                return gwr(problem, settings, bandwidths)
-            case Forest() as settings:
-                return Refitting(problem, partial(forest_predictions, settings))
-            case External() as settings:
-                return external(problem, settings, self.code["learner"])
-        return linear(problem)
+    def unpredicted(self, rows: Sample, unseen: Flags, where: str) -> str | None:
+        """Why these rows have no prediction, given where they have levels that training lacks."""
+        if self.spec.unseen_levels == "average" or not unseen.any():
+            return None
+        variable = np.flatnonzero(unseen.any(axis=0))[-1]
+        level = (rows.levels[variable] or [])[int(rows.values[unseen[:, variable], variable].min())]
+        name = rows.names[variable]
+        return f"{name} has the level {quoted(level)} in {where}, but not in its training rows"
 
 
 @dataclass(frozen=True)
@@ -51,68 +45,58 @@ class OutOfFold:
 
 
 class CrossValidation:
-    def __init__(
-        self,
-        context: Context,
-        sample: Sample,
-        known: Ints,
-        folds: dict[int, Fold],  # by number; 0 is the fold that holds out a sweep's own test rows
-        outer: int,
-        bandwidths: list[float],
-    ) -> None:
-        self.sample, self.shape = sample, (len(bandwidths), len(sample))
-        self.folds = {number: fold for number, fold in folds.items() if fold.can_train}
+    def __init__(self, context: Context, sample: Sample, folds: list[Fold], outer: int) -> None:
+        """At least one of the folds can train."""
+        self.context, self.sample = context, sample
+        self.numbers = [number for number, fold in enumerate(folds, start=1) if fold.can_train]
+        seeds, workers = [context.seed(outer, number) for number in self.numbers], context.workers
+        if context.spec.learner.kind == "external":  # whose fits take turns in any case
+            workers = replace(workers, count=1)
+        self.problem = TrainingData(sample, [folds[n - 1] for n in self.numbers], seeds, workers)
         self.selected: list[int] = []
-        self.baseline = np.full(len(sample), np.nan)
-        for fold in folds.values():
-            if len(fold.train):
-                self.baseline[fold.test] = sample.response[fold.train].mean()
-        self.learner: Learner | None = None
-        if self.folds:
-            seeds = [context.seed(outer, number) for number in self.folds]
-            usable = list(self.folds.values())
-            problem = TrainingData(sample, known, usable, seeds, context.workers)
-            self.learner, self.tested = context.learner(problem, bandwidths), problem.tested
-        self.unseen = [self._unseen_levels(candidate) for candidate in range(len(sample.names))]
+        self.baseline, self.n_train = np.full(len(sample), np.nan), np.zeros(len(sample), np.intp)
+        for fold in (fold for fold in folds if len(fold.train)):
+            self.baseline[fold.test] = sample.response[fold.train].mean()
+            self.n_train[fold.test] = len(fold.train)
 
-    def null(self) -> OutOfFold:
-        return self._out_of_fold(self.learner.null() if self.learner else None, [])
+    @cached_property
+    def _stepwise(self) -> Stepwise:
+        return self.context.learner.stepwise(self.problem)
+
+    def of_set(self, variables: list[int], learner: Learner | None = None) -> OutOfFold:
+        (made,) = refitted((learner or self.context.learner).fit, self.problem, [variables])
+        return self._out_of_fold(made, variables)
 
     def with_each(self, candidates: list[int]) -> list[OutOfFold]:
+        """The selected set with each one added."""
         # With an unseen level in every fold, none of a candidate's predictions would be kept.
-        usable = [c for c in candidates if len(self.unseen[c]) < len(self.folds)]
-        made = dict(zip(usable, self.learner.with_each(usable))) if self.learner and usable else {}
+        usable = [c for c in candidates if len(self._unpredicted([c])) < len(self.numbers)]
+        made = dict(zip(usable, self._stepwise.with_each(usable))) if usable else {}
         return [self._out_of_fold(made.get(c), [*self.selected, c]) for c in candidates]
 
     def accept(self, candidate: int) -> None:
         self.selected.append(candidate)
-        if self.learner:
-            self.learner.accept(candidate)
+        self._stepwise.accept(candidate)
 
     def _out_of_fold(self, made: Predictions | None, variables: list[int]) -> OutOfFold:
-        values, failures = np.full(self.shape, np.nan), []
+        learner, unpredicted = self.context.learner, self._unpredicted(variables)
+        values = np.full((len(learner.bandwidths), len(self.sample)), np.nan)
+        failures = [*unpredicted.values()]
         if made is not None:
-            values[:, self.tested] = np.where(np.isfinite(made.values), made.values, np.nan)
-            numbers = list(self.folds)
-            failures = [f"{_named(numbers[k])}: {error.reason}" for k, error in made.errors.items()]
-        for variable in variables:
-            for number, reason in self.unseen[variable].items():
-                values[:, self.folds[number].test] = np.nan
-                failures.insert(0, reason)
+            values[:, self.problem.tested] = learner.bounded(made.values)
+            failures += [f"fold {self.numbers[k]}: {e.reason}" for k, e in made.errors.items()]
+        for k in unpredicted:
+            values[:, self.problem.folds[k].test] = np.nan
         return OutOfFold(values, failures[0] if failures else None)
 
-    def _unseen_levels(self, candidate: int) -> dict[int, str]:
-        """The folds whose test rows hold a level that their training rows lack."""
-        if (levels := self.sample.levels[candidate]) is None:
+    def _unpredicted(self, variables: list[int]) -> dict[int, str]:
+        """By index into the problem's folds."""
+        categories = [v for v in variables if self.sample.levels[v] is not None]
+        if not categories or self.context.spec.unseen_levels == "average":
             return {}
-        name, values = self.sample.names[candidate], self.sample.values[:, candidate].astype(int)
-        return {
-            number: f"{name} has the level {quoted(levels[unseen[0]])} in {_named(number)}, but "
-            "not in its training rows"
-            for number, fold in reversed(self.folds.items())
-            if len(unseen := np.setdiff1d(values[fold.test], values[fold.train]))
-        }
-
-
-def _named(number: int) -> str:
-    return f"fold {number}" if number else "the held-out rows"
+        coded, problem = self.sample.only(categories), self.problem
+        reasons = (
+            self.context.unpredicted(coded[fold.test], unseen[:, categories], f"fold {number}")
+            for fold, unseen, number in zip(problem.folds, problem.unseen, self.numbers)
+        )
+        return {k: reason for k, reason in enumerate(reasons) if reason}

@@ -1,15 +1,15 @@
 """The folds of a sweep, the outer folds, and the two halves of a split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.select.data.distances import nearest_distance
 from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.spatial_cv.blocks import Blocks, block_folds
+from heldout.engine.select.spatial_cv.matching import matched_folds
 from heldout.engine.select.spatial_cv.supplied import numbered
 from heldout.engine.select.spatial_cv.variogram import Variogram
 from heldout.schemas.refusal import Refusal, check_limit
@@ -26,6 +26,7 @@ class Partition:
     number: Ints  # each row's fold, from 0
     folds: list[Fold]
     blocks: Blocks | None
+    is_random: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Splitter:
 
     spec: SelectSpec
     warnings: Warnings
+    domain: Floats | None  # its places
     where: str = ""  # names an outer fold, so that its warnings are not read as the main sweep's
 
     def reach(self, variogram: Variogram | None) -> float:
@@ -48,18 +50,37 @@ class Splitter:
     ) -> Partition:
         if labels is not None:
             return self.supplied(sample, labels, "folds")
-        if self.spec.method == "block_kfold":
-            return self.blocked(sample, self.spec.k, reach)
+        if self.spec.method == "random_kfold":
+            return self._random(sample, self.spec.k, outer)
+        return self.spatial(sample, self.spec.k, reach, outer)
+
+    def spatial(self, sample: Sample, k: int, reach: float, outer: int) -> Partition:
+        if self.spec.method != "knndm" or self.domain is None:
+            return self._blocked(sample, k, reach, nested=bool(outer))
+        number = matched_folds(sample, self.domain, k, self.spec.buffer, self.spec.seed)
+        if number is None:
+            return self._random(sample, k, outer)
+        self._warn_if_fewer(k, int(number.max()) + 1, "clusters")
+        return self._partition(sample, number, None, "k")
+
+    def _random(self, sample: Sample, k: int, outer: int) -> Partition:
         shuffle = np.random.default_rng([self.spec.seed, outer]).permutation(len(sample))
-        self._warn_if_fewer(self.spec.k, len(sample), "rows")
-        return self._partition(sample, shuffle % self.spec.k, None, "k")
+        self._warn_if_fewer(k, len(sample), "rows")
+        return replace(self._partition(sample, shuffle % k, None, "k"), is_random=True)
+
+    def _presence(self, sample: Sample) -> Floats | None:
+        return sample.response if self.spec.family == "binomial" else None
 
     def supplied(self, sample: Sample, labels: pl.Series, key: str) -> Partition:
         return self._partition(sample, numbered(labels, sample.rows, key), None, key)
 
-    def blocked(self, sample: Sample, k: int, reach: float) -> Partition:
+    def _blocked(self, sample: Sample, k: int, reach: float, nested: bool) -> Partition:
         size = self.spec.block_size
-        blocks = block_folds(sample.xy, k, 3 * k, size, reach)
+        blocks = block_folds(sample.xy, self._presence(sample), k, 3 * k, size, reach)
+        if nested and reach and not blocks.fold.any():
+            message = f"the range of {reach:.4g} m leaves one block, so the blocks ignore it"
+            self.warnings.add("range_ignored", self.where + message)
+            return self._blocked(sample, k, 0, nested)
         if not blocks.fold.any():
             width, height = np.ptp(sample.xy, axis=0)
             used = f"{reach:.6g} m" if reach else "not used"
@@ -88,14 +109,14 @@ class Splitter:
         if sizes.max() > 3 * sizes.min():
             message = f"folds range from {sizes.min():,} to {sizes.max():,} rows"
             self.warnings.add("folds_unbalanced", self.where + message)
-        folds = [_held_out(sample.xy, number, k, self.spec.buffer) for k in range(len(sizes))]
+        folds = [Fold.of(sample.place, number == k, self.spec.buffer) for k in range(len(sizes))]
         return Partition(number, folds, blocks)
 
     def halves(self, sample: Sample) -> Fold:
         """It trains on the selection half, and tests on the estimation half."""
         for target in SPLIT_TARGETS:
-            number = block_folds(sample.xy, 2, target, None, 0).fold
-            fold = _held_out(sample.xy, number, 1, self.spec.buffer)
+            number = block_folds(sample.xy, self._presence(sample), 2, target, None, 0).fold
+            fold = Fold.of(sample.place, number == 1, self.spec.buffer)
             if min(len(fold.train), len(fold.test)) >= LEAST_HALF:
                 if target != SPLIT_TARGETS[0]:
                     message = f"the halves come from about {target} blocks, as 6 left one too small"
@@ -107,10 +128,3 @@ class Splitter:
             "lower the buffer, or use `outer` instead",
             key="select_on",
         )
-
-
-def _held_out(xy: Floats, number: Ints, k: int, buffer: float) -> Fold:
-    test, train = np.flatnonzero(number == k), np.flatnonzero(number != k)
-    if buffer:
-        train = train[nearest_distance(xy[train], xy[test]) >= buffer]
-    return Fold(train, test)

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Floats
-from heldout.engine.numerics.slices import batches
-from heldout.engine.select.data.distances import squared_distances
+from heldout.engine.numerics.slices import batches, evenly
+from heldout.engine.select.data.distances import on_sphere, squared_distances
 from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.linear import residuals
 
@@ -25,10 +25,8 @@ def estimate_variogram(sample: Sample) -> Variogram:
     errors, xy, n = residuals(sample), sample.xy, len(sample)
     usable = n >= 30 and errors.var() > 1e-10 * sample.response.var()
     cutoff = float(np.sqrt((np.ptp(xy, axis=0) ** 2).sum())) / 2  # rounded as the distances are
-    if n > MOST_ROWS:
-        kept = np.arange(MOST_ROWS) * n // MOST_ROWS
-        errors, xy = errors[kept], xy[kept]
-    sums = _bin_sums(xy, errors, cutoff or 1.0)
+    kept = evenly(n, MOST_ROWS)
+    sums = _bin_sums(sample.place[kept], errors[kept], cutoff or 1.0)
     occupied = np.flatnonzero(sums[0])
     pairs = sums[0, occupied]
     distance, semivariance = sums[1, occupied] / pairs, sums[2, occupied] / pairs / 2
@@ -43,12 +41,13 @@ def estimate_variogram(sample: Sample) -> Variogram:
     )
 
 
-def _bin_sums(xy: Floats, errors: Floats, cutoff: float) -> Floats:
+def _bin_sums(places: Floats, errors: Floats, cutoff: float) -> Floats:
     """Pairs, distances and squared differences, (3, bins). Points come in order of x."""
     sums = np.zeros((3, BINS))
-    for some in batches(len(xy), 32):
-        later = slice(some.start, np.searchsorted(xy[:, 0], xy[some.stop - 1, 0] + 1.01 * cutoff))
-        distance = np.sqrt(squared_distances(xy[some], xy[later]))
+    for some in batches(len(places), 32):
+        end = np.searchsorted(places[:, 0], places[some.stop - 1, 0] + 1.01 * cutoff)
+        later = slice(some.start, None if on_sphere(places) else end)
+        distance = np.sqrt(squared_distances(places[some], places[later]))
         own = distance[:, : len(distance)]
         own[np.tri(len(distance), dtype=bool)] = 0  # each pair once
         near = (distance > 0) & (distance <= cutoff)
