@@ -59,7 +59,9 @@ class Projection:
 
     def _radians(self, given: Floats) -> Floats:
         if self.unproject:
-            given = np.column_stack(_proj(_system(self.crs))(given[:, 0], given[:, 1], inverse=True))
+            given = np.column_stack(
+                _proj(_system(self.crs))(given[:, 0], given[:, 1], inverse=True)
+            )
         return given * self.unit
 
     def _centred(self, given: Floats, warnings: Warnings) -> Projection:

@@ -62,7 +62,9 @@ def sweep(context: Context, sample: Sample, partition: Partition, outer: int) ->
     while True:
         step, to_beat = len(path), current
         if learner := context.learner.stepped_up(len(validation.selected)):
-            to_beat = criterion.scored(validation.of_set(validation.selected, learner))
+            # The better of the two, or a candidate could be accepted though the score fell.
+            both = current, criterion.scored(validation.of_set(validation.selected, learner))
+            to_beat = both[criterion.scorer.first_best([each.trial.score for each in both]) or 0]
         tried = [
             criterion.scored(out_of_fold, step, sample.names[candidate])
             for candidate, out_of_fold in zip(remaining, validation.with_each(remaining))
