@@ -1,6 +1,7 @@
 """The samplers' log density against the model's definition, and its gradient by differences."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from scipy.special import expit
 
 from heldout.engine.link.model import JudgeLaw, Judgments, Model
 from heldout.engine.link.sampling.kernel import log_density, shapes_at, split
+from heldout.engine.link.sampling.sample import Parameters
 from heldout.engine.link.sampling.target import target_of
 
-from .oracle import basis, differences, log_chance
+from .oracle import basis, difference, differences, log_chance
 
 PILOT = JudgeLaw(np.array([0.2, -2.0]), np.array([[30.0, 2.0], [2.0, 4.0]]))
 
@@ -103,6 +105,14 @@ def places(model, target):
         yield x
 
 
+def lapse_logits(model, target, x):
+    """Of each judge's ε, as a sample would report it."""
+    if model.epsilon is not None:
+        return np.zeros(model.judges)
+    epsilon = Parameters.of(x[None, None, -target.parameters :], model, 1).epsilon[0, 0]
+    return np.log(epsilon / (1 - epsilon))
+
+
 def log_jacobian(model, posterior, x):
     """Of the reduced coordinates in w, on which they depend linearly."""
     units = np.eye(len(x))[: len(split(posterior, x)[0])]
@@ -114,12 +124,16 @@ def log_jacobian(model, posterior, x):
 @every_model
 def test_the_log_density_is_the_models_but_for_a_constant(model):
     target, gaps = target_of(model), []
+    error = 1e-3 if model.draws else 1e-7  # E2's factor is rounded to 16 bits
     for x in places(model, target):
         value, _, shapes = log_density(target.posterior, x, True)
-        wanted = log_posterior(model, shapes, *split(target.posterior, x)[1:])
+        logits = partial(lapse_logits, model, target)
+        wanted = log_posterior(model, shapes, *split(target.posterior, x)[1:-1], logits(x))
+        if model.epsilon is None:
+            wanted += np.log(difference(logits, x)).sum()
         gaps.append(value - wanted - log_jacobian(model, target.posterior, x))
-        assert_allclose(np.bincount(model.set_of, shapes), 0, atol=1e-6)
-    assert np.ptp(gaps) < (1e-5 if model.draws else 1e-9)  # E2's factor is in single precision
+        assert_allclose(np.bincount(model.set_of, shapes), 0, atol=error)
+    assert np.ptp(gaps) < error
 
 
 @every_model
