@@ -14,6 +14,7 @@ from heldout.engine.kernels.design.grams import cell_grams
 from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.kernels.design.limits import MOST_GRAM_ENTRIES
 from heldout.engine.kernels.design.predictors import Model
+from heldout.engine.kernels.fit.by_products import ByProducts
 from heldout.engine.kernels.fit.curves import Curves, final_fit, jackknife_fits
 from heldout.engine.kernels.fit.regression import Regression
 from heldout.engine.kernels.fit.residuals import HeldOut, held_out_predictions
@@ -127,9 +128,10 @@ def _fit_together(
     grams = cell_grams(layout, cells, mask, workers)
     outcomes: dict[tuple[str, str], ModelFit | Failure] = {}
     fitted, weights = [], []
-    for index, model in enumerate(models):
+    by_products = ByProducts([layout.columns_of(model) for model in models])
+    for index, model in enumerate(sorted(models, key=lambda model: -model.width)):
         workers.progress.advance("Fitting", index, len(models))
-        regression = Regression(model, layout, grams, cells, mask)
+        regression = Regression(model, layout, grams, cells, mask, by_products)
         for response, outcome in zip(responses, _estimates(regression, responses, plan.spec)):
             if isinstance(outcome, Failure):
                 outcomes[model.name, response] = outcome

@@ -1,6 +1,7 @@
 """One model fitted to any set of cells, and scored on the groups that it left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ from heldout.engine.kernels.data.masks import Mask
 from heldout.engine.kernels.design.grams import Grams
 from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.kernels.design.predictors import Model
+from heldout.engine.kernels.fit.by_products import ByProducts
 from heldout.engine.kernels.fit.ridge import Ridge, ridge
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.numerics.gram import Moments
@@ -23,10 +25,17 @@ class Regression:
     """Its responses share their retained rows, and so every factorisation."""
 
     def __init__(
-        self, model: Model, layout: Layout, grams: Grams, cells: Cells, mask: Mask
+        self,
+        model: Model,
+        layout: Layout,
+        grams: Grams,
+        cells: Cells,
+        mask: Mask,
+        by_products: ByProducts,
     ) -> None:
         self.model, self.cells, self.study, self.fold_of = model, cells, mask.study, mask.fold_of
         self.columns = columns = layout.columns_of(model)
+        self.by_products, self.narrower = by_products, by_products.claim(columns)
         self.grams = [gram.take(columns, axis=0).take(columns, axis=1) for gram in grams.products]
         folds = (self.fold_of[cells.group_of] == fold for fold in range(self.study.folds))
         self.fold_grams = [self._sum(own) for own in folds]
@@ -46,29 +55,41 @@ class Regression:
         return total
 
     def _training(self, folds: tuple[int, ...]) -> Flags:
-        return self.cells.training(np.isin(self.fold_of, folds))
+        return self.cells.training((self.fold_of[:, None] == folds).any(axis=1))
 
     def without_folds(self, folds: tuple[int, ...], alphas: Floats) -> Ridge:
-        gram, training = self.total - self.fold_grams[folds[0]], self._training(folds)
-        for fold in folds[1:]:
-            gram -= self.fold_grams[fold]
-        for cell in np.flatnonzero(~training & ~np.isin(self.fold_of[self.cells.group_of], folds)):
-            gram -= self.grams[cell]
-        return self._fit(gram, training, alphas)
+        def gram() -> Floats:
+            rest = self.total - self.fold_grams[folds[0]]
+            for fold in folds[1:]:
+                rest -= self.fold_grams[fold]
+            for cell in np.flatnonzero(~training):
+                if self.fold_of[self.cells.group_of[cell]] not in folds:
+                    rest -= self.grams[cell]
+            return rest
+
+        return self._fit(gram, training := self._training(folds), alphas)
 
     def without(self, cells: Flags, alpha: float) -> Ridge:
-        gram = self.total - self._sum(cells) if cells.any() else self.total
+        def gram() -> Floats:
+            return self.total - self._sum(cells) if cells.any() else self.total
+
         return self._fit(gram, ~cells, np.array([alpha]))
 
     def alone(self, cells: Flags) -> Ridge:
         """Unpenalised."""
-        return self._fit(self._sum(cells), cells, np.zeros(1))
+        return self._fit(partial(self._sum, cells), cells, np.zeros(1))
 
-    def _fit(self, gram: Floats, cells: Flags, alphas: Floats) -> Ridge:
+    def _fit(self, gram: Callable[[], Floats], cells: Flags, alphas: Floats) -> Ridge:
+        if known := self.by_products.take(self.columns, cells, alphas):
+            return known
         supported = np.logical_or.reduce(self.supported[cells])
         supported[self.covariates] = self._covariates_vary(cells)
         intercept = self.study.validation.baseline == "shared"
-        return ridge(gram, supported, len(self.model.covariates), alphas, intercept)
+        fewer = [len(self.columns) - len(each) for each in self.narrower]
+        fit, *rest = ridge(gram(), supported, len(self.model.covariates), alphas, intercept, fewer)
+        for columns, other in zip(self.narrower, rest):
+            self.by_products.keep(columns, cells, alphas, other)
+        return fit
 
     def _covariates_vary(self, cells: Flags) -> Flags:
         vary: Flags = self.lowest[cells].min(axis=0) < self.highest[cells].max(axis=0)

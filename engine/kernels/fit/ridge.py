@@ -31,14 +31,21 @@ class Ridge:
 
 
 def ridge(
-    gram: Floats, supported: Flags, covariates: int, alphas: Floats, intercept: bool
-) -> Ridge:
+    gram: Floats,
+    supported: Flags,
+    covariates: int,
+    alphas: Floats,
+    intercept: bool,
+    fewer: list[int],
+) -> list[Ridge]:
     """Minimise Σ(y − b − Xβ)² + alpha·Σβ² for each of the ascending `alphas`.
 
     Args:
         gram: A'A for the training rows of A = [1, Y, X]. The covariates are X's last columns.
         supported: Which columns of X are not all zero there, or for a covariate not constant.
         intercept: Whether b is fitted, or is 0.
+        fewer: Ascending. The fits without so many of the last columns follow the whole one, unless
+            it needed eigenvalues.
     """
     moments = Moments.of(gram) if intercept else Moments(gram[0, 0], 0 * gram[0, 1:], gram[1:, 1:])
     first = len(moments.mean) - len(supported)
@@ -50,34 +57,42 @@ def ridge(
     np.sqrt(scatter.diagonal()[last] / moments.count, out=scale[last], where=supported[last])
     scatter[last] /= scale[last, None]
     scatter[:, last] /= scale[last]
-    weights, null_space = _solve(scatter, moment * (supported / scale)[:, None], alphas)
-    mean = moments.mean[first:]
-    offset = moments.mean[:first, None] - weights @ (mean / scale)
-    return Ridge(weights, offset, mean, scale, null_space)
+    widths, fits = [len(moment) - count for count in (0, *fewer)], []
+    solved = _solve(scatter, moment * (supported / scale)[:, None], alphas, widths)
+    for width, (weights, null_space) in zip(widths, solved):
+        mean = moments.mean[first:][:width]
+        offset = moments.mean[:first, None] - weights @ (mean / scale[:width])
+        fits.append(Ridge(weights, offset, mean, scale[:width], null_space))
+    return fits
 
 
-def _solve(scatter: Floats, moment: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+def _solve(
+    scatter: Floats, moment: Floats, alphas: Floats, widths: list[int]
+) -> list[tuple[Floats, Floats]]:
+    """The weights and the null space, for each width or else only for the first."""
     if len(alphas) >= LONG_GRID:
-        return _by_eigenvalues(scatter, moment, alphas)
-    weights, penalised, safe = [], np.empty_like(scatter), SAFE_ALPHA * scatter.trace()
-    for alpha in alphas:
+        return [_by_eigenvalues(scatter, moment, alphas)]
+    solved = [np.empty((moment.shape[1], len(alphas), width)) for width in widths]
+    penalised, safe = np.empty_like(scatter), SAFE_ALPHA * scatter.trace()
+    for index, alpha in enumerate(alphas):
         penalised[:] = scatter
         penalised.flat[:: len(moment) + 1] += alpha
         factor, failed = lapack.dpotrf(penalised.T, lower=True, clean=False, overwrite_a=True)
         if alpha <= safe and not failed:
             failed = lapack.dpocon(factor, scatter.trace() + alpha, uplo="L")[0] < SAFE_CONDITION
         if failed:
-            return _by_eigenvalues(scatter, moment, alphas)
-        weights.append(_substituted(factor, moment).T)
-    return np.stack(weights, axis=1), np.zeros((0, len(moment)))
+            return [_by_eigenvalues(scatter, moment, alphas)]
+        halfway = _substituted(factor, moment, transposed=False)
+        for weights, width in zip(solved, widths):
+            halfway[width:] = 0.0
+            weights[:, index] = _substituted(factor, halfway, transposed=True)[:width].T
+    return [(weights, np.zeros((0, width))) for weights, width in zip(solved, widths)]
 
 
-def _substituted(factor: Floats, moment: Floats) -> Floats:
-    """For a single column, BLAS takes half of LAPACK's time."""
-    if moment.shape[1] > 1:
-        return np.asarray(lapack.dpotrs(factor, moment, lower=True)[0])
-    halfway = blas.dtrsv(factor, moment[:, 0], lower=True)
-    return np.asarray(blas.dtrsv(factor, halfway, lower=True, trans=1))[:, None]
+def _substituted(factor: Floats, columns: Floats, transposed: bool) -> Floats:
+    if columns.shape[1] == 1:  # in half the time
+        return np.asarray(blas.dtrsv(factor, columns[:, 0], lower=True, trans=transposed))[:, None]
+    return np.asarray(blas.dtrsm(1.0, factor, columns, lower=True, trans_a=transposed))
 
 
 def _by_eigenvalues(scatter: Floats, moment: Floats, alphas: Floats) -> tuple[Floats, Floats]:

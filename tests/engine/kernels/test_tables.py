@@ -1,5 +1,7 @@
 """Every table against the dense oracle."""
 
+from unittest import mock
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 
 from heldout.cli.analyses.kernels import KERNELS
 from heldout.engine.kernels.design import grams
-from heldout.engine.kernels.fit import lanes
+from heldout.engine.kernels.fit import by_products, lanes, regression
 
 from .hard_studies import hard
 from .oracle.tables import expected_tables
@@ -53,6 +55,21 @@ def test_tables_equal_the_oracle_by_fft_and_with_unshared_grams(seed, monkeypatc
     monkeypatch.setattr(lanes, "_sharing_grams", lambda models, *_: ([each] for each in models))
     monkeypatch.setattr(lanes, "RESPONSES_TOGETHER", 1)
     assert_agrees(*hard(seed))
+
+
+@pytest.mark.parametrize("baseline", ["recording", "shared"])
+@pytest.mark.parametrize(("room", "factored"), [(10**6, 1), (0, 3)])
+def test_a_chain_of_models_is_factored_once_if_there_is_room(baseline, room, factored, monkeypatch):
+    monkeypatch.setattr(by_products, "ROOM", room)
+    monkeypatch.setattr(regression, "ridge", ridge := mock.Mock(wraps=regression.ridge))
+    cue, tone = ({event: {"window": [0, 0.4]}} for event in ("cue", "tone"))
+    chain = (
+        model("cue", kernels=cue),
+        model("tone", kernels=cue | tone),
+        model("speed", kernels=cue | tone, covariates=["speed"]),
+    )
+    assert_agrees(spec_of(*chain, validation={"baseline": baseline}), *plain())
+    assert len({len(call.args[0]) for call in ridge.call_args_list}) == factored
 
 
 def test_models_too_unlike_to_share_grams_equal_the_oracle():
