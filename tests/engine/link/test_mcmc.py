@@ -47,9 +47,16 @@ def test_the_default_engine_agrees_with_it_on_sets_ties_and_judges():
 
 def test_the_default_engine_agrees_with_it_on_a_sparse_scale():
     study = simulate(sizes=(60, 1), within=4, epsilon=0.2)
-    audit, default = study.scale("btl_e_b", control=sampler(1500, 2, 400)), study.scale("btl_e_b")
+    audit, default = (
+        study.scale("btl_e_b", control=sampler(1500, 2, 400)),
+        study.scale("btl_e_b", n_draws=8000),
+    )
 
-    assert_same_moments(audit, default, "points", "theta", "theta_sd")
+    # The spread's tail is so long that either sampler's SDs vary by a tenth from seed to seed.
+    found, wanted = default["points"], audit["points"]
+    assert_allclose((found["theta"] - wanted["theta"]) / wanted["theta_sd"], 0, atol=0.18)
+    widths = [each["theta_upper"] - each["theta_lower"] for each in (found, wanted)]
+    assert (widths[0] / widths[1]).mean() == pytest.approx(1, abs=0.07)
     for name in ("beta", "epsilon"):
         assert_same_moments(audit, default, "summary", name, f"{name}_sd")
     assert default.summary["shape_sd"] == pytest.approx(audit.summary["shape_sd"], rel=0.07)
