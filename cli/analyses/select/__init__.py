@@ -1,6 +1,7 @@
 """`heldout select` as the shared commands see it."""
 
-from heldout.cli.analyses.select.summary import headline, summarise, summarise_map
+from heldout.cli.analyses.select.map_summary import summarise_map
+from heldout.cli.analyses.select.summary import headline, summarise
 from heldout.cli.run.analysis import Analysis
 from heldout.schemas.select.map import MapSpec
 from heldout.schemas.select.spec import SelectSpec
@@ -30,4 +31,5 @@ MAP = Analysis(
     tables=("summary", "predictions", "variables", "raster"),
     warnings=("no_skill", "unseen_levels"),
     summarise=summarise_map,
+    report="heldout.cli.analyses.select.map_report:REPORT",
 )

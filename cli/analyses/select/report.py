@@ -1,20 +1,18 @@
 """The report on `heldout select`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 from matplotlib.axes import Axes
 
-from heldout.cli.analyses.select import map_plots
-from heldout.cli.analyses.select.summary import STOPS, summarise
-from heldout.cli.console.blocks import figure
+from heldout.cli.analyses.select import fold_plots, presence_plots
+from heldout.cli.analyses.select.methods import methods
+from heldout.cli.analyses.select.wording import direction, length, metric_name, sign
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot, Reporter, Table
 from heldout.cli.report.dot_plot import ZERO, DotPlot, Line, Row
 from heldout.cli.report.style import BLUE, GREEN, GREY, INK, RED
 from heldout.cli.store.artifact import Artifact
-from heldout.schemas.refusal import counted, listed
 
 STAGES = {
     "outer": "Predictions for the outer folds, which took no part in their own selection.",
@@ -23,25 +21,13 @@ STAGES = {
 }
 
 
-def finding(artifact: Artifact) -> str:
-    summary, opening = artifact.summary, str(summarise(artifact)[0])
-    for stage, how in (
-        ("outer", "With the selection repeated in outer folds"),
-        ("holdout", "On the half that took no part in selecting"),
-    ):
-        if (score := summary[f"score_{stage}"]) is not None:
-            return (
-                f"{opening} {how}, the {summary['metric']} is "
-                f"{score:.4g}, against the null model's {figure(summary[f'null_score_{stage}'])}."
-            )
-    return opening
-
-
 def plots(artifact: Artifact) -> Iterator[Plot]:
     yield _path(artifact)
     yield _variogram(artifact)
-    yield map_plots.folds(artifact)
-    yield _predictions(artifact)
+    yield fold_plots.folds(artifact)
+    if "distances" in artifact.manifest.tables:
+        yield fold_plots.distances(artifact)
+    yield from _predictions(artifact)
     if "frequency" in artifact.manifest.tables:
         yield _frequency(artifact)
 
@@ -56,6 +42,8 @@ def _path(artifact: Artifact) -> Plot:
             rows.append(Row(f"{step}: + {won['variable'][0]}", won["score"][0], dots=scores))
         else:
             rows.append(Row(f"{step}: none kept", dots=scores))
+    if summary.get("score_all") is not None:
+        rows.append(Row("all candidates", dots=[summary["score_all"]]))
     lines = [
         Line(summary[column], name, colour, dashes)
         for column, name, colour, dashes in (
@@ -65,20 +53,21 @@ def _path(artifact: Artifact) -> Plot:
         )
         if summary[column] is not None
     ]
-    better = "Higher" if summary["metric"] == "r2" else "Lower"
+    metric = summary["metric"]
     caption = (
-        f"Each candidate tried is a grey dot, and the winners are joined. {better} is better. "
+        f"Each candidate tried is a grey dot, and the winners are joined. {direction(metric)} "
         "The criterion is the best of many tries: it is not the model's skill."
     )
-    chart = DotPlot(f"selection criterion ({summary['metric']})", "step", lines, joined=True)
+    chart = DotPlot(f"selection criterion ({metric_name(metric)})", "step", lines, joined=True)
     return Plot("path", "The selection path", caption, chart.panels(rows))
 
 
 def _variogram(artifact: Artifact) -> Plot:
-    bins, reach = artifact.table("variogram"), artifact.summary["range"]
+    bins = artifact.table("variogram").with_columns(pl.col("distance") / 1000)
+    reach = artifact.summary["range"]
     lengths = (
         ("range", reach, RED, "--"),
-        ("block side", map_plots.block_side(artifact), INK, ":"),
+        ("block side", fold_plots.block_side(artifact), INK, ":"),
         ("buffer", artifact.manifest.spec["buffer"], GREEN, "-."),
     )
 
@@ -87,28 +76,28 @@ def _variogram(artifact: Artifact) -> Plot:
         legend: Legend = [(points[0], "observed")]
         if bins["fitted"].count():
             legend.append((axes.plot(bins["distance"], bins["fitted"], color=GREY)[0], "fitted"))
-        for name, length, colour, dashes in lengths:
-            if length:
-                line = axes.axvline(length, color=colour, ls=dashes, lw=1)
-                legend.append((line, f"{name} {_metres(length)}"))
+        for name, metres, colour, dashes in lengths:
+            if metres:
+                line = axes.axvline(metres / 1000, color=colour, ls=dashes, lw=1)
+                legend.append((line, f"{name} {length(metres)}"))
         axes.update_datalim([(0, 0)])
         axes.autoscale_view()
         return legend
 
-    caption = "Of the residuals of a linear fit on all candidates. " + (
-        "Blocks or a buffer should be as wide as the range." if reach else "No range was found."
-    )
-    panels = [Panel(draw, "distance (m)", "semivariance")] if bins.height else []
+    caption = "Of the residuals of a least-squares fit on all the variables."
+    if not reach:
+        caption += " No range was found."
+    elif artifact.summary["grid_nx"]:
+        caption += " Blocks or a buffer should be as wide as the range."
+    panels = [Panel(draw, "distance (km)", "semivariance")] if bins.height else []
     return Plot("variogram", "The variogram", caption, panels)
 
 
-def _metres(length: float) -> str:
-    return f"{length:,.0f} m" if length >= 100 else f"{length:.3g} m"
-
-
-def _predictions(artifact: Artifact) -> Plot:
+def _predictions(artifact: Artifact) -> Iterator[Plot]:
     known = artifact.table("predictions").filter("scored").drop_nulls("predicted")
-    stage = next((stage for stage in STAGES if (known["stage"] == stage).any()), "inner")
+    # A stage without a score may lack the very rows that were hardest to predict.
+    scored = (each for each in STAGES if artifact.summary.get(f"score_{each}") is not None)
+    stage = next(scored, "inner")
     rows, response = known.filter(stage=stage), artifact.manifest.spec["response"]
 
     def draw(axes: Axes) -> Legend:
@@ -118,10 +107,13 @@ def _predictions(artifact: Artifact) -> Plot:
 
     panels = [
         Panel(draw, f"held-out prediction of {response}", f"observed {response}", height=260),
-        map_plots.errors(artifact, rows),
+        fold_plots.errors(artifact, rows),
     ]
+    if artifact.manifest.spec["family"] == "binomial":
+        yield presence_plots.plot(rows, response, STAGES[stage])
+        panels = panels[1:]
     caption = f"{STAGES[stage]} Patches of one colour on the map are what the model misses."
-    return Plot(
+    yield Plot(
         "predictions", "Held-out predictions and errors", caption, panels if len(rows) else []
     )
 
@@ -141,7 +133,7 @@ def _frequency(artifact: Artifact) -> Plot:
 
 
 def tables(artifact: Artifact) -> Iterator[Table]:
-    better = pl.col("score") * (-1 if artifact.summary["metric"] == "r2" else 1)
+    better = pl.col("score") * -sign(artifact.summary["metric"])
     history = artifact.table("history").sort(
         ~pl.col("chosen"), "step", better, nulls_last=True, maintain_order=True
     )
@@ -151,52 +143,4 @@ def tables(artifact: Artifact) -> Iterator[Table]:
         yield Table("outer", "Outer folds", artifact.table("outer"))
 
 
-def methods(artifact: Artifact) -> str:
-    spec, summary = artifact.manifest.spec, artifact.summary
-    if spec["folds"]:
-        folds = "supplied folds"
-    elif summary["grid_nx"]:
-        folds = f"folds of whole blocks from a grid of {summary['grid_nx']} by {summary['grid_ny']}"
-    else:
-        folds = f"random folds (seed {spec['seed']})"
-    text = (
-        f"We selected predictors of {spec['response']} from "
-        f"{counted(summary['n_candidates'], 'candidate')} ({listed(spec['candidates'], 12)}) by "
-        f"forward selection, using {summary['n_rows'] - summary['n_dropped']:,} complete rows of "
-        f"{summary['n_rows']:,}. The learner was {_learner(spec)}. Each set was scored by "
-        f"{summary['metric']}, pooled over {summary['k']} {folds}. "
-    )
-    if spec["buffer"]:
-        text += f"Rows within {_metres(spec['buffer'])} of a held-out row were not trained on. "
-    text += f"A variable had to gain more than {spec['tol']:g}"
-    if spec["se_mult"] is not None:
-        text += f", and more than {spec['se_mult']:g} standard error of its gains by fold"
-    if spec["learner"]["kind"] in ("forest", "external"):
-        text += "; the first was exempt, and the finished set was tested against the null model"
-    text += f". Selection stopped because {STOPS[summary['stop_reason']]}. "
-    if spec["outer"]:
-        outer = artifact.manifest.tables["outer"].rows
-        return f"{text}To score it, the whole selection was repeated in {outer} outer folds."
-    if spec["select_on"] == "split":
-        return f"{text}It used one spatial half of the rows, and was scored on the other."
-    return f"{text}No rows were kept apart from the selection, so its score is optimistic."
-
-
-def _learner(spec: dict[str, Any]) -> str:
-    learner = spec["learner"]
-    if learner["kind"] == "gwr":
-        unit = "neighbours" if learner["adaptive"] else "m"
-        size = learner["bandwidth"]
-        bandwidth = "tuned on the folds" if size == "auto" else f"{size:g} {unit}"
-        kernel = f"{learner['kernel']} kernel, bandwidth {bandwidth}"
-        return f"geographically weighted regression ({kernel})"
-    if learner["kind"] == "forest":
-        return (
-            f"a random forest ({counted(learner['trees'], 'tree')}, mtry "
-            f"{learner['mtry'] or 'the root of the number of variables'}, nodes of more than "
-            f"{learner['min_node_size']} draws split, seed {spec['seed']})"
-        )
-    return "least squares" if learner["kind"] == "linear" else "an external estimator"
-
-
-REPORT = Reporter(methods, tables, plots, finding)
+REPORT = Reporter(methods, tables, plots)

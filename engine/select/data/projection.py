@@ -28,6 +28,13 @@ def is_planar(crs: str) -> bool:
     return crs.strip().lower() == "planar"
 
 
+def axis_unit(crs: str) -> tuple[str, bool]:
+    """Its name, and whether it is an angle."""
+    if is_planar(crs):
+        return "metre", False
+    return _system(crs).axis_info[0].unit_name, _system(crs).is_geographic
+
+
 @dataclass(frozen=True)
 class Projection:
     """From coordinates as they are given, (points, 2) with easting or longitude first."""

@@ -164,6 +164,7 @@ def _summary(plan: Plan, predictions: pl.DataFrame, threshold: float) -> pl.Data
         family=(str, settings.family),
         learner=(str, settings.learner.kind),
         n_train=(int, len(plan.training)),
+        n_always=(int, len(settings.always)),
         crs=(str, plan.grid.source.crs),
         metric=(str, settings.metric),
         **{name: (float, selection[name]) for name in HONEST_SCORES},

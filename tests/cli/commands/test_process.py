@@ -22,7 +22,9 @@ pytestmark = pytest.mark.slow
 RULES = ["rules", "spec.yaml", "-o", "out"]
 
 
-@pytest.mark.parametrize("command", [[], ["show"], *(k.split(".") for k in registry.COMMANDS)])
+@pytest.mark.parametrize(
+    "command", [[], ["show"], *(each.words.split() for each in registry.COMMANDS.values())]
+)
 def test_help_imports_no_numerical_library(command):
     done = run_process(*command, "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).ok()
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}

@@ -28,7 +28,10 @@ def schema(kind):
     def no_constants(word):
         raise AssertionError(f"{word} is not JSON")
 
-    return json.loads(run("schema", *kind.split(".")).ok().stdout, parse_constant=no_constants)
+    return json.loads(
+        run("schema", *registry.COMMANDS[kind].words.split()).ok().stdout,
+        parse_constant=no_constants,
+    )
 
 
 def is_valid(kind, spec):
@@ -78,7 +81,7 @@ def test_every_key_has_a_sentence_and_is_required_or_has_a_default(kind):
 
 
 def case_specs(kind):
-    words = kind.split(".")
+    words = registry.COMMANDS[kind].words.split()
     for case in sorted(CASES.glob("*/*/case.yaml")):
         for step in map(shlex.split, yaml.safe_load(case.read_text())["run"]):
             if step[: len(words)] == words:

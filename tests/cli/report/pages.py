@@ -89,6 +89,7 @@ def trapped_artifacts(folder):
     return [
         analysed(rules, "rules spec.yaml", "rules", "extra=false"),
         analysed(select, "select spec.yaml", "select", "learner={kind: linear}"),
+        analysed(select, "map map.yaml", "map", "selection=select"),
         analysed(screen, "screen spec.yaml", "screen"),
         analysed(kernels, "kernels spec.yaml", f"{TRAP}{LONG[:150]}", "common_mask=false"),
         analysed(link, "link fit spec.yaml", "link"),

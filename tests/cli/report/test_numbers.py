@@ -11,10 +11,11 @@ from statsmodels.stats.proportion import proportion_confint
 from support import read_artifact
 
 from heldout.cli.analyses.kernels import curve_plots
-from heldout.cli.analyses.link import fit_plots, prediction_plots
+from heldout.cli.analyses.link import fit_plots
 from heldout.cli.analyses.rules import report as rules
 from heldout.cli.analyses.screen import report as screen
 from heldout.cli.report import drawing, heatmap, tables, text
+from heldout.cli.report.calibration import calibration
 from heldout.cli.store.artifact import Artifact
 
 from .pages import analysed, example
@@ -71,7 +72,7 @@ def test_calibration_has_wilson_intervals_and_keeps_ties_together():
     rng = np.random.default_rng(3)
     chance = np.r_[np.full(100, 0.3), rng.uniform(0.5, 1, 100)]
     won = rng.random(200) < chance
-    bins = prediction_plots.calibration(pl.Series(chance), pl.Series(won))
+    bins = calibration(pl.Series(chance), pl.Series(won))
     groups = [won[:100], *np.split(won[np.argsort(chance)][100:], 5)]
     wins, sizes = np.array([(group.sum(), len(group)) for group in groups]).T
     assert_allclose(bins["share"], wins / sizes)

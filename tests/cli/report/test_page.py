@@ -22,6 +22,7 @@ PLOTS = [
     *("How stable the choice is", "Nested scores by fold"),
     *("The selection path", "The variogram", "Where the folds lie"),
     *("Held-out predictions and errors", "Selection frequency"),
+    *("The map and its area of applicability", "The weights"),
     *("Any false flag, by condition", "Any detection, by condition", "Any detection, by contrast"),
     *("Detection against false flags", "Unavailable outcomes"),
     *(

@@ -1,2 +1,2 @@
-run: [select spec.yaml -o runs/carbon]
-report: [runs/carbon]
+run: [select spec.yaml -o runs/carbon, map map.yaml -o runs/map]
+report: [runs/carbon, runs/map]

@@ -1,4 +1,4 @@
-"""The maps in the report on `heldout select`."""
+"""Where a selection's folds and errors lie, and how far its held-out points are from training."""
 
 from typing import Any
 
@@ -7,10 +7,12 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
+from heldout.cli.analyses.select.wording import length
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot
 from heldout.cli.report.style import BLUE, GREY, INK, RED
 from heldout.cli.store.artifact import Artifact
+from heldout.engine.numerics.arrays import Floats
 
 HEIGHT = 255
 MOST_BLOCK_LINES = 80
@@ -74,13 +76,16 @@ def folds(artifact: Artifact) -> Plot:
     return Plot("folds", "Where the folds lie", caption, panels)
 
 
-def _to_scale(axes: Axes, points: pl.DataFrame) -> None:
-    """A frame of one shape, whatever the survey's, with equal scales."""
-    xy = points.select("x", "y").to_numpy()
-    centre, shape = (xy.min(axis=0) + xy.max(axis=0)) / 2, np.array([1.25, 1])
+def to_scale(axes: Axes, xy: Floats, tallness: float = 0.8, stretch: float = 1.0) -> None:
+    """A frame of that shape about the points, where a unit of y is `stretch` units of x long."""
+    centre, shape = (xy.min(axis=0) + xy.max(axis=0)) / 2, np.array([1, tallness / stretch])
     reach = 0.54 * ((np.ptp(xy, axis=0) / shape).max() or 1) * shape
     xlim, ylim = zip(centre - reach, centre + reach)
-    axes.set(xlim=xlim, ylim=ylim, aspect="equal")
+    axes.set(xlim=xlim, ylim=ylim, aspect=stretch)
+
+
+def _to_scale(axes: Axes, points: pl.DataFrame) -> None:
+    to_scale(axes, points.select("x", "y").to_numpy())
 
 
 def _by_fold(axes: Axes, points: pl.DataFrame) -> Legend:
@@ -131,3 +136,26 @@ def errors(artifact: Artifact, predictions: pl.DataFrame) -> Panel:
         return []
 
     return Panel(draw, *AXES, height=HEIGHT + 35)
+
+
+def distances(artifact: Artifact) -> Plot:
+    known, shares = artifact.table("distances").drop_nulls(), np.linspace(0, 1, 401)
+    curves = ("held_out", "held-out points", BLUE, "-"), ("domain", "the domain", RED, "--")
+
+    def draw(axes: Axes) -> Legend:
+        legend: Legend = []
+        for kind, name, colour, dashes in curves:
+            own = known.filter(kind=kind)["distance"].to_numpy() / 1000
+            steps = np.quantile(own, shares, method="inverted_cdf")
+            legend.append((axes.plot(steps, shares, color=colour, ls=dashes)[0], name))
+        axes.set_xlim(left=0)
+        return legend
+
+    caption = (
+        "Where the curve of the selection's held-out points lies left of the domain's, the folds "
+        "are an easier test than the map."
+    )
+    if (matched := artifact.summary["match_distance"]) is not None:
+        caption += f" The area between the curves is match_distance, {length(matched)}."
+    panel = Panel(draw, "distance to the nearest training point (km)", "share within that distance")
+    return Plot("distances", "How the folds match the map", caption, [panel])
