@@ -54,6 +54,17 @@ def about_curves(artifact: Artifact) -> str:
     return text + bands if spec["uncertainty"]["simultaneous"] else text
 
 
+def curve_unit(artifact: Artifact, curves: pl.DataFrame, response: str) -> str:
+    """Of one kernel, in one model or several."""
+    models = {each["name"]: each for each in artifact.manifest.spec["alternatives"]}
+    named = curves.select("alternative", "kernel").unique().rows()
+    values = {models[model]["kernels"].get(name, {}).get("value") for model, name in named}
+    if values == {None}:
+        return f"change in {response}"
+    per = f"unit of {values.pop()}" if len(values) == 1 else "event or unit of its value"
+    return f"change in {response} per {per}"
+
+
 def kernels(artifact: Artifact) -> Iterator[Plot]:
     spec, caption = artifact.manifest.spec, f"Each model's curves. {about_curves(artifact)}"
     for title, curves in by_lane(artifact, of_response(artifact, "kernels")):
@@ -63,7 +74,8 @@ def kernels(artifact: Artifact) -> Iterator[Plot]:
         skill = "the reference failed" if score is None else f"reference's held-out R² {score:.3f}"
         for (name, kind), own in curves.group_by("kernel", "kind", maintain_order=True):
             for some in _overlays(own):
-                draw, y = partial(_draw_kernel, some, models), f"change in {responses(artifact)[0]}"
+                draw = partial(_draw_kernel, some, models)
+                y = curve_unit(artifact, pl.concat(some), responses(artifact)[0])
                 panels.append(Panel(draw, POSITIONS[kind], y, f"{name} ({skill})", 175))
         yield Plot(f"kernels-{lane}", f"Kernels{f' in lane {lane}' * bool(title)}", caption, panels)
 

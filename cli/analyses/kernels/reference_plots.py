@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from matplotlib.axes import Axes
 
-from heldout.cli.analyses.kernels.curve_plots import POSITIONS, about_curves, draw_curve
+from heldout.cli.analyses.kernels.curve_plots import POSITIONS, about_curves, curve_unit, draw_curve
 from heldout.cli.analyses.kernels.views import of_reference, responses
 from heldout.cli.console.blocks import percent
 from heldout.cli.report import style
@@ -25,12 +25,10 @@ type Look = dict[str, Any]
 
 def _curves(artifact: Artifact) -> Iterator[tuple[dict[str, str], pl.DataFrame, Panel]]:
     """Each curve's keys and rows, and an empty panel with its labels."""
-    spec, several = artifact.manifest.spec, len(responses(artifact)) > 1
-    (model,) = (each for each in spec["alternatives"] if each["name"] == spec["reference"])
+    several = len(responses(artifact)) > 1
     for curve in of_reference(artifact, "kernels").partition_by("response", "kernel"):
         response, name, kind = curve.select("response", "kernel", "kind").row(0)
-        value = model["kernels"].get(name, {}).get("value")
-        y = f"change in {response}" + (f" per unit of {value}" if value else "")
+        y = curve_unit(artifact, curve, response)
         title = f"{name}, in {response}" if several else name
         panel = Panel(lambda _: [], POSITIONS[kind], y, title, 175)
         yield {"response": response, "kernel": name}, curve, panel
@@ -117,7 +115,7 @@ def event_averages(artifact: Artifact) -> Plot:
         own = table.filter(**keys)
         shifted = curve["estimate"] + (own["observed"] - curve["estimate"]).drop_nulls()[0]
         lines: dict[str, tuple[pl.Series, Look]] = {
-            "observed average": (own["observed"], {"color": GREY, "lw": 2}),
+            "observed average": (own["observed"], {"color": GREY, "lw": 4, "alpha": 0.6}),
             "predicted average": (own["predicted"], {"color": BLUE, "linestyle": "--"}),
             "kernel, shifted": (shifted, {"color": INK}),
         }

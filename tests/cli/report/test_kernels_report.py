@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from support import write_job
 
-from heldout.cli.analyses.kernels import reference_plots
+from heldout.cli.analyses.kernels import curve_plots, reference_plots
 from heldout.cli.store.artifact import Artifact
 
 from ...engine.kernels.studies import (
@@ -83,6 +83,15 @@ def test_only_unweighted_kernels_stand_beside_their_event_average(experiment):
     table = artifact.table("event_averages").filter(response="red", kernel="cue")
     assert [panel.title for panel in panels] == ["cue, in response", "cue, in red"]
     assert_allclose(drawn(panels[1])[0][:2], [table["observed"], table["predicted"]])
+
+
+def test_overlaid_curves_say_what_they_are_per(tmp_path):
+    weighted = model("weighted", kernels=SIZED | {"cue": SIZED["sized"] | {"value": "duration"}})
+    (plot,) = curve_plots.kernels(
+        Artifact.open(made(tmp_path, spec_of(model(), weighted), *plain()))
+    )
+    units = [panel.y.removeprefix("change in response per ") for panel in plot.panels]
+    assert units == ["event or unit of its value", "unit of size"]
 
 
 def test_one_recording_is_reported_by_blocks_and_its_trace_breaks_at_a_gap(tmp_path):

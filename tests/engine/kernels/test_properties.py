@@ -99,10 +99,11 @@ def test_as_many_raised_cosines_as_lags_equal_fir():
     assert_same(fir, bumps, ["kernels", "coefficients", "group_scores"], rel_tol=1e-9)
 
 
-@given(SEEDS)
-def test_a_folds_responses_change_neither_its_nested_alpha_nor_its_predictions(seed):
+@given(SEEDS, st.sampled_from(["recording", "shared"]))
+def test_a_folds_responses_change_neither_its_nested_alpha_nor_its_predictions(seed, baseline):
     samples, events = plain(seed, noise=4)
     spec = spec_of(model(kernels=CUE, alphas=np.geomspace(0.1, 1000, 15).tolist()))
+    spec["validation"] = {"baseline": baseline}
 
     def first_group(factor):
         own = changed(samples, pl.col("subject") == "a", response=factor * pl.col("response"))
@@ -113,9 +114,10 @@ def test_a_folds_responses_change_neither_its_nested_alpha_nor_its_predictions(s
     assert zero["alpha"] == plus["alpha"] == minus["alpha"]
     # With p fixed, the mean of (c·y − p)² is a parabola in c, and its curvature is that of y alone.
     y = samples.filter(subject="a")["response"]
+    y = y - y.mean() * (baseline == "recording")
     curvature = plus["rmse"] ** 2 + minus["rmse"] ** 2 - 2 * zero["rmse"] ** 2
     assert curvature == pytest.approx(18 * (y**2).mean(), rel=1e-9)
-    assert plus["residual_mean"] - zero["residual_mean"] == pytest.approx(3 * y.mean(), rel=1e-9)
+    assert plus["residual_mean"] - zero["residual_mean"] == pytest.approx(3 * y.mean(), abs=1e-9)
 
 
 def test_with_one_alpha_nested_equals_same_folds():
@@ -161,7 +163,7 @@ def test_offsets_and_units_move_no_score(change):
 def test_a_values_unit_and_coding_change_no_score_and_curves_follow_them(seed, unit, origin):
     samples, events = plain(seed)
     spec = spec_of(model(kernels=CUE | SIZED))
-    recoded = events.with_columns(unit * (pl.col("size") + origin))
+    recoded = events.with_columns((pl.col("size") + origin) * unit)
     before, after = kernels(spec, samples, events), kernels(spec, samples, recoded)
 
     assert_same(before, after, ["group_scores", "alpha_scores", "event_averages"], rel_tol=1e-7)

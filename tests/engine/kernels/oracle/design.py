@@ -114,7 +114,7 @@ def progress_columns(recording, ramp):
 def labelled(table, other):
     """With any absent subject or session: the other table's, or 1."""
     absent = {"subject", "session"} - {*table.columns}
-    labels = {name: other[name][0] if name in other.columns else "1" for name in absent}
+    labels = {name: [*other.get_column(name, default=[]), "1"][0] for name in absent}
     return table.with_columns(pl.lit(label).alias(name) for name, label in labels.items())
 
 
