@@ -62,7 +62,10 @@ def _labels(table: pl.DataFrame, factor: str, recordings: list[Recording]) -> li
     wanted = [(each.subject, each.session)[: len(keys)] for each in recordings]
     if absent := dict.fromkeys("/".join(who) for who in wanted if who not in first):
         fix = "add a row spelt as in the samples; a blank label leaves it out of a contrast"
-        raise Refusal(f"there is no row for {listed(absent)}", fix, table="conditions")
+        recorded = set(wanted)
+        unused = [quoted("/".join(who)) for who in first if who not in recorded]
+        others = f", but there are rows for {listed(unused)}" if unused else ""
+        raise Refusal(f"there is no row for {listed(absent)}{others}", fix, table="conditions")
     return [first[who][1] for who in wanted]
 
 

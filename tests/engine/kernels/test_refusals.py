@@ -141,6 +141,11 @@ BAD_CONTRASTS = {
     "absent factor": ([DRUG | {"factor": "drugs"}], LABELS, ["no column drugs", "drug"]),
     "unknown level": ([GENOTYPE, DRUG | {"level": "cnoo"}], LABELS, ["contrasts.2.level", "cno"]),
     "absent recording": ([DRUG], LABELS[:-1], ["no row for d/d2"]),
+    "misspelt subject": (
+        [DRUG],
+        changed(LABELS, IN_A, subject=pl.lit("A")),
+        ["no row for a/d1, a/d2", 'rows for "A/d1"'],
+    ),
     "two labels": ([DRUG], LABELS.drop("session"), ["two labels", "drug", "session"]),
     "all blank": ([DRUG], changed(LABELS, True, drug=None), ["drug", "blank"]),
     "one on a side": ([GENOTYPE], changed(LABELS, IN_A, genotype=None), ["ko has 1 subject"]),
