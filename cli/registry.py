@@ -57,7 +57,10 @@ register(
 )
 register(
     Command(
-        "screen", "heldout.cli.analyses.screen:SCREEN", "Rate a screening rule against a roster."
+        "screen",
+        "heldout.cli.analyses.screen:SCREEN",
+        "Rate a test or screening rule on simulated data.",
+        earlier_formats=({},),
     )
 )
 register(

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -51,6 +51,14 @@ class TableSchema:
     renamed: Mapping[str, str] = field(default_factory=dict)  # the file's name for each of ours
     in_path: tuple[str, ...] = ()  # columns that the file's path supplies, by the file's names
     tested: tuple[str, ...] = ()  # columns that `where` reads
+
+    @classmethod
+    def of(cls, columns: Iterable[Column], **options: Any) -> TableSchema:
+        """A column in two roles is read for the first."""
+        first: dict[str, Column] = {}
+        for column in columns:
+            first.setdefault(folded(column.name), column)
+        return cls(tuple(first.values()), **options)
 
     @property
     def required(self) -> list[str]:
@@ -168,6 +176,14 @@ def folded(name: str) -> str:
 def column_named(frame: pl.DataFrame, name: str) -> pl.Series:
     """A spec may spell one column in two ways."""
     return frame.to_series(list(map(folded, frame.columns)).index(folded(name))).alias(name)
+
+
+def clear_of(name: str, taken: Iterable[str], suffix: str = "_input") -> str:
+    """A name of the user's, for a table in which these are already used."""
+    used = set(map(folded, taken))
+    while folded(name) in used:
+        name += suffix
+    return name
 
 
 def is_row_index(name: str) -> bool:

@@ -17,12 +17,13 @@ def invalid(problem: str, fix: str, key: str = "") -> PydanticCustomError:
     return PydanticCustomError("refusal", "refusal", {"problem": problem, "fix": fix, "key": key})
 
 
-def _name(value: object) -> object:
+def as_name(value: object, key: str = "") -> object:
     if value is None or isinstance(value, bool | float):
         read_as = "null" if value is None else quoted(value)
         raise invalid(
             f"must be text, but YAML read it as {read_as}",
             'give the text and quote it, as in "Null", "true" or "0.10"',
+            key,
         )
     return str(value) if isinstance(value, int) else value
 
@@ -45,7 +46,7 @@ def infinity_from_text(value: object) -> object:
     return float(value) if isinstance(value, str) and value in ("inf", "-inf") else value
 
 
-Text = Annotated[str, BeforeValidator(_name)]
+Text = Annotated[str, BeforeValidator(as_name)]
 Name = Annotated[Text, AfterValidator(_not_blank)]
 Integer = Annotated[int, BeforeValidator(_whole)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]

@@ -1,94 +1,118 @@
 """Differences between conditions whose replicates are paired."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 from scipy.special import betainc, ndtri
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.screen.layout import Layout, Members
-from heldout.engine.screen.rates import events
+from heldout.engine.screen.pairing import Pairing, shared
+from heldout.engine.screen.rates import Families, count_true, with_factors
 from heldout.engine.screen.trials import NEGATIVE, POSITIVE, UNAVAILABLE, Outcomes, Trials
-from heldout.schemas.refusal import Refusal, listed, nearest, quoted
-from heldout.schemas.result import Warnings, texts
+from heldout.schemas.refusal import listed
+from heldout.schemas.result import Warnings
 from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, ScreenSpec
 
-LABELS = texts("condition", "baseline", "metric", "target")
-
-
-@dataclass(frozen=True)
-class Pairing:
-    """Each field holds the condition's, and then the baseline's."""
-
-    names: tuple[str, str]
-    sides: list[int]  # places among the conditions
-    rows: tuple[Ints, Ints]  # places of the shared replicates
-
-
-def pair_replicates(layout: Layout, spec: ScreenSpec) -> list[Pairing]:
-    known = {name: index for index, name in enumerate(layout.conditions)}
-    pairings = []
-    for number, contrast in enumerate(spec.contrasts, start=1):
-        key, names = f"contrasts.{number}", (contrast.condition, contrast.baseline)
-        for role, name in contrast:
-            if name not in known:
-                problem = f"the roster has no condition {quoted(name)}{nearest(name, known)}"
-                raise Refusal(problem, "name it as the roster does", key=f"{key}.{role}")
-        sides = [known[name] for name in names]
-        rows = _shared(layout.replicates, *sides)
-        if not len(rows[0]):
-            problem = f"{quoted(names[0])} and {quoted(names[1])} have no shared replicate"
-            raise Refusal(problem, "give paired replicates the same name in both", key=key)
-        pairings.append(Pairing(names, sides, rows))
-    return pairings
+# Those of a family's figures that are also given over its complete screens.
+COMPLETE = {
+    "available": "complete_pairs",
+    "difference": "complete_difference",
+    "mc_lower": "complete_lower",
+    "mc_upper": "complete_upper",
+    "p_value": "complete_p_value",
+}
 
 
 def contrasts(
-    trials: Trials, pairings: list[Pairing], level: float, warnings: Warnings
+    trials: Trials, families: Families, pairings: list[Pairing], spec: ScreenSpec
 ) -> pl.DataFrame:
-    replicates, targets = trials.layout.replicates, trials.layout.targets
-    labels: list[tuple[str, str, str, str | None]] = []
-    tables, partial = [np.empty((0, 3, 3), np.intp)], []
-    for pairing in pairings:
-        names, sides, rows = pairing.names, pairing.sides, pairing.rows
-        if len(rows[0]) < replicates.counts[sides].max():
-            partial.append(f"{names[0]} against {names[1]} ({len(rows[0]):,} shared)")
-        for affected, metric in zip((False, True), FAMILY_METRICS):
-            one, other = (events(trials.family(c, affected)[r]) for c, r in zip(sides, rows))
-            paired = min(len(one), len(other))
-            tables.append(_cross_tabulated(one[:paired], other[:paired]))
-            labels.append((*names, metric, None))
-        columns = _shared(targets, *sides)
-        truths = [trials.affected[targets.of(c)][own] for c, own in zip(sides, columns)]
-        alike = truths[0] == truths[1]
-        one, other = (
-            trials.outcomes[c][r][:, own[alike]] for c, r, own in zip(sides, rows, columns)
-        )
-        tables.append(_cross_tabulated(one, other))
-        shown = targets.labels[targets.starts[sides[0]] + columns[0][alike]]
-        labels += [
-            (*names, TARGET_METRICS[int(t)], name) for t, name in zip(truths[0][alike], shown)
-        ]
+    found = [_rows(trials, families, pairing) for pairing in pairings]
+    condition, baseline, metric, target = np.hstack(
+        [np.empty((4, 0), np.intp), *(a for a, _ in found)]
+    )
+    tables = np.concatenate([np.empty((0, 2, 3, 3), np.intp), *(b for _, b in found)])
+    is_family = pl.Series(target < 0)
+    labels = {
+        "condition": trials.conditions[condition],
+        "baseline": trials.conditions[baseline],
+        "metric": pl.Series([*FAMILY_METRICS, *TARGET_METRICS])[metric],
+        "target": trials.layout.targets.labels[target].cast(pl.String).set(is_family, None),
+    }
+    complete = complete_differences(tables[target < 0, 1], spec.level)
+    place = (is_family.cum_sum().cast(pl.Int64) - 1).set(~is_family, None)
+    columns = [*_differences(tables[:, 0], spec.level), *(own.gather(place) for own in complete)]
+    table = pl.DataFrame(labels).hstack(columns)
+    if any(each.factor for each in spec.contrasts):
+        names = pl.Series("factor", [pairing.factor for pairing in pairings], pl.String)
+        lengths = [len(tables) for _, tables in found]
+        table.insert_column(1, names.gather(np.repeat(np.arange(len(names)), lengths)))
+    # A factor has a level where both sides have the same.
+    others, held = trials.factors(baseline), {}
+    for name, own in trials.factors(condition).items():
+        if (same := own.alias("") == others[name].alias("")).any():
+            held[name] = own.alias("").zip_with(same, own.alias("").clear(len(own)))
+    return with_factors(table, held, spec)
+
+
+def _rows(trials: Trials, families: Families, pairing: Pairing) -> tuple[Ints, Ints]:
+    """Each row's condition, baseline, metric and target, (4, rows); and its paired outcomes.
+
+    Those are (rows, 2, 3, 3): of all the replicates, and for a family of its complete screens.
+    """
+    targets, sides = (
+        trials.layout.targets,
+        list(zip(pairing.designs, pairing.settings, pairing.rows)),
+    )
+    columns = shared(targets, *pairing.designs)
+    truths = [
+        trials.affected[targets.of(design)][own] for design, own in zip(pairing.designs, columns)
+    ]
+    alike, pairs = truths[0] == truths[1], pairing.settings.shape[1]
+    tables = np.zeros((pairs, 2 + alike.sum(), 2, 3, 3), np.intp)
+    for truth in (0, 1):
+        own = [families[2 * design + truth] for design in pairing.designs]
+        if all(events.size for events, _ in own):
+            both = [
+                np.array([events, np.where(complete, events, UNAVAILABLE)])
+                for events, complete in own
+            ]
+            one, other = (
+                each[:, at].take(rows, axis=2) for each, (_, at, rows) in zip(both, sides)
+            )
+            tables[:, truth] = cross_tabulated(one, other).swapaxes(0, 1)
+    one, other = (
+        trials.outcomes[design][members[alike, None], at].take(rows, axis=2)
+        for (design, at, rows), members in zip(sides, columns)
+    )
+    tables[:, 2:, 0] = cross_tabulated(one, other).swapaxes(0, 1)
+    conditions = np.array(pairing.designs)[:, None] * len(trials.suffixes) + pairing.settings
+    metric = np.r_[0, 1, 2 + truths[0][alike]]
+    target = np.r_[-1, -1, targets.starts[pairing.designs[0]] + columns[0][alike]]
+    labels = [*np.repeat(conditions, len(metric), axis=1), *np.tile([metric, target], pairs)]
+    return np.array(labels), tables.reshape(-1, 2, 3, 3)
+
+
+def cross_tabulated(one: Outcomes, other: Outcomes) -> Ints:
+    """Replicates, on the last axis, by the condition's outcome and the baseline's: (..., 3, 3)."""
+    cell = 3 * one + other
+    counts = np.stack([count_true(cell == each) for each in range(9)], axis=-1)
+    return counts.reshape(*cell.shape[:-1], 3, 3)
+
+
+def complete_differences(tables: Ints, level: float) -> pl.DataFrame:
+    """From the cross tables in which an incomplete screen is unavailable."""
+    return _differences(tables, level).select(*COMPLETE).rename(COMPLETE)
+
+
+def warn_of_partial(trials: Trials, pairings: list[Pairing], warnings: Warnings) -> None:
+    names, counts = trials.designs.labels, trials.layout.replicates.counts
+    partial = [
+        f"{names[each.designs[0]]} against {names[each.designs[1]]} ({len(each.rows[0]):,} shared)"
+        for each in pairings
+        if len(each.rows[0]) < counts[list(each.designs)].max()
+    ]
     if partial:
         message = f"only the replicates planned in both conditions are compared: {listed(partial)}"
         warnings.add("contrast_partial", message)
-    table = pl.DataFrame(labels, LABELS, orient="row")
-    return table.hstack(_differences(np.concatenate(tables), level))
-
-
-def _shared(members: Members, one: int, other: int) -> tuple[Ints, Ints]:
-    """The positions in each condition of the members that both have, in the first's order."""
-    own = members.codes[members.of(one)], members.codes[members.of(other)]
-    _, first, second = np.intersect1d(*own, assume_unique=True, return_indices=True)
-    order = np.argsort(first)
-    return first[order], second[order]
-
-
-def _cross_tabulated(one: Outcomes, other: Outcomes) -> Ints:
-    """Replicates by the condition's outcome and the baseline's, (columns, 3, 3)."""
-    cell = 3 * one + other + 9 * np.arange(one.shape[1])
-    return np.bincount(cell.ravel(), minlength=9 * one.shape[1]).reshape(-1, 3, 3)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

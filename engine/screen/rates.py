@@ -4,35 +4,39 @@ import numpy as np
 import polars as pl
 from scipy.special import betainccinv, betaincinv
 
-from heldout.engine.numerics.arrays import Ints
+from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.screen.trials import POSITIVE, UNAVAILABLE, Outcomes, Trials, as_flags
 from heldout.schemas.labels import as_labels
-from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, ScreenSpec
+from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, ScreenSpec, factor_column
+
+type Families = list[tuple[Outcomes, Flags]]  # `Trials.events` of each design's two
 
 
 def tally(outcomes: Outcomes) -> Ints:
-    """Planned, unavailable and positive, (3, columns)."""
-    planned = np.full(outcomes.shape[1], len(outcomes))
-    counts = [np.count_nonzero(outcomes == value, axis=0) for value in (UNAVAILABLE, POSITIVE)]
-    return np.array([planned, *counts])
+    """Planned, unavailable and positive, over the last axis: (3, ...)."""
+    counts = [count_true(outcomes == value) for value in (UNAVAILABLE, POSITIVE)]
+    return np.array([np.full(outcomes.shape[:-1], outcomes.shape[-1]), *counts])
 
 
-def events(members: Outcomes) -> Outcomes:
-    """A family's outcome in each replicate, (replicates, 1). With no members there are none."""
-    if not members.shape[1]:
-        return np.empty((0, 1), np.int8)
-    greatest: Outcomes = np.asfortranarray(members).max(axis=1, keepdims=True)
-    return greatest
+def count_true(flags: Flags) -> Ints:
+    """Over the last axis. Eight at a time, which is several times faster than `sum`."""
+    counts: Ints = np.bitwise_count(np.packbits(flags, axis=-1)).sum(axis=-1, dtype=np.intp)
+    return counts
+
+
+def clopper_pearson(k: Ints, n: Ints, level: float) -> tuple[Floats, Floats]:
+    """The exact interval of Clopper and Pearson (1934)."""
+    tail = (1 - level) / 2
+    lower = np.select([n == 0, k == 0], [np.nan, 0.0], betaincinv(k, n - k + 1, tail))
+    upper = np.select([n == 0, k == n], [np.nan, 1.0], betainccinv(k + 1, n - k, tail))
+    return lower, upper
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def rates(counts: Ints, spec: ScreenSpec) -> pl.DataFrame:
     planned, unavailable, k = counts
-    n, tail = planned - unavailable, (1 - spec.level) / 2
-    rate = k / n
-    # Clopper and Pearson (1934).
-    lower = np.select([n == 0, k == 0], [np.nan, 0.0], betaincinv(k, n - k + 1, tail))
-    upper = np.select([n == 0, k == n], [np.nan, 1.0], betainccinv(k + 1, n - k, tail))
+    n = planned - unavailable
+    rate, (lower, upper) = k / n, clopper_pearson(k, n, spec.level)
     worst = np.clip(0.5, lower, upper)
     needed = np.ceil((1 - 1e-12) * worst * (1 - worst) / spec.wanted_mcse**2 * planned / n)
     return pl.DataFrame(
@@ -52,40 +56,81 @@ def rates(counts: Ints, spec: ScreenSpec) -> pl.DataFrame:
     )
 
 
-def by_target(trials: Trials, spec: ScreenSpec) -> pl.DataFrame:
-    layout = trials.layout
-    labels = {
-        "condition": layout.conditions[layout.targets.condition],
-        "target": layout.targets.labels,
-        "affected": trials.affected,
-        "metric": pl.Series(TARGET_METRICS)[trials.affected.astype(np.intp)],
-    }
-    return pl.DataFrame(labels).hstack(rates(np.hstack([tally(o) for o in trials.outcomes]), spec))
+@np.errstate(invalid="ignore")
+def complete_rates(positive: Ints, screens: Ints, level: float) -> pl.DataFrame:
+    lower, upper = clopper_pearson(positive, screens, level)
+    columns = {"positive": positive, "rate": positive / screens, "lower": lower, "upper": upper}
+    return pl.DataFrame({f"complete_{name}": own for name, own in columns.items()})
 
 
-def by_family(trials: Trials, spec: ScreenSpec) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rates, and the events that they count."""
-    layout = trials.layout
-    condition, truth = np.divmod(np.arange(2 * len(layout.conditions)), 2)
-    sizes, outcomes, complete = [], [], []
-    for index, affected in zip(condition, truth):
-        members = trials.family(index, affected)
-        sizes.append(members.shape[1])
-        outcomes.append(events(members))
-        complete.append(events((members == UNAVAILABLE).view(np.int8))[:, 0] == 0)
-    metrics = as_labels(pl.Series(FAMILY_METRICS))
-    families = pl.DataFrame({"condition": layout.conditions[condition], "metric": metrics[truth]})
-    screens = [np.count_nonzero(each) for each in complete]
-    rated = families.with_columns(targets=np.array(sizes), complete_screens=np.array(screens))
-
-    lengths = [len(each) for each in outcomes]
-    starts = layout.replicates.starts[condition]
-    replicate = np.concatenate([start + np.arange(n) for start, n in zip(starts, lengths)])
-    family_outcomes = families[np.repeat(np.arange(len(lengths)), lengths)].select(
-        "condition",
-        replicate=layout.replicates.labels[replicate],
-        metric="metric",
-        flag=as_flags(np.concatenate(outcomes)[:, 0]),
-        complete=np.concatenate(complete),
+def with_factors(
+    table: pl.DataFrame, factors: dict[str, pl.Series], spec: ScreenSpec
+) -> pl.DataFrame:
+    """After its first column."""
+    named = (
+        levels.alias(factor_column(name))
+        for name, levels in factors.items()
+        if name in (*spec.factors, *spec.thresholds)
     )
-    return rated.hstack(rates(np.hstack([tally(o) for o in outcomes]), spec)), family_outcomes
+    first, *rest = table.get_columns()
+    return pl.DataFrame([first, *named, *rest])
+
+
+def by_target(trials: Trials, spec: ScreenSpec) -> pl.DataFrame:
+    targets, settings = trials.layout.targets, len(trials.suffixes)
+    conditions = np.arange(len(trials.conditions))
+    condition = np.repeat(conditions, np.repeat(targets.counts, settings))
+    own = np.split(np.arange(len(targets.keys)), targets.starts[1:-1])
+    target = np.concatenate([np.tile(each, settings) for each in own])
+    labels = {
+        "condition": trials.conditions[condition],
+        "target": targets.labels[target],
+        "affected": trials.affected[target],
+        "metric": pl.Series(TARGET_METRICS)[trials.affected[target].astype(np.intp)],
+    }
+    counts = np.hstack([tally(each).mT.reshape(3, -1) for each in trials.outcomes])
+    return with_factors(
+        pl.DataFrame(labels).hstack(rates(counts, spec)), trials.factors(condition), spec
+    )
+
+
+def by_family(trials: Trials, families: Families, spec: ScreenSpec) -> pl.DataFrame:
+    layout, settings = trials.layout, len(trials.suffixes)
+    figures = [
+        [*tally(events), count_true(complete), count_true(complete & (events == POSITIVE))]
+        for events, complete in families
+    ]
+    # From (design and family, figure, setting) to a row for each design, setting and family.
+    by_row = np.reshape(figures, (-1, 2, 5, settings)).transpose(2, 0, 3, 1).reshape(5, -1)
+    screens, positive = by_row[3:]
+    condition, truth = np.divmod(np.arange(len(screens)), 2)
+    sizes = np.bincount(2 * layout.targets.condition + trials.affected, minlength=len(families))
+    labels = {
+        "condition": trials.conditions[condition],
+        "metric": pl.Series(FAMILY_METRICS)[truth],
+        "targets": sizes[2 * (condition // settings) + truth],
+        "complete_screens": screens,
+    }
+    table = pl.DataFrame(labels).hstack(rates(by_row[:3], spec))
+    table = table.hstack(complete_rates(positive, screens, spec.level))
+    return with_factors(table, trials.factors(condition), spec)
+
+
+def family_outcomes(trials: Trials, families: Families) -> pl.DataFrame:
+    layout, lengths = trials.layout, [events.shape[1] for events, _ in families]
+    design, truth = np.divmod(np.arange(len(families)), 2)
+    starts = layout.replicates.starts[design]
+    replicate = np.concatenate([start + np.arange(n) for start, n in zip(starts, lengths)])
+    names = {
+        "condition": layout.conditions[design],
+        "metric": as_labels(pl.Series(FAMILY_METRICS))[truth],
+    }
+    table = pl.DataFrame(names)[np.repeat(np.arange(len(lengths)), lengths)]
+    columns: dict[str, pl.Series] = {}
+    for setting, suffix in enumerate(trials.suffixes):
+        events, complete = (
+            np.concatenate([each[setting] for each in own]) for own in zip(*families)
+        )
+        columns |= {f"flag{suffix}": as_flags(events), f"complete{suffix}": pl.Series(complete)}
+    table.insert_column(1, layout.replicates.labels[replicate].alias("replicate"))
+    return table.hstack(pl.DataFrame(columns))

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Flags
+from heldout.engine.screen.keys import Keyed
 from heldout.engine.screen.layout import Layout
 from heldout.schemas.cells import to_number
 from heldout.schemas.labels import loosened
@@ -20,7 +21,8 @@ def duplicate(table: pl.DataFrame, name: str, repeated: pl.Series) -> Refusal:
     same = table.select(pl.all_horizontal(pl.col(c) == table[c][first] for c in KEY)).to_series()
     return Refusal(
         f"a trial is given more than once: {repeated.sum():,} rows have a duplicate key",
-        "keep one row for each trial; if a job was run again, remove its earlier output",
+        "keep one row for each trial: remove the earlier output of a job that was run again, or "
+        "name the factor or target that tells them apart",
         table=name,
         rows={row: _trial(table, row) for row in same.arg_true().head(SHOWN)},
     )
@@ -48,24 +50,41 @@ def not_a_grid(layout: Layout) -> Refusal:
     )
 
 
-def changing_truth(roster: pl.DataFrame) -> Refusal:
-    rows = roster.select(*KEY, "affected").with_row_index("row")
+def changing_truth(trials: pl.DataFrame, name: str | None) -> Refusal:
+    """`name` is that of their table, if the user gave it."""
+    rows = trials.with_row_index("row").drop_nulls("affected")
     changing = rows.filter(pl.col("affected").n_unique().over("condition", "target") > 1)
     condition, target = changing["condition"][0], changing["target"][0]
     both = changing.filter(condition=condition, target=target).unique("affected", keep="first")
     return Refusal(
         f"column affected changes for target {quoted(target)} within condition {quoted(condition)}",
         "give a target one truth in each condition; another truth is another condition",
-        table="roster",
-        rows={row: quoted(truth) for row, truth in sorted(zip(both["row"], both["affected"]))},
+        table=name,
+        rows={row: quoted(truth) for row, truth in sorted(both["row", "affected"].rows()) if name},
     )
 
 
-def unplanned(results: pl.DataFrame, roster: pl.DataFrame, stray: Flags) -> Refusal:
-    rows = np.flatnonzero(stray)
+def unknown_truth(layout: Layout, target: int) -> Refusal:
+    condition = layout.conditions[int(layout.targets.condition[target])]
     return Refusal(
-        f"{counted(len(rows), 'result')} {'is' if len(rows) == 1 else 'are'} not in the roster",
-        "identifiers match as exact text: write them alike in both tables, or plan these trials",
+        f"no trial tells whether target {quoted(layout.targets.labels[target])} is affected in "
+        f"condition {quoted(condition)}",
+        "make `affected` a test of the factors and the target alone, or give it in a roster",
+        key="affected",
+    )
+
+
+def unplanned(found: Keyed, roster: pl.DataFrame, stray: Flags, replicates: int | None) -> Refusal:
+    rows, results, plan = np.flatnonzero(stray), found.keys, "in the roster"
+    fix = "identifiers match as exact text: write them alike in both tables, or plan these trials"
+    if replicates:
+        plan = f"among the planned conditions and replicates, which are 1 to {replicates:,}"
+        fix = "correct `replicates` or `levels`; for replicates with other names, give a roster"
+    if found.is_numbered:
+        fix = f"rows were numbered for want of a column replicate, so list every factor, or {fix}"
+    return Refusal(
+        f"{counted(len(rows), 'result')} {'is' if len(rows) == 1 else 'are'} not {plan}",
+        fix,
         table="results",
         rows={
             row: _trial(results, row) + _near(results, roster, row) for row in rows[:SHOWN].tolist()

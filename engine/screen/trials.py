@@ -1,64 +1,97 @@
-"""The results lined up with the roster. No row is dropped, and no unknown becomes a negative."""
+"""Every planned trial's outcome, at each setting of the thresholds. No unknown is a negative."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from heldout.engine.numerics.arrays import Flags
-from heldout.engine.screen import refusals
-from heldout.engine.screen.layout import Layout, Places
+from heldout.engine.numerics.arrays import Flags, Ints
+from heldout.engine.screen.flags import flags, truths
+from heldout.engine.screen.keys import Designs, labelled
+from heldout.engine.screen.layout import Layout
+from heldout.engine.screen.matching import Matching
+from heldout.engine.screen.roster import crossed
 from heldout.schemas.fingerprint import fingerprint, json_digest
 from heldout.schemas.labels import codes
-from heldout.schemas.refusal import Refusal, check_limit
+from heldout.schemas.refusal import check_limit
+from heldout.schemas.result import Warnings
+from heldout.schemas.screen.spec import ScreenSpec
 
 # In this order, a family's event is the greatest of its members' outcomes.
 NEGATIVE, UNAVAILABLE, POSITIVE = 0, 1, 2
 type Outcomes = NDArray[np.int8]
-MOST_TRIALS = 500_000_000
+MOST_OUTCOMES = 2_000_000_000
+MOST_RATES = 20_000_000
 
 
 @dataclass(frozen=True)
 class Trials:
-    layout: Layout
+    """A condition is a design at a setting, and its number is design × settings + setting."""
+
+    layout: Layout  # whose conditions are the designs
+    designs: Designs  # in that order
+    settings: dict[str, pl.Series]  # each threshold's level at each
     affected: Flags  # of each of `layout.targets`
-    outcomes: list[Outcomes]  # each condition's, (replicates, targets)
-    result_row: Places  # of each roster row; −1 if it was omitted
-    row_outcome: Outcomes  # of each roster row
+    outcomes: list[Outcomes]  # each design's, (targets, settings, replicates)
+    row_flags: list[pl.Series]  # at each setting, of each roster row
 
-    def family(self, condition: int, affected: bool) -> Outcomes:
-        members = self.affected[self.layout.targets.of(condition)] == affected
-        return self.outcomes[condition][:, members]
+    @classmethod
+    def of(cls, spec: ScreenSpec, matching: Matching, warnings: Warnings) -> Trials:
+        layout, designs = matching.layout, matching.roster.designs
+        settings = crossed(
+            {name: pl.Series(own, strict=False) for name, own in spec.thresholds.items()}
+        )
+        count, fewer = max(map(len, settings.values()), default=1), "use fewer thresholds"
+        trials, rates = len(matching.planned), len(layout.targets.keys)
+        if count > 1:
+            check_limit(
+                count * trials, MOST_OUTCOMES, "trials times thresholds", fewer, key="thresholds"
+            )
+            check_limit(count * rates, MOST_RATES, "rates", fewer, key="thresholds")
+        affected, row_flags = truths(spec, matching, warnings), []
+        shapes = zip(layout.targets.counts, layout.replicates.counts)
+        outcomes = [
+            np.empty((targets, count, replicates), np.int8) for targets, replicates in shapes
+        ]
+        for setting, own in enumerate(flags(spec, matching, settings, warnings)):
+            flat = np.full(trials, UNAVAILABLE, np.int8)
+            flat[matching.reported] = (
+                (own.cast(pl.Int8) * POSITIVE).fill_null(UNAVAILABLE).to_numpy()
+            )
+            row_flags.append(as_flags(flat.take(matching.planned)))
+            for design, block in zip(outcomes, layout.blocks(flat)):
+                design[:, setting] = block.T
+        ordered = designs[designs.places(layout.conditions)]
+        return cls(layout, ordered, settings, affected, outcomes, row_flags)
 
+    @cached_property
+    def suffixes(self) -> list[str]:
+        """What each setting adds to a label."""
+        return [f"|{label}" for label in labelled(self.settings)] if self.settings else [""]
 
-def match_results(roster: pl.DataFrame, results: pl.DataFrame) -> Trials:
-    if roster.is_empty():
-        raise Refusal("the roster is empty", "list every planned trial in it", table="roster")
-    check_limit(roster.height, MOST_TRIALS, "trials", "rate the conditions apart", table="roster")
-    layout = Layout.of(roster)
-    if layout.offsets[-1] != roster.height:
-        raise refusals.not_a_grid(layout)
-    planned = layout.places(roster)
-    truth = np.full(roster.height, -1, np.int8)
-    truth[planned] = roster["affected"].to_numpy()
-    if truth.min() < 0:
-        raise refusals.not_a_grid(layout)
-    truths = layout.blocks(truth)
-    if any((block != block[0]).any() for block in truths):
-        raise refusals.changing_truth(roster)
+    @cached_property
+    def conditions(self) -> pl.Series:
+        return pl.Series(
+            [design + each for design in self.designs.labels for each in self.suffixes]
+        )
 
-    reported = layout.places(results)
-    if reported.min(initial=0) < 0:
-        raise refusals.unplanned(results, roster, reported < 0)
-    result_row = np.full(roster.height, -1, np.int32)
-    result_row[reported] = np.arange(results.height, dtype=np.int32)
-    if np.count_nonzero(result_row >= 0) != results.height:
-        raise refusals.duplicate(results, "results", pl.Series(reported).is_duplicated())
-    outcome = np.full(roster.height, UNAVAILABLE, np.int8)
-    outcome[reported] = (results["flag"].cast(pl.Int8) * POSITIVE).fill_null(UNAVAILABLE).to_numpy()
-    affected = np.concatenate([block[0] for block in truths]) == 1
-    return Trials(layout, affected, layout.blocks(outcome), result_row[planned], outcome[planned])
+    def factors(self, conditions: Ints) -> dict[str, pl.Series]:
+        """Each factor's level in these conditions, and then each threshold's."""
+        design, setting = np.divmod(conditions, len(self.suffixes))
+        own = self.designs[design].factors
+        return own | {name: levels.gather(setting) for name, levels in self.settings.items()}
+
+    def events(self, design: int, affected: bool) -> tuple[Outcomes, Flags]:
+        """A family's outcomes, and which screens are complete: (settings, replicates).
+
+        With no members there are no replicates.
+        """
+        members = self.outcomes[design][self.affected[self.layout.targets.of(design)] == affected]
+        if not len(members):
+            return (none := np.empty((members.shape[1], 0), np.int8)), none.astype(bool)
+        return members.max(axis=0), np.asarray((members != UNAVAILABLE).all(axis=0))
 
 
 def as_flags(outcomes: Outcomes) -> pl.Series:
@@ -71,10 +104,10 @@ def evidence(trials: Trials) -> str:
     layout = trials.layout
     replicates, targets = layout.replicates, layout.targets
     available = [
-        (trials.outcomes[c] != UNAVAILABLE)
-        .take(np.argsort(replicates.codes[replicates.of(c)]), axis=0)
-        .take(np.argsort(targets.codes[targets.of(c)]), axis=1)
-        .ravel()
+        np.logical_and.reduce(trials.outcomes[c] != UNAVAILABLE, axis=1)
+        .take(np.argsort(targets.codes[targets.of(c)]), axis=0)
+        .take(np.argsort(replicates.codes[replicates.of(c)]), axis=1)
+        .T.ravel()
         for c in np.argsort(codes(layout.conditions))
     ]
     rows = {"condition": layout.conditions[replicates.condition], "replicate": replicates.labels}

@@ -14,7 +14,7 @@ from heldout.schemas.fingerprint import fingerprint, json_digest
 from heldout.schemas.result import floats, integers, texts
 from heldout.schemas.select.map import TRAINING_COLUMNS
 from heldout.schemas.select.spec import SelectSpec
-from heldout.schemas.table import column_named, folded
+from heldout.schemas.table import clear_of, column_named
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,7 @@ def _renamed(columns: dict[str, pl.Series], taken: Sequence[str]) -> dict[str, o
     """The user's columns, clear of our own names."""
     renamed: dict[str, object] = {}
     for name, values in columns.items():
-        while folded(name) in (*taken, *map(folded, renamed)):
-            name += "_input"
-        renamed[name] = values
+        renamed[clear_of(name, [*taken, *renamed])] = values
     return renamed
 
 

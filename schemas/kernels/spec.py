@@ -167,15 +167,15 @@ class KernelsSpec(Spec):
         values = [k.value for model in self.alternatives for k in model.kernels.values() if k.value]
         events = [Column("event", "label"), *map(_optional_number, ["end", *values])]
         tables: dict[str, Input] = {
-            "samples": TableInput(self.samples, _schema([*RECORDING, TIME, *samples])),
-            "events": TableInput(self.events, _schema([*RECORDING, TIME, *events])),
+            "samples": TableInput(self.samples, TableSchema.of([*RECORDING, TIME, *samples])),
+            "events": TableInput(self.events, TableSchema.of([*RECORDING, TIME, *events])),
         }
         if self.conditions is not None:
             factors = [Column(each.factor, "label", nullable=True) for each in self.contrasts]
             by_session = any(folded(each.name) == "session" for each in factors)
             session = Column("session", "label", optional=not by_session)
             columns = [Column("subject", "label"), session, *factors]
-            tables["conditions"] = TableInput(self.conditions, _schema(columns))
+            tables["conditions"] = TableInput(self.conditions, TableSchema.of(columns))
         return tables
 
     def settled(self, inputs: Inputs) -> Self:
@@ -194,14 +194,6 @@ def _valid(name: str) -> str:
 
 def _optional_number(name: str) -> Column:
     return Column(name, "number", optional=True, nullable=True)
-
-
-def _schema(columns: list[Column]) -> TableSchema:
-    """A column in two roles is read for the first."""
-    first: dict[str, Column] = {}
-    for column in columns:
-        first.setdefault(folded(column.name), column)
-    return TableSchema(tuple(first.values()))
 
 
 def _not_numeric(name: str, key: str) -> Exception:

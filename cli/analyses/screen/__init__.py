@@ -11,7 +11,12 @@ SCREEN = Analysis(
         *("summary", "by_target", "by_family", "outcomes", "family_outcomes"),
         *("roster", "results", "contrasts"),
     ),
-    warnings=("unavailable_outcomes", "contrast_partial"),
+    warnings=(
+        "unavailable_outcomes",
+        "contrast_partial",
+        "unaligned_replicates",
+        "unmatched_value",
+    ),
     summarise=summarise,
     headline=headline,
     report="heldout.cli.analyses.screen.report:REPORT",

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 from matplotlib.axes import Axes
 
-from heldout.cli.analyses.screen.summary import FAMILY_TITLES, planned_rows
+from heldout.cli.analyses.screen import factor_plots, views
+from heldout.cli.analyses.screen.views import BOUNDS, FAMILY_TITLES, planned_rows
 from heldout.cli.console.blocks import percent
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot, Reporter, Table
@@ -16,71 +17,94 @@ from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import counted
 from heldout.schemas.screen.spec import FAMILY_METRICS
 
-FALSE_FLAG, DETECTION = FAMILY_METRICS
 TARGETS = {"false_flag_rate": "false flags", "sensitivity": "detection"}
-FIGURES = ("mc_lower", "mc_upper", "all_trials_lower", "all_trials_upper")
+MOST_CONTRASTS = 6
 MOST_TARGETS = 200
 
 
-def _percent(rate: float) -> str:
-    return percent(rate) if rate > 0.999 else f"{100 * rate:.3g}%"
-
-
-def finding(artifact: Artifact) -> str:
-    families, clauses = planned_rows(artifact, "by_family").drop_nulls("rate"), []
-    for metric, whom in ((DETECTION, "an affected"), (FALSE_FLAG, "an unaffected")):
-        if rates := families.filter(metric=metric)["rate"].to_list():
-            ends = dict.fromkeys(_percent(rate) for rate in (min(rates), max(rates)))
-            clauses.append(f"{whom} target in {' to '.join(ends)}")
-    if not clauses:
-        return "No replication has a known outcome, so the rule has no rate."
-    conditions = counted(artifact.summary["conditions"], "condition")
-    return (
-        f"Over {conditions}, the rule flagged {' and '.join(clauses)} of the replications "
-        "with a known outcome."
-    )
-
-
 def plots(artifact: Artifact) -> Iterator[Plot]:
-    families, targets = planned_rows(artifact, "by_family"), planned_rows(artifact, "by_target")
-    contrasts = planned_rows(artifact, "contrasts").with_columns(
-        condition=pl.format("{} less {}", "condition", "baseline"), rate="difference"
+    families, targets = views.families(artifact), planned_rows(artifact, "by_target")
+    level, by_factor = (
+        f"{percent(artifact.summary['level'])} interval",
+        artifact.manifest.spec.get("factors"),
     )
-    level = f"{percent(artifact.summary['level'])} interval"
-    legend = [
-        (style.swatch(style.series(0)), level),
-        (style.patch(style.PALE), "all-trial bounds"),
-    ]
-    reading = "At the right, available/planned. The grey bounds are not confidence intervals."
-    for prefix, table, x, y in (
-        ("", families, "rate", "condition"),
-        ("contrast-", contrasts.filter(pl.col("target").is_null()), "difference", "contrast"),
-    ):
+    legend = [(style.swatch(style.series(0)), level)]
+    reading = "Over complete screens; at the right, complete/planned."
+    if artifact.summary["unavailable"]:
+        legend.append((style.patch(style.PALE), "all-trial bounds"))
+        reading += " The grey bounds are not confidence intervals."
+
+    def dot_plots(prefix: str, table: pl.DataFrame, x: str, y: str) -> Iterator[Plot]:
         for metric, event in FAMILY_TITLES.items():
             panels = DotPlot(f"{x}: {event}", y, [ZERO], legend).panels(_rows(table, metric))
-            title = f"{event.capitalize()}, by {y}"
-            yield Plot(prefix + event.replace(" ", "-"), title, reading, panels)
-    yield _trade_off(families, level)
-    shares = targets.select("condition", "target", share=pl.col("unavailable") / pl.col("planned"))
-    caption = "Grey cells were not planned. With many names, only some are printed."
-    panel = cell_panel(shares, "share unavailable", ideal=0)
-    yield Plot("unavailable", "Unavailable outcomes", caption, [panel])
+            yield Plot(
+                prefix + event.replace(" ", "-"), f"{event.capitalize()}, by {y}", reading, panels
+            )
+
+    if by_factor:
+        yield from factor_plots.by_factor(artifact, families)
+    if not by_factor or artifact.summary["unavailable"] or families["metric"].is_unique().any():
+        yield from dot_plots("", _shortened(artifact, families), "rate", "condition")
+    for number, rows in enumerate(_contrast_sets(artifact)):
+        title = rows["title"][0] if by_factor else "contrast"
+        yield from dot_plots(
+            f"contrast-{f'{number + 1}-' * bool(number)}",
+            rows,
+            f"difference{f', {title}' * bool(by_factor)}",
+            "contrast",
+        )
+    if artifact.manifest.spec.get("thresholds"):
+        yield factor_plots.along_threshold(artifact, families)
+    else:
+        yield _trade_off(families, level)
+    if artifact.summary["unavailable"]:
+        shares = targets.select(
+            "condition", "target", share=pl.col("unavailable") / pl.col("planned")
+        )
+        caption = "Grey cells were not planned. With many names, only some are printed."
+        panel = cell_panel(shares, "share unavailable", ideal=0)
+        yield Plot("unavailable", "Unavailable outcomes", caption, [panel])
+    contrasts = planned_rows(artifact, "contrasts").drop_nulls("target")
+    contrasts = contrasts.with_columns(condition=pl.format("{} less {}", "condition", "baseline"))
     for prefix, table, x, y in (
         ("", targets, "rate", "condition"),
-        ("contrast-", contrasts.drop_nulls("target"), "difference", "contrast"),
+        ("contrast-", contrasts, "difference", "contrast"),
     ):
+        figures = {"value": x, "lower": "mc_lower", "upper": "mc_upper", "count": "available"}
+        rows = table.select("condition", "target", "metric", "planned", *BOUNDS, **figures)
         for metric, event in TARGETS.items():
-            yield _by_target(table, metric, DotPlot(f"{x}: {event}", y, [ZERO], legend), prefix)
+            yield _by_target(rows, metric, DotPlot(f"{x}: {event}", y, [ZERO], legend), prefix)
+
+
+def _shortened(artifact: Artifact, rows: pl.DataFrame) -> pl.DataFrame:
+    """Conditions named only by the factors that tell them apart."""
+    factors = views.varying(artifact, rows)
+    if not (factors and artifact.manifest.spec["factors"]):
+        return rows
+    names = [factor_plots.named(row, factors) for row in rows.iter_rows(named=True)]
+    return rows.with_columns(condition=pl.Series(names))
+
+
+def _contrast_sets(artifact: Artifact) -> list[pl.DataFrame]:
+    """With factors, each contrast's rows are a plot of their own."""
+    contrasts = views.contrasts(artifact)
+    if artifact.manifest.spec.get("factors"):
+        return [
+            _shortened(artifact, own) for own in contrasts.partition_by("title")[:MOST_CONTRASTS]
+        ]
+    return [
+        contrasts.with_columns(condition=pl.format("{} less {}", "condition", "baseline"))
+    ] * bool(contrasts.height)
 
 
 def _rows(table: pl.DataFrame, metric: str) -> list[Row]:
     return [
         Row(
             row["condition"],
-            row["rate"],
-            interval=(row["mc_lower"], row["mc_upper"]),
+            row["value"],
+            interval=(row["lower"], row["upper"]),
             bounds=(row["all_trials_lower"], row["all_trials_upper"]),
-            note=f"{row['available']}/{row['planned']}",
+            note=f"{row['count']}/{row['planned']}",
         )
         for row in table.filter(metric=metric).iter_rows(named=True)
     ]
@@ -97,7 +121,7 @@ def _by_target(table: pl.DataFrame, metric: str, chart: DotPlot, prefix: str) ->
 
 
 def _trade_off(families: pl.DataFrame, level: str) -> Plot:
-    false, found = (families.filter(metric=metric).drop_nulls("rate") for metric in FAMILY_METRICS)
+    false, found = (families.filter(metric=metric).drop_nulls("value") for metric in FAMILY_METRICS)
     both = false.join(found, "condition", suffix="_y", maintain_order="left")
     named = both.height <= style.MOST_SERIES
 
@@ -106,10 +130,10 @@ def _trade_off(families: pl.DataFrame, level: str) -> Plot:
         for number, rows in enumerate(both.iter_slices(1 if named else both.height)):
             faint: dict[str, Any] = {"color": style.series(number)["color"], "linewidth": 0.7}
             faint["rasterized"] = both.height > style.MOST_VECTORS
-            axes.hlines(rows["rate_y"], rows["mc_lower"], rows["mc_upper"], **faint)
-            axes.vlines(rows["rate"], rows["mc_lower_y"], rows["mc_upper_y"], **faint)
+            axes.hlines(rows["value_y"], rows["lower"], rows["upper"], **faint)
+            axes.vlines(rows["value"], rows["lower_y"], rows["upper_y"], **faint)
             mark = style.scatter(
-                axes, rows["rate"], rows["rate_y"], style.series(number), len(both)
+                axes, rows["value"], rows["value_y"], style.series(number), len(both)
             )
             legend.append((mark, rows["condition"][0]))
         return legend if named else []
@@ -120,20 +144,20 @@ def _trade_off(families: pl.DataFrame, level: str) -> Plot:
 
 
 def tables(artifact: Artifact) -> Iterator[Table]:
-    counts = ("available", "planned")
-    families = planned_rows(artifact, "by_family")
+    families, complete = views.families(artifact), pl.col("count").alias("complete")
+    figures = "lower", "upper", *BOUNDS
     for metric, event in FAMILY_TITLES.items():
-        rows = families.filter(metric=metric)
-        shown = rows.select("condition", *counts, "rate", *FIGURES, "replications_needed")
+        rows, rate = families.filter(metric=metric), pl.col("value").alias("complete_rate")
+        shown = rows.select("condition", complete, "planned", rate, *figures, "replications_needed")
         yield Table("by_family", event.capitalize(), shown)
-    rows = artifact.table("by_target").select(
-        "condition", "target", "metric", *counts, "rate", *FIGURES
-    )
-    yield Table("by_target", "Rates by target", rows)
-    contrasts = planned_rows(artifact, "contrasts").filter(pl.col("target").is_null())
+    if (families["targets"] > 1).any() or families["condition"].is_duplicated().any():
+        columns = "available", "planned", "rate", "mc_lower", "mc_upper", *BOUNDS
+        rows = artifact.table("by_target").select("condition", "target", "metric", *columns)
+        yield Table("by_target", "Rates by target", rows)
     family = pl.col("metric").replace_strict(FAMILY_TITLES, return_dtype=pl.String)
-    rows = contrasts.select(
-        "condition", "baseline", family, *counts, "difference", *FIGURES, "p_value"
+    difference = pl.col("value").alias("complete_difference")
+    rows = views.contrasts(artifact).select(
+        "condition", "baseline", family, complete, "planned", difference, *figures, "p"
     )
     yield Table("contrasts", "Contrasts of the families", rows)
 
@@ -146,17 +170,18 @@ def methods(artifact: Artifact) -> str:
         f"{counted(summary['conditions'], 'condition')}. Trials without an outcome "
         f"({summary['unavailable']:,}) were counted as unknown, never as negative. A replication "
         "was positive for a family of targets, affected or unaffected, if any member was flagged, "
-        "and negative if all were available and unflagged. Rates are over available replications, "
+        "and complete if every member had an outcome. Its rates are over complete replications, "
         f"with {percent(summary['level'])} Clopper-Pearson intervals; the all-trial bounds take "
         "every unknown outcome as negative, then as positive. The replications needed aim for a "
         f"Monte Carlo standard error of {summary['wanted_mcse']:g}."
     )
     if contrasts:
         text += (
-            f" For {counted(len(contrasts), 'contrast')}, replications were paired by name, with "
-            "Tango's score interval and the exact McNemar test, unadjusted for multiplicity."
+            " Contrasts are over the pairs of like-named replications that were complete on both "
+            "sides, with Tango's score interval and the exact McNemar test, unadjusted for "
+            "multiplicity."
         )
     return text
 
 
-REPORT = Reporter(methods, tables, plots, finding)
+REPORT = Reporter(methods, tables, plots)

@@ -5,66 +5,99 @@ from itertools import islice
 
 import polars as pl
 
+from heldout.cli.analyses.screen import views
+from heldout.cli.analyses.screen.views import BOUNDS, FAMILY_TITLES
 from heldout.cli.console.blocks import Block, Grid, figure, interval, percent
 from heldout.cli.run.analysis import Headline
 from heldout.cli.store.artifact import Artifact
-from heldout.schemas.refusal import counted
-from heldout.schemas.screen.spec import FAMILY_METRICS
+from heldout.schemas.refusal import counted, listed
+from heldout.schemas.screen.spec import FAMILY_METRICS, level_text
 
-MOST_ROWS = 8
+MOST_ROWS = 12
 MOST_CONTRASTS = 4
-FAMILY_TITLES = dict(zip(FAMILY_METRICS, ("any false flag", "any detection")))
-
-
-def planned_rows(artifact: Artifact, table: str) -> pl.DataFrame:
-    return artifact.table(table).filter(pl.col("planned") > 0)
 
 
 def summarise(artifact: Artifact) -> list[Block]:
-    summary = artifact.summary
-    families = planned_rows(artifact, "by_family")
-    contrasts = planned_rows(artifact, "contrasts").filter(pl.col("target").is_null())
-    level = f"{percent(summary['level'])} interval"
+    summary, families, contrasts = (
+        artifact.summary,
+        views.families(artifact),
+        views.contrasts(artifact),
+    )
     blocks: list[Block] = [
+        _finding(artifact, families),
         f"Rule: {summary['rule']}",
         f"{summary['available']:,} of {counted(summary['planned'], 'planned trial')} have an "
-        f"outcome, in {counted(summary['conditions'], 'condition')}.",
+        "outcome.",
     ]
     for metric, title in FAMILY_TITLES.items():
-        rows = families.filter(metric=metric)
-        if rows.height:
-            blocks.append(_grid(rows.head(MOST_ROWS), title, "condition", "rate", level))
-        blocks += _more(rows.height - MOST_ROWS, "by_family")
-    pairs = contrasts.partition_by("condition", "baseline", as_dict=True)
-    for (condition, baseline), rows in islice(pairs.items(), MOST_CONTRASTS):
-        titled = rows.with_columns(
-            pl.col("metric").replace_strict(FAMILY_TITLES), diff="difference"
-        )
-        heading = f"Contrast: {condition} less {baseline}"
-        blocks += [heading, _grid(titled, "", "metric", "diff", level)]
+        blocks += _grid(artifact, families.filter(metric=metric), title, "by_family")
+    pairs = contrasts.partition_by("title", as_dict=True)
+    for (title,), rows in islice(pairs.items(), MOST_CONTRASTS):
+        blocks += [f"Contrast: {title}", *_grid(artifact, rows, "diff", "contrasts")]
     blocks += _more(len(pairs) - MOST_CONTRASTS, "contrasts")
-    return [*blocks, *_cautions(families, contrasts.height > 0)]
+    return [*blocks, *_cautions(artifact, families, contrasts)]
+
+
+def _span(least: float, greatest: float) -> str:
+    ends = (percent(rate) if rate > 0.999 else f"{100 * rate:.3g}%" for rate in (least, greatest))
+    return " to ".join(dict.fromkeys(ends))
+
+
+def _finding(artifact: Artifact, families: pl.DataFrame) -> str:
+    clauses, lossy = [], (families["count"] < families["planned"]).any()
+    for metric, whom in zip(FAMILY_METRICS, ("an unaffected", "an affected")):
+        rows = families.filter(metric=metric)
+        if rates := rows["value"].drop_nulls().to_list():
+            lacking = rows["value"].null_count()
+            aside = f" (none is complete in {counted(lacking, 'condition')})" * bool(lacking)
+            whole = "complete replications" if lossy else "replications"
+            clauses.append(f"{whom} target in {_span(min(rates), max(rates))} of {whole}{aside}")
+        elif rows.height:
+            bounds = _span(min(rows[BOUNDS[0]]), max(rows[BOUNDS[1]]))
+            clauses.append(
+                f"{whom} target in anywhere from {bounds} of replications (none is complete)"
+            )
+    conditions = artifact.summary["conditions"]
+    over = f"Across {conditions:,} conditions, the" if conditions > 1 else "The"
+    return f"{over} rule flagged {', and '.join(clauses)}."
 
 
 def _more(hidden: int, table: str) -> list[str]:
     return [f"... and {hidden:,} more in the table {table}."] if hidden > 0 else []
 
 
-def _grid(rows: pl.DataFrame, title: str, label: str, value: str, level: str) -> Grid:
-    tests = ["p_value"] if "p_value" in rows.columns else []
-    form = _decimals(rows.select(value, "^(mc|all_trials)_(lower|upper)$"))
-    cells = [
-        [
-            row[label],
-            f"{row['available']}/{row['planned']}",
-            figure(row[value], form),
-            interval(row["mc_lower"], row["mc_upper"], form),
-            interval(row["all_trials_lower"], row["all_trials_upper"], form),
-            *(figure(row[test], ".2g") for test in tests),
-        ]
-        for row in rows.iter_rows(named=True)
-    ]
-    return Grid([title, "available", value, level, "all-trial bounds", *["p"] * len(tests)], cells)
+def _grid(artifact: Artifact, table: pl.DataFrame, value: str, source: str) -> list[Block]:
+    """Of some families, or of one contrast's."""
+    rows, is_contrast = table.head(MOST_ROWS), "p" in table
+    labels = views.varying(artifact, table)
+    if not artifact.manifest.spec.get("factors") or not labels:
+        labels = (
+            {} if is_contrast and table["metric"].is_unique().all() else {"condition": "condition"}
+        )
+    columns = {name: list(map(level_text, rows[column])) for column, name in labels.items()}
+    names = list(columns.items())
+    if is_contrast:
+        names.append(("", [FAMILY_TITLES[metric] for metric in rows["metric"]]))
+    form, lossy = (
+        _decimals(rows["value", "lower", "upper", *BOUNDS]),
+        (rows["count"] < rows["planned"]).any(),
+    )
+    figures = {
+        "complete": [f"{count}/{planned}" for count, planned in rows["count", "planned"].rows()],
+        value: [figure(each, form) for each in rows["value"]],
+        f"{percent(artifact.summary['level'])} interval": [
+            interval(a, b, form) for a, b in rows["lower", "upper"].rows()
+        ],
+    }
+    if lossy:
+        figures["all-trial bounds"] = [interval(a, b, form) for a, b in rows[*BOUNDS].rows()]
+    else:
+        del figures["complete"]
+    if is_contrast:
+        figures["p"] = [figure(each, ".2g") for each in rows["p"]]
+    header, cells = zip(*names, *figures.items())
+    grid = [Grid(header, list(zip(*cells)), len(names))] if rows.height else []
+    return [*grid, *_more(table.height - MOST_ROWS, source)]
 
 
 def _decimals(figures: pl.DataFrame) -> str:
@@ -74,36 +107,52 @@ def _decimals(figures: pl.DataFrame) -> str:
     return f".{max(3, math.ceil(-math.log10(nearest)))}f"
 
 
-def _cautions(families: pl.DataFrame, has_contrasts: bool) -> list[str]:
-    rates = (
-        "Rates are conditional on available outcomes, and biased if failure depends on the "
-        "outcome. The all-trial bounds show how far; they are not confidence intervals."
-    )
-    if (families["complete_screens"] < families["available"]).any():
-        rates += " Some family rates lean high: an incomplete screen counts only when positive."
-    noise = (
-        "Intervals are pointwise and measure only simulation noise, over independent, like "
-        "replications; they say nothing of severity and guarantee no accuracy. No flags seen is "
-        "not a rate of 0: read the upper bound. Overlap is no test: use contrasts."
-    )
-    if has_contrasts:
-        noise += (
-            " Pairing is your claim; p-values are unadjusted, and can be more cautious than the "
-            "interval."
+def _cautions(artifact: Artifact, families: pl.DataFrame, contrasts: pl.DataFrame) -> list[str]:
+    spec, cautions = artifact.manifest.spec, []
+    if (families["count"] < families["planned"]).any():
+        cautions.append(
+            "Rates are over the replications in which no target of the family is missing, and are "
+            "biased if failure depends on the outcome. The all-trial bounds show how far; they are "
+            "not confidence intervals."
         )
-    truth = (
-        "Truth must come from the simulation: labels put on real raters validate nothing, and "
-        "severity is not misfit. Flags count as given, even from unfit models; neither they nor "
-        "that the rule was fixed beforehand is checked."
+    if (families["count"] == 0).any():
+        cautions.append(
+            f"Most often missing where no screen is complete: {_most_missing(artifact, families)}."
+        )
+    if spec.get("replicates") and not 0 < len(spec["levels"]) == max(1, len(spec["factors"])):
+        cautions.append(
+            "A condition that returned nothing cannot be known from the results; `levels` plans "
+            "the full cross."
+        )
+    if (families["value"] == 0).any():
+        cautions.append("No flag seen is not a rate of 0: read the interval's upper end.")
+    if contrasts.height:
+        cautions.append(
+            "Contrasts take like-numbered replicates to share their draws; p is unadjusted."
+        )
+    return cautions
+
+
+def _most_missing(artifact: Artifact, families: pl.DataFrame) -> str:
+    empty = families.filter(count=0).select(
+        "condition", affected=pl.col("metric") == FAMILY_METRICS[1]
     )
-    return [rates, noise, truth]
+    targets = artifact.table("by_target").join(empty, empty.columns, "semi", maintain_order="left")
+    share = pl.col("unavailable").sum() / pl.col("planned").sum()
+    shares = (
+        targets.group_by("target", maintain_order=True).agg(share=share).filter(pl.col("share") > 0)
+    )
+    worst = shares.sort("share", descending=True, maintain_order=True)
+    return listed(f"{name} ({_span(share, share)})" for name, share in worst.rows())
 
 
 def headline(artifact: Artifact) -> Headline:
-    families = planned_rows(artifact, "by_family")
-    rates = {
-        f"{condition}: {metric}": rate
-        for condition, metric, rate in families.select("condition", "metric", "rate").rows()
-    }
+    families, rates = views.families(artifact), {}
+    for row in families.iter_rows(named=True):
+        name = f"{row['condition']}: {row['metric']}"
+        if row["count"]:
+            rates[name] = row["value"]
+        if row["count"] < row["planned"]:
+            rates |= {f"{name}, {bound}": row[bound] for bound in BOUNDS}
     note = "for an interval, give the rules as conditions of one run and use `contrasts`"
-    return Headline("family rate", rates, note)
+    return Headline("rate over complete screens", rates, note)

@@ -1,0 +1,109 @@
+"""Each row's condition, replicate and target, however its table gives them.
+
+A *design* is a condition apart from any thresholds: what was simulated.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from heldout.engine.numerics.arrays import Ints
+from heldout.schemas.cells import to_text
+from heldout.schemas.labels import as_labels, distinct
+from heldout.schemas.refusal import Refusal, quoted
+from heldout.schemas.screen.spec import KEY, ScreenSpec
+from heldout.schemas.table import bad_cells, column_named
+
+ONLY_TARGET = "all"
+
+
+@dataclass(frozen=True)
+class Designs:
+    labels: pl.Series
+    factors: dict[str, pl.Series]  # each one's level in each design
+
+    @classmethod
+    def of(cls, spec: ScreenSpec, factors: dict[str, pl.Series]) -> Designs:
+        labels = labelled(factors) if spec.factors else to_text(factors["condition"])
+        if (repeated := labels.is_duplicated()).any():
+            problem = f"two conditions would both be labelled {quoted(labels.filter(repeated)[0])}"
+            raise Refusal(problem, "take the | out of their levels", key="factors")
+        return cls(labels, factors)
+
+    def places(self, labels: pl.Series) -> Ints:
+        """Of these designs, which are all known."""
+        known = {label: place for place, label in enumerate(self.labels)}
+        return np.array([known[label] for label in labels], np.intp)
+
+    def __getitem__(self, places: Ints) -> Designs:
+        factors = {name: levels.gather(places) for name, levels in self.factors.items()}
+        return Designs(self.labels.gather(places), factors)
+
+
+def labelled(factors: dict[str, pl.Series]) -> pl.Series:
+    """Such as n=50|method=welch."""
+    first, *rest = (f"{name}=" + to_text(levels.alias("")) for name, levels in factors.items())
+    for part in rest:
+        first = first + "|" + part
+    return first
+
+
+@dataclass(frozen=True)
+class Keyed:
+    name: str  # of the spec's key
+    keys: pl.DataFrame
+    given: pl.DataFrame  # the columns that it came with
+    designs: Designs  # in order of first appearance
+
+    @classmethod
+    def of(cls, spec: ScreenSpec, table: pl.DataFrame, name: str) -> Keyed:
+        if spec.factors:
+            designs, design = _designs(spec, table, name)
+            condition = as_labels(designs.labels).gather(design)
+        else:
+            condition = table["condition"]
+            designs = Designs.of(spec, {"condition": condition.unique(maintain_order=True)})
+        only = as_labels(pl.Series([ONLY_TARGET])).new_from_index(0, table.height)
+        keys = pl.DataFrame(
+            {"condition": condition, "target": table.get_column("target", default=only)}
+        )
+        replicate = table["replicate"] if "replicate" in table.columns else _numbered(keys)
+        return cls(name, keys.with_columns(replicate=replicate).select(KEY), table, designs)
+
+    @property
+    def is_numbered(self) -> bool:
+        """Its replicates are known only by the order of its rows."""
+        return "replicate" not in self.given.columns
+
+
+def _designs(spec: ScreenSpec, table: pl.DataFrame, key: str) -> tuple[Designs, pl.Series]:
+    """And each row's place among them."""
+    factors = {name: column_named(table, name) for name in spec.factors}
+    design = pl.zeros(table.height, pl.UInt32, eager=True)
+    for name, values in factors.items():
+        if values.has_nulls():
+            fix = 'fill in those cells; if NA is a real level, set `read: {missing: [""]}`'
+            raise bad_cells(values, values.is_null(), f"column {name} must be given", fix, key)
+        found, index = distinct(values.alias(""))
+        _, design = distinct(design.cast(pl.Int64) * len(found) + index)
+    first = design.arg_unique()
+    levels = {name: _own_type(values.gather(first)) for name, values in factors.items()}
+    return Designs.of(spec, levels), design.gather(first).arg_sort().gather(design)
+
+
+def _own_type(levels: pl.Series) -> pl.Series:
+    """Every number is read as a float, and text as a label."""
+    plain = levels.alias("")
+    if plain.dtype.is_float() and ((plain == plain.floor()) & (plain.abs() < 2**53)).all():
+        return levels.cast(pl.Int64)
+    return levels.cast(pl.String) if isinstance(levels.dtype, pl.Enum) else levels
+
+
+def numbers_as_labels(count: int) -> pl.Series:
+    return as_labels(pl.int_range(1, count + 1, eager=True).cast(pl.String))
+
+
+def _numbered(keys: pl.DataFrame) -> pl.Series:
+    place = keys.select(pl.int_range(pl.len()).over(keys.columns)).to_series()
+    return numbers_as_labels(place.to_numpy().max(initial=-1) + 1).gather(place)
