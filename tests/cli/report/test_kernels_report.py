@@ -21,7 +21,7 @@ from ...engine.kernels.studies import (
     spec_of,
     treated,
 )
-from .pages import analysed, report
+from .pages import TRAP, analysed, report
 
 pytestmark = pytest.mark.slow
 
@@ -114,3 +114,17 @@ def test_contrasts_without_any_curve_are_not_claimed(tmp_path, covariate):
     assert "drug: cno less saline" not in page.figures
     assert "Conditions were contrasted" not in page.prose
     assert ("Held-out predictions" in page.figures) == (covariate == "speed")
+
+
+def test_the_labels_of_conditions_and_channels_stay_text(tmp_path):
+    samples, events, conditions = treated()
+    conditions = conditions.select("subject", "session", (TRAP + pl.col("drug")).alias(TRAP))
+    contrast = {"factor": TRAP, "level": f"{TRAP}cno", "baseline": f"{TRAP}saline"}
+    spec = spec_of(contrasts=[contrast], response=[TRAP, "speed"], traces=["a"])
+
+    out = made(tmp_path, spec, samples.rename({"response": TRAP}), events, conditions)
+
+    page = report(tmp_path, out)
+    assert "script" not in page.tags
+    assert "\x1b" not in page.source
+    assert any(label.startswith(TRAP[:9]) and "(4 subjects)" in label for label in page.labels)

@@ -13,7 +13,7 @@ from heldout.engine.kernels.fit import by_products, lanes, regression
 
 from .hard_studies import hard
 from .oracle.tables import expected_tables
-from .studies import changed, kernels, model, plain, spec_of
+from .studies import CUE, DRUG, GENOTYPE, SIZED, changed, kernels, model, plain, spec_of, treated
 
 
 def assert_agrees(spec, *tables):
@@ -70,6 +70,28 @@ def test_a_chain_of_models_is_factored_once_if_there_is_room(baseline, room, fac
     )
     assert_agrees(spec_of(*chain, validation={"baseline": baseline}), *plain())
     assert len({len(call.args[0]) for call in ridge.call_args_list}) == factored
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("baseline", ["recording", "shared"])
+@pytest.mark.parametrize("group_by", ["session", "block"])
+def test_models_that_extend_one_another_equal_the_oracle(group_by, baseline):
+    """They share Cholesky factors. The twin leaves the widest singular."""
+    additions = [
+        {"kernels": CUE},
+        {"kernels": CUE | SIZED},
+        {"kernels": CUE | SIZED, "covariates": ["speed"]},
+        {"kernels": CUE | SIZED, "covariates": ["speed", "twin"]},
+    ]
+    models = [model(f"m{n}", **keys, alphas=[0, 3]) for n, keys in enumerate(additions)]
+    validation = {"group_by": group_by, "baseline": baseline, "folds": 3}
+    spec = spec_of(*models, validation=validation, response=["response", "red"], traces=True)
+    samples, *others = plain(subjects="a") if group_by == "block" else treated()
+    spec["contrasts"] = [GENOTYPE, DRUG] * (group_by != "block")
+    samples = samples.with_columns(twin=2 * pl.col("speed"), red=pl.col("response") ** 2)
+    for count in (3, 4):
+        result = assert_agrees(spec | {"alternatives": models[:count]}, samples, *others)
+        assert result.summary["succeeded"] == count
 
 
 def test_models_too_unlike_to_share_grams_equal_the_oracle():
