@@ -137,7 +137,8 @@ def _validation(artifact: Artifact, honest: HonestScore | None) -> Iterator[str]
         folds = f"the whole selection in {tables['outer'].rows} outer folds"
         yield f"The honest score repeats {folds}." if honest else f"The run repeated {folds}."
         chosen = artifact.table("frequency").sort("n_folds", descending=True, maintain_order=True)
-        counts = [f"{name} {count}" for name, count, _ in chosen.iter_rows() if count]
+        kept = artifact.table("selected")["variable"]
+        counts = [f"{name} {count}" for name, count, _ in chosen.rows() if count or name in kept]
         yield f"Times selected: {listed(counts, MOST_NAMES) or 'none'}."
         if honest and (with_all := summary.get("score_outer_all")) is not None:
             own, every = (format(score, honest.form) for score in (honest.own, with_all))

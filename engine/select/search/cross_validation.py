@@ -52,6 +52,8 @@ class CrossValidation:
         seeds, workers = [context.seed(outer, number) for number in self.numbers], context.workers
         if context.spec.learner.kind == "external":  # whose fits take turns in any case
             workers = replace(workers, count=1)
+        elif (context.spec.learner.kind, context.spec.family) == ("linear", "gaussian"):
+            workers = replace(workers, cluster=None)  # sending a fit would cost more than making it
         self.problem = TrainingData(sample, [folds[n - 1] for n in self.numbers], seeds, workers)
         self.selected: list[int] = []
         self.baseline, self.n_train = np.full(len(sample), np.nan), np.zeros(len(sample), np.intp)

@@ -57,8 +57,12 @@ def test_an_analysiss_example_names_a_spec_of_its_own_kind(command, tmp_path):
     init, analyse = (shlex.split(line)[1:] for line in examples(command.words))
     run(*init, cwd=tmp_path).ok()
     done = run(*analyse, "--dry-run", cwd=tmp_path)
-    # `link predict` gets as far as the result of `link fit`, whose example writes it.
-    assert done.code == 0 or "runs/link" in done.stderr, done.stderr
+    # These get as far as the result of an earlier step, which `init` prints.
+    earlier = {"link.predict": "runs/link", "select.map": "runs/carbon"}
+    if command.kind in earlier:
+        done.refused(earlier[command.kind], "no such artifact")
+    else:
+        done.ok()
 
 
 @every_command
