@@ -81,7 +81,7 @@ def test_without_an_honest_score_the_first_line_says_so(select, mapped):
 
 
 def test_an_honest_score_that_failed_is_not_called_missing_yet(select):
-    said = select(buffer=1000, outer={"column": "strip"})
+    said = select(clustered=True, buffer=500, outer={"column": "strip"})
     assert "outer_failed" in said.result.warnings
     assert said.first.startswith("The honest score for z could not be computed.")
     assert said.methods.endswith("That score could not be computed.")
