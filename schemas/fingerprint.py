@@ -6,11 +6,9 @@ import json
 import numpy as np
 import polars as pl
 
-from heldout.schemas.labels import as_labels, distinct, is_text, levels
+from heldout.schemas.labels import PIECE, as_labels, distinct, is_text, levels
 
 VERSION = "heldout.fingerprint/1"
-# Long columns are hashed a piece at a time, which stays in the processor's cache.
-PIECE = 1 << 17
 
 
 def sha256(data: bytes) -> str:
@@ -43,8 +41,11 @@ def _column_digests(values: pl.Series) -> list[str]:
             absent = np.isnan(encoded)
             encoded[absent] = 0.0
         else:
-            absent, filled = piece.is_null().to_numpy(), piece.fill_null(strategy="zero").to_numpy()
-            encoded = filled.astype("<u4") if kind == "text" else np.packbits(filled)
+            absent = np.zeros(len(piece), bool)
+            if piece.has_nulls():
+                absent, piece = piece.is_null().to_numpy(), piece.fill_null(strategy="zero")
+            filled = piece.to_numpy()
+            encoded = filled.astype("<u4", copy=False) if kind == "text" else np.packbits(filled)
         nulls.update(np.packbits(absent).data)
         content.update(encoded.data)
     return [kind, nulls.hexdigest(), content.hexdigest(), sha256(text)]

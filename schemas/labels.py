@@ -7,6 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+# Long columns are worked on a piece at a time, which stays in the processor's cache.
+PIECE = 1 << 17
+
 
 def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The values that occur, and each row's index into them (null where the row is)."""
@@ -25,10 +28,17 @@ def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _renumbered(numbers: pl.Series) -> tuple[pl.Series, pl.Series]:
-    used = numbers.drop_nulls().unique().sort()
-    if used.is_empty() or used[-1] == len(used) - 1:
+    """Of small whole numbers. Marking them in an array is several times faster than `unique`."""
+    known, greatest = numbers.drop_nulls(), numbers.max()
+    occurs = np.zeros(greatest + 1 if isinstance(greatest, int) else 0, bool)
+    for start in range(0, len(known), PIECE):
+        occurs[known.slice(start, PIECE).to_numpy().astype(np.intp)] = True
+        if len(occurs) < PIECE and occurs.all():
+            break
+    used = pl.Series(numbers.name, np.flatnonzero(occurs), numbers.dtype)
+    if len(used) == len(occurs):
         return used, numbers
-    ranks = np.zeros(used[-1] + 1, np.uint32)
+    ranks = np.zeros(len(occurs), np.uint32)
     ranks[used.to_numpy()] = np.arange(len(used))
     return used, pl.Series(ranks).gather(numbers)
 

@@ -10,6 +10,7 @@ from heldout.cli.reading.spec import read_spec
 from heldout.cli.registry import Command
 from heldout.cli.run import runner
 from heldout.cli.run.analysis import Analysis
+from heldout.cli.run.deferred_imports import defer_unused_numpy
 from heldout.cli.run.depfile import Depfile
 from heldout.cli.run.job import Job
 from heldout.cli.run.summary import summary_blocks, tell_warnings
@@ -38,6 +39,7 @@ def analyse(
     out: Path,
     options: Options,
 ) -> None:
+    defer_unused_numpy()
     _check_codes(command, options.fail_on)
     source = read_spec(spec, overrides)
     target, working_folder = WholeFolder.at(out).path, Path.cwd()

@@ -1,12 +1,12 @@
 """What identifies a run, and what is only recorded about it."""
 
+import os
 import platform
 import sys
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import heldout.cli
@@ -25,10 +25,14 @@ def source_digest() -> str:
     """Any change to heldout's code could change a number, so it ends every skip."""
     digests = []
     for package in (heldout.cli, heldout.engine, heldout.schemas):
-        root = Path(package.__path__[0])
-        for file in sorted(root.rglob("*.py")):
-            digests.append([file.relative_to(root).as_posix(), sha256(file.read_bytes())])
-    return json_digest(digests)
+        root = package.__path__[0]
+        # Not pathlib, which takes twice as long over hundreds of files.
+        for folder, folders, names in os.walk(root):
+            folders[:] = (name for name in folders if name != "__pycache__")
+            for path in (f"{folder}/{name}" for name in names if name.endswith(".py")):
+                with open(path, "rb", buffering=0) as file:
+                    digests.append([path.removeprefix(root), sha256(file.read())])
+    return json_digest(sorted(digests))
 
 
 def spec_with_paths(spec: Spec, paths: Mapping[str, str | None]) -> dict[str, Any]:

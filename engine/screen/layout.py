@@ -23,9 +23,7 @@ class Members:
 
     def __init__(self, roster: pl.DataFrame, column: str, conditions: pl.Series) -> None:
         self.width = len(levels(roster[column]))
-        first = pl.col("condition").to_physical().cast(pl.Int64) * self.width
-        pairs = roster.lazy().select(first + pl.col(column).to_physical())
-        keys = pairs.unique(maintain_order=True).collect().to_series().to_numpy()
+        keys = _distinct_keys(roster["condition"], roster[column])
         condition = np.argsort(codes(conditions))[keys // self.width]
         order = np.argsort(condition, kind="stable")
         self.keys, self.condition = keys[order], condition[order]
@@ -37,6 +35,25 @@ class Members:
 
     def of(self, condition: int) -> slice:
         return slice(self.starts[condition], self.starts[condition + 1])
+
+
+def _distinct_keys(condition: pl.Series, member: pl.Series) -> Ints:
+    """Of (condition, member), in order of first appearance."""
+    width = len(levels(member))
+    if (size := len(levels(condition)) * width) > max(len(member), 1 << 20):
+        return (
+            pl.Series(codes(condition) * width + codes(member))
+            .unique(maintain_order=True)
+            .to_numpy()
+        )
+    # Most rows repeat a key, and looking one up here costs a fraction of hashing it.
+    is_new, found = np.ones(size, bool), []
+    for rows in batches(len(member), ROWS_AT_ONCE):
+        keys = codes(condition[rows]) * width + codes(member[rows])
+        keys = keys[is_new.take(keys) & np.append(True, keys[1:] != keys[:-1])]
+        found.append(pl.Series(keys).unique(maintain_order=True).to_numpy())
+        is_new[found[-1]] = False
+    return np.concatenate(found)
 
 
 class _Lookup:
