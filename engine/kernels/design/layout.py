@@ -102,18 +102,20 @@ class Layout:
 
     def lagged(self, recording: Recording, within: slice) -> sparse.csc_array:
         """The spans' columns, with `margin` more rows at each end for the lags that overhang."""
-        slots, rows, weights = within.stop - within.start, [np.zeros(0, np.int32)], [np.zeros(0)]
+        slots, trains = within.stop - within.start, []
         for span in self.spans:
             at, weight = span.train.in_slots(recording)
             first = at + (span.first - within.start)
             touches = (first > -span.lags) & (first < slots)
-            first_rows = (first[touches] + self.margin).astype(np.int32)
-            rows.append((np.arange(span.lags, dtype=np.int32)[:, None] + first_rows).ravel())
-            weights.append(np.tile(weight[touches], span.lags))
-        lags = [1, *(span.lags for span in self.spans)]
-        ends = np.repeat([len(each) // count for each, count in zip(rows, lags)], lags).cumsum()
-        arrays = np.concatenate(weights), np.concatenate(rows), ends.astype(np.int32)
-        return sparse.csc_array(arrays, shape=(slots + 2 * self.margin, self.span_lags))
+            trains.append(((first[touches] + self.margin).astype(np.int32), weight[touches]))
+        counts = [0, *(len(first) for first, _ in trains)]
+        ends = np.repeat(counts, [1, *(span.lags for span in self.spans)]).cumsum().astype(np.int32)
+        weights, rows = np.empty(ends[-1]), np.empty(ends[-1], np.int32)
+        for (span, lags), (first, weight) in zip(self.spans.items(), trains):
+            own, shifts = slice(ends[lags.start], ends[lags.stop]), np.arange(span.lags, dtype="i4")
+            np.add(shifts[:, None], first, out=rows[own].reshape(span.lags, -1))
+            weights[own].reshape(span.lags, -1)[:] = weight
+        return sparse.csc_array((weights, rows, ends), (slots + 2 * self.margin, self.span_lags))
 
 
 def _merged(kernels: Iterable[EventKernel]) -> list[EventKernel]:
