@@ -1,4 +1,4 @@
-"""Digests of bytes, of JSON, and of a table's values. docs/artifacts.md gives the encoding."""
+"""Digests of bytes, of JSON, and of a table's values. README.md beside this gives the encoding."""
 
 import hashlib
 import json

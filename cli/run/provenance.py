@@ -4,9 +4,10 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import heldout.cli
@@ -23,16 +24,18 @@ LIBRARIES = ("numpy", "scipy", "polars", "pyarrow", "pydantic", "sqlglot", "numb
 @cache
 def source_digest() -> str:
     """Any change to heldout's code could change a number, so it ends every skip."""
-    digests = []
-    for package in (heldout.cli, heldout.engine, heldout.schemas):
-        root = package.__path__[0]
-        # Not pathlib, which takes twice as long over hundreds of files.
-        for folder, folders, names in os.walk(root):
-            folders[:] = (name for name in folders if name != "__pycache__")
-            for path in (f"{folder}/{name}" for name in names if name.endswith(".py")):
-                with open(path, "rb", buffering=0) as file:
-                    digests.append([path.removeprefix(root), sha256(file.read())])
-    return json_digest(sorted(digests))
+    packages = heldout.cli, heldout.engine, heldout.schemas
+    return json_digest([each for package in packages for each in sorted(_sources(package))])
+
+
+def _sources(package: ModuleType) -> Iterator[list[str]]:
+    """Each module's path and hash. Pathlib would take twice as long over hundreds of files."""
+    root = f"{package.__path__[0]}/"
+    for folder, folders, names in os.walk(root):
+        folders[:] = (name for name in folders if name != "__pycache__")
+        for path in (os.path.join(folder, name) for name in names if name.endswith(".py")):
+            with open(path, "rb", buffering=0) as file:
+                yield [path.removeprefix(root), sha256(file.read())]
 
 
 def spec_with_paths(spec: Spec, paths: Mapping[str, str | None]) -> dict[str, Any]:

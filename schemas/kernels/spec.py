@@ -36,7 +36,7 @@ class Contribution(Section):
     reduced: Name = Field(description="The same, with predictors removed and nothing else changed.")
 
 
-class Contrast(Section):
+class CurveContrast(Section):
     factor: Name = Field(description="A column of `conditions`.")
     level: Name = Field(description="One of its labels.")
     baseline: Name = Field(description="Another, whose curves are subtracted.")
@@ -78,7 +78,7 @@ class KernelsSpec(Spec):
     conditions: TableSource | None = Field(
         None, description="A table of `subject`, optionally `session`, and columns of labels."
     )
-    contrasts: list[Contrast] = Field(
+    contrasts: list[CurveContrast] = Field(
         [], max_length=100, description="Differences between the curves of two conditions."
     )
     traces: bool | list[Name] = Field(
@@ -118,7 +118,7 @@ class KernelsSpec(Spec):
         if self.contrasts and self.conditions is None:
             fix = "add `conditions`, a table with `subject` and a column for each factor"
             raise invalid("there are no conditions to contrast", fix, "contrasts")
-        if isinstance(repeated := first_repeated(self.contrasts), Contrast):
+        if isinstance(repeated := first_repeated(self.contrasts), CurveContrast):
             problem = f"{repeated.level} less {repeated.baseline} is repeated"
             raise invalid(problem, "list it once", "contrasts")
         complete = self.model_copy(update={"alternatives": list(models.values())})

@@ -7,21 +7,24 @@ import polars as pl
 
 from heldout.engine.kernels.data.recordings import Recording
 from heldout.engine.numerics.arrays import Flags, Ints
-from heldout.schemas.kernels.spec import Contrast
+from heldout.schemas.kernels.spec import CurveContrast
 from heldout.schemas.refusal import Refusal, counted, listed, nearest, quoted
 from heldout.schemas.table import column_named
 
 
 @dataclass(frozen=True)
 class Sides:
-    contrast: Contrast
+    contrast: CurveContrast
     recordings: Flags  # (2, recordings): those at `level`, and those at `baseline`
     subjects: tuple[Ints, Ints]  # on either side
     paired: bool
 
 
 def contrast_sides(
-    contrasts: list[Contrast], table: pl.DataFrame, recordings: list[Recording], subject_of: Ints
+    contrasts: list[CurveContrast],
+    table: pl.DataFrame,
+    recordings: list[Recording],
+    subject_of: Ints,
 ) -> list[Sides]:
     found = []
     for number, contrast in enumerate(contrasts, start=1):

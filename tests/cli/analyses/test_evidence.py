@@ -1,4 +1,4 @@
-"""Each kind's `evidence` follows from docs/artifacts.md and the example's files."""
+"""Each kind's `evidence` follows from schemas/README.md and the example's files."""
 
 import csv
 import json

@@ -93,7 +93,7 @@ def test_named_code_enters_the_run_as_documented(tmp_path):
 
 def test_the_docs_name_every_key_of_the_manifest(out):
     manifest = read_artifact(out).manifest
-    section = (ROOT / "docs/artifacts.md").read_text().partition("## The manifest")[2]
+    section = (ROOT / "schemas/README.md").read_text().partition("## The manifest")[2]
     records = [manifest["inputs"]["visits"], manifest["tables"]["summary"], manifest["warnings"][0]]
     keys = [key for block in (manifest, manifest["environment"], *records) for key in block]
     assert [key for key in keys if f"`{key}`" not in section] == []
