@@ -85,7 +85,7 @@ def _of_choice(scored: Scored, warnings: Warnings) -> None:
         warnings.add("few_groups", message)
     if None in choice.recommended.values():
         if choice.best is not None:
-            cause = "the whole region is below d_floor"
+            cause = "every rule near the best is below d_floor"
         elif choice.barred_best is not None:
             cause = "every converged rule has the wrong direction"
         else:

@@ -34,7 +34,7 @@ def plots(artifact: Artifact) -> Iterator[Plot]:
             "Which thresholds matter",
             "For each grid column, the best rule that has each value, leaving out those that "
             "failed to converge or have the wrong direction. A flat profile means that the column "
-            "matters little. If the region reaches the first or last value, a wider grid may hold "
+            "matters little. If rules near the best reach either end, a wider grid may hold "
             "better rules.",
             [panel for column in _parameters(rules) for panel in _profile(column, rules, eligible)],
         )
@@ -69,7 +69,7 @@ def profile(column: pl.Series, rules: pl.DataFrame, eligible: pl.Series) -> pl.D
 
 
 def _region_legend() -> Legend:
-    return [(style.swatch(INSIDE), "in the region"), (style.swatch(OUTSIDE), "outside it")]
+    return [(style.swatch(INSIDE), "near the best"), (style.swatch(OUTSIDE), "further behind")]
 
 
 def _roles(row: dict[str, Any]) -> str:
@@ -180,7 +180,7 @@ def _bootstrap(artifact: Artifact, rules: pl.DataFrame) -> Plot:
         Row(title, rule["boot_rec_share"], bounds=(0, rule["boot_region_share"]))
         for title, rule in _titled(artifact, ranked.filter(often | pl.any_horizontal(*ROLES)))
     ]
-    legend = [(style.swatch(INSIDE), "recommended"), (style.patch(style.PALE), "in the region")]
+    legend = [(style.swatch(INSIDE), "recommended"), (style.patch(style.PALE), "near the best")]
     caption = (
         f"The rules most often recommended in {artifact.manifest.spec['n_boot']:,} resamples of "
         "the groups, and the default."

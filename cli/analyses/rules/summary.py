@@ -15,13 +15,13 @@ def summarise(artifact: Artifact) -> list[Block]:
     summary, rules = artifact.summary, artifact.table("rules")
     multiple = artifact.manifest.spec["se_multiple"]
     count = barred(artifact, rules).sum()
-    bar = f"It excludes {counted(int(count), 'rule')} of the wrong direction. " if count else ""
+    bar = f"That excludes {counted(int(count), 'rule')} of the wrong direction. " if count else ""
     blocks: list[Block] = [
         *_opening(artifact, rules),
         *_standings(artifact, rules),
         *_rates(artifact, rules),
-        f"The region holds {summary['region_n']:,} of {counted(summary['rules'], 'rule')}: those "
-        f"within {multiple:g} standard error{'s' * (multiple != 1)} of the best. {bar}Scores are "
+        f"Near the best, within {multiple:g} standard error{'s' * (multiple != 1)}: "
+        f"{summary['region_n']:,} of {counted(summary['rules'], 'rule')}. {bar}Scores are "
         f"deviances (lower is better) on {summary['visits_modelled']:,} visits with "
         f"{summary['detections']:,} detections, from {summary['groups']} groups held out in "
         f"{summary['folds']} folds. They chose the rule, so they flatter it.",
@@ -53,7 +53,7 @@ def _opening(artifact: Artifact, rules: pl.DataFrame) -> list[str]:
 def _no_rule(artifact: Artifact, rules: pl.DataFrame) -> str | None:
     if artifact.summary["recommended"] is None:
         if artifact.summary["best"] is not None:
-            return "No rule is recommended: the whole region is below d_floor."
+            return "No rule is recommended: every rule near the best is below d_floor."
         if rules["converged"].any():
             return f"No rule is recommended: every converged rule {_wrong_way(artifact)}."
         return "No rule is recommended: none converged."
@@ -80,7 +80,7 @@ def _advice(artifact: Artifact, rules: pl.DataFrame) -> str:
     against_null = f"{_compared(chosen['ddev_null'])} no rule"
     if chosen["is_default"]:
         return (
-            f"Keep the default, {chosen['rule']}. It is in the region, and its held-out deviance "
+            f"Keep the default, {chosen['rule']}. It is near the best, and its held-out deviance "
             f"is {against_null}."
         )
     use = (
@@ -91,7 +91,7 @@ def _advice(artifact: Artifact, rules: pl.DataFrame) -> str:
         return f"{use} {against_null}. The default is barred: it {_wrong_way(artifact)}."
     return (
         f"{use} {_compared(chosen['dev_heldout'] - default['dev_heldout'])} the default, "
-        f"which is {'in' if default['in_region'] else 'outside'} the region, and {against_null}."
+        f"which is {'also' if default['in_region'] else 'not'} near the best, and {against_null}."
     )
 
 
@@ -105,10 +105,13 @@ def _nested_score(artifact: Artifact, rules: pl.DataFrame) -> str:
     chosen, default, null = honest.select("dev_rec", "dev_default", "dev_null").sum().row(0)
     reused = ", on fits that saw it," if artifact.manifest.spec["nested"] == "reuse" else ""
     is_barred = _default_is_barred(artifact, rules)
+    # Where choosing does no better than having no rule, that is the answer.
+    is_advised = chosen < null and not _no_rule(artifact, rules)
+    answer = f", and the rule to use is {artifact.summary['recommended']}" * is_advised
     return (
-        f"The nested score is {chosen:.2f}: a rule chosen without each fold{reused} and scored on "
-        f"that fold is {_compared(chosen - default)} the {'barred ' * is_barred}default, and "
-        f"{_compared(chosen - null)} no rule."
+        f"The nested score is {chosen:.2f}{answer}. A rule chosen without each fold{reused} and "
+        f"scored on that fold is {_compared(chosen - default)} the {'barred ' * is_barred}default, "
+        f"and {_compared(chosen - null)} no rule."
     )
 
 
@@ -165,12 +168,12 @@ def _stability(artifact: Artifact, rules: pl.DataFrame) -> list[str]:
         return []
     chosen = rules.row(by_predicate=pl.col("recommended"), named=True)
     text = (
-        f"The recommended rule is in the region in {chosen['boot_region_share']:.0%} of "
+        f"The recommended rule is near the best in {chosen['boot_region_share']:.0%} of "
         f"resamples, and is recommended in {chosen['boot_rec_share']:.0%}."
     )
     if (seeds := artifact.table("seeds")).height:
         kept = seeds["main_rec_in_region"].sum()
-        text += f" It stays in the region for {kept} of {counted(seeds.height, 'further seed')}."
+        text += f" It stays near the best for {kept} of {counted(seeds.height, 'further seed')}."
     return [text]
 
 

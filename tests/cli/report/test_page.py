@@ -170,7 +170,7 @@ def test_no_recommended_rule_makes_a_page(tmp_path):
     shutil.copytree(CASES / "rules" / "worked_example", tmp_path, dirs_exist_ok=True)
     settings = "floor_column=departures", "d_floor=99", "extra=true", "nested=reuse"
     page = report(tmp_path, analysed(tmp_path, "rules spec.yaml", "out", *settings))
-    assert "No rule is recommended: the whole region is below d_floor." in page.prose
+    assert "No rule is recommended: every rule near the best is below" in page.prose
     assert "The leading rules" in page.figures
     assert "Recommended less default, by group" not in page.figures
 
