@@ -15,10 +15,9 @@ def mtry(settings: Forest, variables: int) -> int:
 
 
 def fit_forest(settings: Forest, sample: Sample, train: Ints, seed: int) -> Predictor:
-    from heldout.engine.select.learners.trees import mean_of_trees
+    from heldout.engine.select.learners.trees import Trees
 
     training = sample[train]
-    centre: float = training.response.mean()
     ranks = {v: _ranks(training, v) for v, levels in enumerate(sample.levels) if levels is not None}
 
     def ordered(rows: Sample) -> Floats:
@@ -27,16 +26,9 @@ def fit_forest(settings: Forest, sample: Sample, train: Ints, seed: int) -> Pred
             x[variable] = own[x[variable].astype(np.intp)]
         return x
 
-    x, tried = ordered(training), mtry(settings, len(sample.names))
-    order = np.argsort(x, axis=1, kind="stable").astype(np.uint32)
-
-    def predict(rows: Sample) -> Floats:
-        """The same trees are grown anew for each call, which is faster than keeping them."""
-        y, sizes = training.response - centre, (settings.trees, tried, settings.min_node_size)
-        predicted: Floats = mean_of_trees(x, order, y, ordered(rows), *sizes, seed)
-        return predicted[None] + centre
-
-    return predict
+    sizes = settings.trees, mtry(settings, len(sample.names)), settings.min_node_size
+    trees = Trees(ordered(training), training.response, *sizes, seed)
+    return lambda rows: trees.predict(ordered(rows))[None]
 
 
 def _ranks(training: Sample, variable: int) -> Floats:

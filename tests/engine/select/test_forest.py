@@ -30,7 +30,7 @@ def bootstrap(seed, tree, n):
 
 
 # Small nodes are often split equally well by two variables, and either is right.
-@pytest.mark.parametrize(("width", "smallest"), [(1, 1), (1, 5), (3, 40), (2, 300)])
+@pytest.mark.parametrize(("width", "smallest"), [(1, 1), (1, 5), (3, 40), (2, 20), (2, 300)])
 def test_trees_equal_scikit_learns_on_the_same_bootstraps(width, smallest):
     rng = np.random.default_rng(0)
     x, tests = rng.integers(0, 100, (width, 300)) / 1.0, rng.integers(0, 200, (width, 80)) / 2
@@ -39,10 +39,32 @@ def test_trees_equal_scikit_learns_on_the_same_bootstraps(width, smallest):
     samples = [bootstrap(7, tree, 300) for tree in range(4)]
     expected = np.mean([model.fit(x.T[rows], y[rows]).predict(tests.T) for rows in samples], axis=0)
 
-    order = np.argsort(x, axis=1).astype(np.uint32)
-    predicted = trees.mean_of_trees(x, order, y, tests, 4, width, smallest, 7)
+    predicted = trees.Trees(x, y, 4, width, smallest, 7).predict(tests)
 
-    assert_allclose(predicted, expected, atol=1e-12)  # leaf sums are found by subtraction
+    assert_allclose(predicted, expected, atol=1e-10)  # the response is rounded to whole units
+
+
+@pytest.mark.parametrize("distinct", [7, 200, 10**6])
+@pytest.mark.parametrize("n", [2, 6, 64, 101, 2500])
+def test_a_copy_of_the_only_variable_changes_no_tree(n, distinct):
+    rng = np.random.default_rng(n)
+    x, tests = rng.integers(0, distinct, (1, n)) / 1.0, rng.uniform(-1, distinct, (1, 300))
+    y = 1e6 + rng.normal(size=n)
+
+    twice = trees.Trees(x.repeat(2, axis=0), y, 5, 1, 3, 1).predict(tests.repeat(2, axis=0))
+
+    assert_allclose(twice, trees.Trees(x, y, 5, 1, 3, 1).predict(tests), rtol=1e-14)
+
+
+@pytest.mark.parametrize(("width", "mtry"), [(1, 1), (2, 1), (5, 2)])
+def test_a_row_is_predicted_alike_whichever_others_are_asked_for(width, mtry):
+    rng = np.random.default_rng(0)
+    x, tests = rng.normal(size=(width, 400)).round(1), rng.normal(size=(width, 1000))
+    forest = trees.Trees(x, (x.sum(axis=0) > rng.normal(size=400)) * 1.0, 10, mtry, 5, 3)
+
+    parts = [forest.predict(part.copy()) for part in np.hsplit(tests, [1, 4, 40])]
+
+    assert np.array_equal(np.concatenate(parts), forest.predict(tests))
 
 
 @pytest.mark.parametrize("mtry", [None, 9])
@@ -110,7 +132,7 @@ def test_compiled_code_is_cached_wherever_it_can_be_written(tmp_path, blocked, h
     # The smallest compiled function, as the whole kernel takes seconds.
     script = (
         "import trees; trees._below(5, trees.unsigned(1));"
-        "print(len(trees._below.stats.cache_hits), bool(trees.mean_of_trees.stats.cache_path))"
+        "print(len(trees._below.stats.cache_hits), bool(trees._add_trees.stats.cache_path))"
     )
     for expected in (0, hits) if hits else (0,):
         said = subprocess.check_output(
