@@ -52,6 +52,17 @@ def test_frames_give_the_tables_of_the_command(kind, tmp_path):
     assert [warning.code for warning in results.warnings] == written.warnings
 
 
+def test_an_unsaved_selection_is_mapped_and_drawn():
+    grid = pl.read_csv(EXAMPLES / "select" / "example" / "grid.csv")
+    selection = notebook.select(example("select"))
+
+    mapped = notebook.map({"selection": selection, "grid": grid})
+
+    assert mapped.summary["score_outer"] == selection.summary["score_outer"]
+    assert mapped["predictions"]["x"].to_list() == grid["x"].to_list()
+    assert list(mapped.figures()) == ["map", "weights"]
+
+
 def test_a_bad_cell_is_refused_with_its_table_and_row():
     spec = example("rules")
     spec["visits"] = spec["visits"].with_columns(spec["visits"]["caught"].scatter(6, 2))
