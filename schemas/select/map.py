@@ -26,7 +26,7 @@ class MapSpec(Spec):
         "the coordinates."
     )
     weights: Literal["importance", "equal"] = Field(
-        "importance", description="How the variables count in `dissimilarity`."
+        "importance", description="How the variables count in the dissimilarity."
     )
 
     def inputs(self) -> dict[str, Input]:
