@@ -55,14 +55,15 @@ def replicate(design: Design, number: int) -> tuple[Trial, float]:
 
 def rated(design: Design, trials: list[Trial]) -> pl.DataFrame:
     """Flags are rated by `heldout screen`, measures by a t interval, and tenths by a χ² test."""
-    keys = ["condition", "replicate", "target"]
-    planned = [(design.name, n, claim, True) for n in range(len(trials)) for claim in design.claims]
+    assert all(each.flags.keys() <= set(design.claims) for each in trials)
     flags = [
-        (design.name, n, c, bool(f)) for n, each in enumerate(trials) for c, f in each.flags.items()
+        (design.name, claim, float(each.flags.get(claim, np.nan)))
+        for each in trials
+        for claim in design.claims
     ]
-    roster = pl.DataFrame(planned, [*keys, "affected"], orient="row")
-    results = pl.DataFrame(flags, [*keys, "flag"], orient="row")
-    rates = screen({"roster": roster, "results": results, "rule": "the claim holds"})["by_target"]
+    results = pl.DataFrame(flags, ["condition", "target", "flag"], orient="row")
+    spec = {"replicates": len(trials), "affected": True, "rule": "the claim holds"}
+    rates = screen(spec | {"results": results})["by_target"]
     columns = rates["target", "rate", "mc_lower", "mc_upper", "unavailable"]
     rows = [
         (name, True, *(100 * x for x in values), failed) for name, *values, failed in columns.rows()

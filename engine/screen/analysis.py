@@ -34,18 +34,17 @@ class Plan:
 
 def prepare(spec: ScreenSpec, inputs: Inputs) -> Plan:
     results, warnings = Keyed.of(spec, inputs.tables["results"], "results"), Warnings()
-    matching = Matching.of(planned_trials(spec, inputs, results), results, spec.replicates)
+    roster = planned_trials(spec, inputs, results)
+    if spec.factors:
+        results = results.labelled_as(roster.designs)
+    matching = Matching.of(roster, results, spec.replicates)
     trials = Trials.of(spec, matching, warnings)
     return Plan(spec, matching, trials, pair_replicates(spec, trials, matching), warnings)
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
-    spec, matching, trials, warnings = (
-        plan.spec,
-        plan.matching,
-        plan.trials,
-        deepcopy(plan.warnings),
-    )
+    spec, matching, trials = plan.spec, plan.matching, plan.trials
+    warnings = deepcopy(plan.warnings)
     planned, reported = len(matching.planned), len(matching.reported)
     unavailable = int(reduce(or_, (own.is_null() for own in trials.row_flags)).sum())
     if unavailable:

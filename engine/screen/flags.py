@@ -9,7 +9,7 @@ from heldout.engine.numerics.arrays import Flags
 from heldout.engine.screen import refusals
 from heldout.engine.screen.keys import Keyed
 from heldout.engine.screen.matching import Matching
-from heldout.schemas.labels import codes, levels
+from heldout.schemas.labels import levels
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.result import Warnings
 from heldout.schemas.screen.spec import ScreenSpec
@@ -23,7 +23,7 @@ def flags(
     if spec.flag is None:
         return iter([matching.results.given["flag"]])
     for name in settings:
-        if any(_column(each, name) is not None for each in (matching.results, matching.roster)):
+        if any(_columns([matching.results, matching.roster], name)):
             problem = f"{name} is also a column of the data, so `flag` could mean either"
             raise Refusal(problem, "rename the threshold", key=f"thresholds.{name}")
     return _evaluated(
@@ -40,8 +40,7 @@ def truths(spec: ScreenSpec, matching: Matching, warnings: Warnings) -> Flags:
         tables = [roster] if on_roster else [roster, results]
         (values,) = _evaluated(spec.affected, "affected", matching, tables, {}, warnings)
     else:
-        on_roster = spec.roster is not None
-        values = column_named((roster if on_roster else results).given, "affected")
+        values = next(_columns([roster, results], "affected"))[1]
     source, places = (roster, matching.planned) if on_roster else (results, matching.reported)
     truth = np.full(len(matching.planned), -1, np.int8)
     truth[places] = values.cast(pl.Int8).fill_null(-1).to_numpy()
@@ -64,12 +63,13 @@ def _column(table: Keyed, name: str) -> pl.Series | None:
     for factor, own in table.designs.factors.items():  # which a generated roster does not hold
         if folded(factor) == folded(name):
             condition = table.keys["condition"]
-            return (
-                own.gather(table.designs.places(levels(condition)))
-                .gather(codes(condition))
-                .alias(name)
-            )
+            by_code = own.gather(table.designs.places(levels(condition)))
+            return by_code.gather(condition.to_physical()).alias(name)
     return None
+
+
+def _columns(tables: list[Keyed], name: str) -> Iterator[tuple[Keyed, pl.Series]]:
+    return ((table, own) for table in tables if (own := _column(table, name)) is not None)
 
 
 def _evaluated(
@@ -87,8 +87,7 @@ def _evaluated(
     expression, columns, rows = parse(text, key), {}, {}
     tested = matching.results if len(tables) > 1 else tables[0]
     for name in (name for name in expression.columns if folded(name) not in map(folded, settings)):
-        found = ((table, own) for table in tables if (own := _column(table, name)) is not None)
-        if (first := next(found, None)) is None:
+        if (first := next(_columns(tables, name), None)) is None:
             header = [*dict.fromkeys(column for table in tables for column in table.given.columns)]
             fix = "correct the name; text goes in 'single quotes'"
             refusal = absent_column(f"there is no column {name}", name, header, header, fix)
@@ -99,7 +98,8 @@ def _evaluated(
         rows[alias(name)] = values if table is tested else values.gather(matching.roster_row)
     columns |= {name: ("thresholds", own.alias(name)) for name, own in settings.items()}
     translator = Translator(expression, columns, tested.name)
-    test, frame = translator.test(), pl.DataFrame(rows, height=tested.keys.height).lazy()
+    # The key gives the frame its rows, even if the expression reads no column.
+    test, frame = translator.test(), tested.keys.lazy().with_columns(**rows)
     for sentence in translator.unmatched:
         warnings.add("unmatched_value", f"{key}: {sentence}")
     for setting in zip(*settings.values()) if settings else [()]:

@@ -3,14 +3,15 @@
 A *design* is a condition apart from any thresholds: what was simulated.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
-from heldout.schemas.cells import to_text
-from heldout.schemas.labels import as_labels, distinct
+from heldout.engine.screen.levels import spelt_as, typed
+from heldout.schemas.cells import to_number, to_text
+from heldout.schemas.labels import as_labels, distinct, levels
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.screen.spec import KEY, ScreenSpec
 from heldout.schemas.table import bad_cells, column_named
@@ -37,13 +38,13 @@ class Designs:
         return np.array([known[label] for label in labels], np.intp)
 
     def __getitem__(self, places: Ints) -> Designs:
-        factors = {name: levels.gather(places) for name, levels in self.factors.items()}
+        factors = {name: own.gather(places) for name, own in self.factors.items()}
         return Designs(self.labels.gather(places), factors)
 
 
 def labelled(factors: dict[str, pl.Series]) -> pl.Series:
     """Such as n=50|method=welch."""
-    first, *rest = (f"{name}=" + to_text(levels.alias("")) for name, levels in factors.items())
+    first, *rest = (f"{name}=" + to_text(own.alias("")) for name, own in factors.items())
     for part in rest:
         first = first + "|" + part
     return first
@@ -68,13 +69,25 @@ class Keyed:
         keys = pl.DataFrame(
             {"condition": condition, "target": table.get_column("target", default=only)}
         )
-        replicate = table["replicate"] if "replicate" in table.columns else _numbered(keys)
+        if "replicate" not in table.columns:
+            replicate = _numbered(keys)
+        else:
+            replicate = _in_digits(table["replicate"]) if spec.replicates else table["replicate"]
         return cls(name, keys.with_columns(replicate=replicate).select(KEY), table, designs)
 
     @property
     def is_numbered(self) -> bool:
         """Its replicates are known only by the order of its rows."""
         return "replicate" not in self.given.columns
+
+    def labelled_as(self, planned: Designs) -> Keyed:
+        """With its levels spelt as the plan has them."""
+        own, condition = self.designs, self.keys["condition"]
+        texts = {name: spelt_as(own.factors[name], each) for name, each in planned.factors.items()}
+        if (labels := labelled(texts)).equals(own.labels):
+            return self
+        condition = _relabelled(condition, labels.gather(own.places(levels(condition))))
+        return replace(self, keys=self.keys.with_columns(condition=condition))
 
 
 def _designs(spec: ScreenSpec, table: pl.DataFrame, key: str) -> tuple[Designs, pl.Series]:
@@ -83,21 +96,28 @@ def _designs(spec: ScreenSpec, table: pl.DataFrame, key: str) -> tuple[Designs, 
     design = pl.zeros(table.height, pl.UInt32, eager=True)
     for name, values in factors.items():
         if values.has_nulls():
-            fix = 'fill in those cells; if NA is a real level, set `read: {missing: [""]}`'
+            fix = (
+                "fill in those cells. Among numbers, a word such as none or NULL is missing, so "
+                'rename that level; among words, `read: {missing: [""]}` makes NA a level'
+            )
             raise bad_cells(values, values.is_null(), f"column {name} must be given", fix, key)
         found, index = distinct(values.alias(""))
         _, design = distinct(design.cast(pl.Int64) * len(found) + index)
     first = design.arg_unique()
-    levels = {name: _own_type(values.gather(first)) for name, values in factors.items()}
-    return Designs.of(spec, levels), design.gather(first).arg_sort().gather(design)
+    own = {name: typed(values.gather(first)) for name, values in factors.items()}
+    return Designs.of(spec, own), design.gather(first).arg_sort().gather(design)
 
 
-def _own_type(levels: pl.Series) -> pl.Series:
-    """Every number is read as a float, and text as a label."""
-    plain = levels.alias("")
-    if plain.dtype.is_float() and ((plain == plain.floor()) & (plain.abs() < 2**53)).all():
-        return levels.cast(pl.Int64)
-    return levels.cast(pl.String) if isinstance(levels.dtype, pl.Enum) else levels
+def _relabelled(labels: pl.Series, names: pl.Series) -> pl.Series:
+    """`names` has one for each of their levels."""
+    return as_labels(names).gather(labels.to_physical())
+
+
+def _in_digits(replicates: pl.Series) -> pl.Series:
+    """Planned by their count, they are numbers: R writes 1e+05, and file names have 007."""
+    written = levels(replicates)
+    digits = to_text(to_number(written)).fill_null(written)
+    return replicates if digits.equals(written) else _relabelled(replicates, digits)
 
 
 def numbers_as_labels(count: int) -> pl.Series:

@@ -8,11 +8,12 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
 from heldout.engine.screen.layout import Members
+from heldout.engine.screen.levels import spelt_as
 from heldout.engine.screen.matching import Matching
 from heldout.engine.screen.trials import Trials
-from heldout.schemas.cells import to_number, to_text
+from heldout.schemas.cells import to_text
 from heldout.schemas.refusal import Refusal, check_limit, listed, nearest, quoted
-from heldout.schemas.screen.spec import Contrast, ScreenSpec
+from heldout.schemas.screen.spec import ScreenContrast, ScreenSpec
 from heldout.schemas.table import folded
 
 MOST_PAIRS = 1_000_000
@@ -67,38 +68,33 @@ def _lost_rows(matching: Matching) -> Ints:
     return np.diff(offsets) - np.histogram(matching.reported, offsets)[0]
 
 
-def _named(contrast: Contrast, known: dict[str, list[int]], key: str) -> list[tuple[int, int]]:
+def _named(
+    contrast: ScreenContrast, known: dict[str, list[int]], key: str
+) -> list[tuple[int, int]]:
     """A design's name stands for it at every setting."""
     for role, name in zip(("condition", "baseline"), contrast.sides):
         if name not in known:
             problem = f"there is no condition {quoted(name)}{nearest(name, known)}"
-            raise Refusal(problem, "name it as the roster does", key=f"{key}.{role}")
+            raise Refusal(problem, "name it as the roster or the results do", key=f"{key}.{role}")
     one, other = np.broadcast_arrays(*(known[name] for name in contrast.sides))
     return [pair for pair in zip(one.tolist(), other.tolist()) if pair[0] != pair[1]]
 
 
-def _by_factor(contrast: Contrast, trials: Trials, key: str) -> list[tuple[int, int]]:
+def _by_factor(contrast: ScreenContrast, trials: Trials, key: str) -> list[tuple[int, int]]:
     factors = trials.factors(np.arange(len(trials.conditions)))
-    varied = factors.pop(
-        next(name for name in factors if folded(name) == folded(str(contrast.factor)))
-    )
-    others = list(zip(*factors.values())) if factors else [()] * len(varied)
+    varied = next(name for name in factors if folded(name) == folded(str(contrast.factor)))
+    texts = to_text(factors.pop(varied).alias(""))
+    others = list(zip(*factors.values())) if factors else [()] * len(texts)
     sides = []
-    for role, name in zip(("level", "baseline"), contrast.sides):
-        texts = to_text(varied.alias(""))
-        matches = texts == name
-        if not matches.any() and varied.dtype.is_numeric():  # as "0.10" is 0.1
-            matches = (to_number(texts) == to_number(pl.Series([name]))).fill_null(False)
-        if not matches.any():
+    for role, name in zip(("level", "baseline"), spelt_as(pl.Series(contrast.sides), texts)):
+        if not (matches := texts == name).any():
             found = texts.unique(maintain_order=True)
             problem = f"{contrast.factor} has no level {quoted(name)}{nearest(name, found)}"
             raise Refusal(problem, f"name one of {listed(map(quoted, found))}", key=f"{key}.{role}")
         sides.append({others[place]: place for place in matches.arg_true()})
-    if not (
-        pairs := [
-            (at, sides[1][rest]) for rest, at in sides[0].items() if sides[1].get(rest, at) != at
-        ]
-    ):
+    own, baseline = sides
+    pairs = [(at, baseline[rest]) for rest, at in own.items() if baseline.get(rest, at) != at]
+    if not pairs:
         problem = f"no two conditions differ only in {' against '.join(contrast.sides)}"
         raise Refusal(problem, "leave out of `factors` any that changes along with it", key=key)
     return pairs

@@ -7,7 +7,7 @@ from heldout.engine.numerics.arrays import Flags
 from heldout.engine.screen.keys import Keyed
 from heldout.engine.screen.layout import Layout
 from heldout.schemas.cells import to_number
-from heldout.schemas.labels import loosened
+from heldout.schemas.labels import levels, loosened
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
 from heldout.schemas.screen.spec import KEY
 
@@ -77,9 +77,12 @@ def unknown_truth(layout: Layout, target: int) -> Refusal:
 def unplanned(found: Keyed, roster: pl.DataFrame, stray: Flags, replicates: int | None) -> Refusal:
     rows, results, plan = np.flatnonzero(stray), found.keys, "in the roster"
     fix = "identifiers match as exact text: write them alike in both tables, or plan these trials"
+    planner = "the plan" if replicates else "the roster"
     if replicates:
         plan = f"among the planned conditions and replicates, which are 1 to {replicates:,}"
         fix = "correct `replicates` or `levels`; for replicates with other names, give a roster"
+        if "0" in levels(results["replicate"]):
+            fix = "add 1 to replicates that count from 0, or list them in a roster"
     if found.is_numbered:
         fix = f"rows were numbered for want of a column replicate, so list every factor, or {fix}"
     return Refusal(
@@ -87,12 +90,13 @@ def unplanned(found: Keyed, roster: pl.DataFrame, stray: Flags, replicates: int 
         fix,
         table="results",
         rows={
-            row: _trial(results, row) + _near(results, roster, row) for row in rows[:SHOWN].tolist()
+            row: _trial(results, row) + _near(results, roster, row, planner)
+            for row in rows[:SHOWN].tolist()
         },
     )
 
 
-def _near(results: pl.DataFrame, roster: pl.DataFrame, row: int) -> str:
+def _near(results: pl.DataFrame, roster: pl.DataFrame, row: int, planner: str) -> str:
     """The roster's labels that the row's would match but for spaces, case or a number's form."""
     hints, own = "", roster.select(KEY)
     for name in KEY:
@@ -102,7 +106,7 @@ def _near(results: pl.DataFrame, roster: pl.DataFrame, row: int) -> str:
         if match.is_empty():
             alike = (loosened(known) == loosened(label)) | (to_number(known) == to_number(label))
             match = known.filter(alike).head(1)
-            hints += "".join(f" (the roster has {name} {quoted(other)})" for other in match)
+            hints += "".join(f" ({planner} has {name} {quoted(other)})" for other in match)
         if name == "condition" and len(match):
             own = own.filter(condition=match[0])
     return hints

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.screen.keys import ONLY_TARGET, Designs, Keyed, numbers_as_labels
-from heldout.schemas.cells import to_text
+from heldout.engine.screen.levels import check_one_spelling, from_spec
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import as_labels
 from heldout.schemas.refusal import Refusal, check_limit
-from heldout.schemas.screen.spec import Level, ScreenSpec, level_text
+from heldout.schemas.screen.spec import ScreenSpec, level_text
 from heldout.schemas.table import folded
 
 MOST_TRIALS = 500_000_000
@@ -34,10 +34,16 @@ def planned_trials(spec: ScreenSpec, inputs: Inputs, results: Keyed) -> Keyed:
 
 
 def _generated(spec: ScreenSpec, results: Keyed, replicates: int) -> Keyed:
+    listed = set(map(folded, spec.levels))
+    for name in spec.factors:
+        if folded(name) not in listed:
+            check_one_spelling(name, results.designs.factors[name])
     designs = _crossed(spec, results.designs) if spec.levels else results.designs
     if designs.labels.is_empty():
         fix = "give `levels` for every factor, or a roster"
         raise Refusal("there are no results, so the conditions are unknown", fix, table="results")
+    if spec.factors:
+        results = results.labelled_as(designs)
     found = results.keys.select("condition", "target").unique(maintain_order=True).cast(pl.String)
     planned = designs.labels.to_frame("condition")
     # A condition that returned nothing is taken to have had every target.
@@ -47,26 +53,28 @@ def _generated(spec: ScreenSpec, results: Keyed, replicates: int) -> Keyed:
     pairs = pl.concat([found, silent.join(pl.DataFrame({"target": targets}), how="cross")])
     cells = planned.join(pairs, "condition", maintain_order="left_right")
     check_limit(len(cells) * replicates, MOST_PLANNED, "trials", FEWER, key="replicates")
-    cells = pl.DataFrame([as_labels(column) for column in cells])
-    sizes = cells["condition"].rle().struct.field("len").to_numpy().astype(np.int32)
-    cell = [
-        np.tile(np.arange(n, dtype=np.int32) + at, replicates)
-        for n, at in zip(sizes, sizes.cumsum() - sizes)
-    ]
-    number = [np.repeat(np.arange(replicates, dtype=np.int32), n) for n in sizes]
-    keys = cells[np.concatenate(cell)].insert_column(
-        1, numbers_as_labels(replicates).gather(np.concatenate(number)).alias("replicate")
-    )
-    return Keyed("roster", keys, keys if not spec.factors else keys.drop("condition"), designs)
+    keys = _replicated(pl.DataFrame([as_labels(column) for column in cells]), replicates)
+    return Keyed("roster", keys, keys.drop("condition") if spec.factors else keys, designs)
+
+
+def _replicated(cells: pl.DataFrame, replicates: int) -> pl.DataFrame:
+    """From a row for each condition and target, one for each condition, replicate and target."""
+    sizes = cells["condition"].rle().struct.field("len").to_numpy()
+    own = np.split(np.arange(len(cells), dtype=np.int32), sizes.cumsum()[:-1])
+    cell = np.concatenate([np.tile(each, replicates) for each in own])
+    number = np.concatenate([np.arange(replicates, dtype=np.int32).repeat(n) for n in sizes])
+    replicate = numbers_as_labels(replicates).gather(number).alias("replicate")
+    return cells[cell].insert_column(1, replicate)
 
 
 def _crossed(spec: ScreenSpec, found: Designs) -> Designs:
     """A factor that `levels` leaves out has those of the results."""
-    given = {folded(name): levels for name, levels in spec.levels.items()}
+    given = {
+        folded(name): from_spec(levels) if spec.factors else pl.Series([*map(level_text, levels)])
+        for name, levels in spec.levels.items()
+    }
     axes = {
-        name: _typed(given[folded(name)], own)
-        if folded(name) in given
-        else own.unique(maintain_order=True)
+        name: given.get(folded(name), own.unique(maintain_order=True))
         for name, own in found.factors.items()
     }
     sizes = [len(levels) for levels in axes.values()]
@@ -77,22 +85,5 @@ def _crossed(spec: ScreenSpec, found: Designs) -> Designs:
 def crossed(axes: dict[str, pl.Series]) -> dict[str, pl.Series]:
     """Every combination, with the last varying fastest."""
     sizes = [len(levels) for levels in axes.values()]
-    count, places = math.prod(sizes), {}
-    for at, (name, levels) in enumerate(axes.items()):
-        places[name] = levels.gather(
-            np.arange(count) // max(1, math.prod(sizes[at + 1 :])) % max(1, sizes[at])
-        )
-    return places
-
-
-def _typed(levels: list[Level], found: pl.Series) -> pl.Series:
-    """Of the results' type, where they fit it."""
-    texts = pl.Series([level_text(level) for level in levels])
-    if found.dtype == pl.Boolean and texts.is_in(["true", "false"]).all():
-        return texts == "true"
-    if found.dtype.is_numeric() or found.is_empty():
-        for dtype in (found.dtype, pl.Int64, pl.Float64):
-            numbers = texts.cast(dtype, strict=False) if dtype.is_numeric() else texts.clear(1)
-            if not numbers.has_nulls() and to_text(numbers).n_unique() == len(texts):
-                return numbers
-    return texts
+    places = np.unravel_index(np.arange(math.prod(sizes)), sizes) if axes else ()
+    return {name: levels.gather(at) for (name, levels), at in zip(axes.items(), places)}

@@ -11,6 +11,7 @@ from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.engine.screen.flags import flags, truths
 from heldout.engine.screen.keys import Designs, labelled
 from heldout.engine.screen.layout import Layout
+from heldout.engine.screen.levels import from_spec
 from heldout.engine.screen.matching import Matching
 from heldout.engine.screen.roster import crossed
 from heldout.schemas.fingerprint import fingerprint, json_digest
@@ -40,9 +41,7 @@ class Trials:
     @classmethod
     def of(cls, spec: ScreenSpec, matching: Matching, warnings: Warnings) -> Trials:
         layout, designs = matching.layout, matching.roster.designs
-        settings = crossed(
-            {name: pl.Series(own, strict=False) for name, own in spec.thresholds.items()}
-        )
+        settings = crossed({name: from_spec(own) for name, own in spec.thresholds.items()})
         count, fewer = max(map(len, settings.values()), default=1), "use fewer thresholds"
         trials, rates = len(matching.planned), len(layout.targets.keys)
         if count > 1:

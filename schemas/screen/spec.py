@@ -39,6 +39,8 @@ def _level(given: object) -> object:
 
 Level = Annotated[bool | int | float | str, BeforeValidator(_level)]
 Levels = Annotated[list[Level], Field(min_length=1, max_length=100_000)]
+# YAML reads `affected: false` as a logical, which is as good a test as any.
+Test = Annotated[Name, BeforeValidator(lambda v: level_text(v) if isinstance(v, bool) else v)]
 
 
 def factor_column(name: str) -> str:
@@ -53,7 +55,7 @@ def level_text(level: object) -> str:
     return str(level).lower() if isinstance(level, bool) else str(level)
 
 
-class Contrast(Section):
+class ScreenContrast(Section):
     condition: Name | None = Field(
         None, description='The condition of interest. Quote a label such as `"Null"` or `"0.10"`.'
     )
@@ -66,7 +68,11 @@ class Contrast(Section):
     @model_validator(mode="before")
     @classmethod
     def _conditions_are_text(cls, given: object) -> object:
-        if not isinstance(given, dict) or given.get("factor") is not None:
+        if not isinstance(given, dict):
+            return given
+        if given.get("factor") is not None:
+            if given.get("level", "") is None:
+                raise invalid("YAML read this as null", 'quote text such as "Null"', "level")
             return given
         names = {key: as_name(given[key], key) for key in ("condition", "baseline") if key in given}
         return given | names
@@ -100,7 +106,7 @@ class ScreenSpec(Spec):
     levels: dict[Name, Levels] = Field(
         {}, description="With `replicates`, the factors' levels, whose full cross was planned."
     )
-    affected: Name | None = Field(
+    affected: Test | None = Field(
         None, description="A test of which targets have the departure; by default that column."
     )
     flag: Name | None = Field(
@@ -121,7 +127,7 @@ class ScreenSpec(Spec):
         le=0.5,
         description="The Monte Carlo standard error that `replications_needed` aims for.",
     )
-    contrasts: list[Contrast] = Field(
+    contrasts: list[ScreenContrast] = Field(
         [],
         max_length=10_000,
         description="Pairs of conditions whose like-named replicates share their random draws.",
@@ -149,6 +155,8 @@ class ScreenSpec(Spec):
 
     def _check_factors(self) -> None:
         seen = {"replicate", "target"} | ({"condition"} if not self.factors else set())
+        if self.flag is None and "flag" in map(folded, self.factors):
+            raise invalid("flag is the outcome, so it cannot be a factor", "remove it", "factors")
         for key in ("factors", "thresholds"):
             for name in getattr(self, key):
                 if folded(name) in seen:
@@ -200,6 +208,8 @@ class ScreenSpec(Spec):
         read = [inferred(name) for key in ("flag", "affected") for name in self.columns_read(key)]
         truth = [] if self.affected else [Column("affected", "logical", fix=_TRUTH_FIX)]
         flag = [] if self.flag else [Column("flag", "logical", nullable=True, fix=_FLAG_FIX)]
+        if "affected" in map(folded, self.factors) and truth:  # one column in both roles
+            keys = [truth[0] if folded(each.name) == "affected" else each for each in keys]
         if self.roster is None:
             columns = [*keys, *flag, *(replace(each, nullable=True) for each in truth), *read]
             return {"results": TableInput(self.results, _schema(columns))}

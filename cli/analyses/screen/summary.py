@@ -1,13 +1,14 @@
 """What `heldout screen` prints, and the score that `compare` sets side by side."""
 
 import math
+from collections.abc import Iterator
 from itertools import islice
 
 import polars as pl
 
 from heldout.cli.analyses.screen import views
 from heldout.cli.analyses.screen.views import BOUNDS, FAMILY_TITLES
-from heldout.cli.console.blocks import Block, Grid, figure, interval, percent
+from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval, percent
 from heldout.cli.run.analysis import Headline
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import counted, listed
@@ -18,11 +19,8 @@ MOST_CONTRASTS = 4
 
 
 def summarise(artifact: Artifact) -> list[Block]:
-    summary, families, contrasts = (
-        artifact.summary,
-        views.families(artifact),
-        views.contrasts(artifact),
-    )
+    summary = artifact.summary
+    families, contrasts = views.families(artifact), views.contrasts(artifact)
     blocks: list[Block] = [
         _finding(artifact, families),
         f"Rule: {summary['rule']}",
@@ -39,8 +37,13 @@ def summarise(artifact: Artifact) -> list[Block]:
 
 
 def _span(least: float, greatest: float) -> str:
-    ends = (percent(rate) if rate > 0.999 else f"{100 * rate:.3g}%" for rate in (least, greatest))
-    return " to ".join(dict.fromkeys(ends))
+    return " to ".join(dict.fromkeys(map(_percent, (least, greatest))))
+
+
+def _percent(rate: float) -> str:
+    """To three digits, or as many as keep it from rounding to 100%."""
+    digits = max(3, math.ceil(-math.log10(1 - rate))) if rate < 1 else 3
+    return f"{100 * rate:.{digits}g}%"
 
 
 def _finding(artifact: Artifact, families: pl.DataFrame) -> str:
@@ -68,36 +71,34 @@ def _more(hidden: int, table: str) -> list[str]:
 
 def _grid(artifact: Artifact, table: pl.DataFrame, value: str, source: str) -> list[Block]:
     """Of some families, or of one contrast's."""
-    rows, is_contrast = table.head(MOST_ROWS), "p" in table
-    labels = views.varying(artifact, table)
-    if not artifact.manifest.spec.get("factors") or not labels:
-        labels = (
-            {} if is_contrast and table["metric"].is_unique().all() else {"condition": "condition"}
-        )
-    columns = {name: list(map(level_text, rows[column])) for column, name in labels.items()}
-    names = list(columns.items())
-    if is_contrast:
+    if table.is_empty():
+        return []
+    rows = table.head(MOST_ROWS)
+    names = [
+        (name, [ABSENT if level is None else level_text(level) for level in rows[column]])
+        for column, name in views.varying(artifact, table).items()
+    ]
+    if source == "contrasts":
         names.append(("", [FAMILY_TITLES[metric] for metric in rows["metric"]]))
-    form, lossy = (
-        _decimals(rows["value", "lower", "upper", *BOUNDS]),
-        (rows["count"] < rows["planned"]).any(),
-    )
-    figures = {
-        "complete": [f"{count}/{planned}" for count, planned in rows["count", "planned"].rows()],
-        value: [figure(each, form) for each in rows["value"]],
-        f"{percent(artifact.summary['level'])} interval": [
-            interval(a, b, form) for a, b in rows["lower", "upper"].rows()
-        ],
-    }
-    if lossy:
-        figures["all-trial bounds"] = [interval(a, b, form) for a, b in rows[*BOUNDS].rows()]
-    else:
-        del figures["complete"]
-    if is_contrast:
-        figures["p"] = [figure(each, ".2g") for each in rows["p"]]
-    header, cells = zip(*names, *figures.items())
-    grid = [Grid(header, list(zip(*cells)), len(names))] if rows.height else []
-    return [*grid, *_more(table.height - MOST_ROWS, source)]
+    elif not names:
+        names.append(("condition", rows["condition"].to_list()))
+    header, cells = zip(*names, *_figures(rows, value, artifact.summary["level"]))
+    return [Grid(header, list(zip(*cells)), len(names)), *_more(table.height - MOST_ROWS, source)]
+
+
+def _figures(rows: pl.DataFrame, value: str, level: float) -> Iterator[tuple[str, list[str]]]:
+    """Each column's heading and cells."""
+    form = _decimals(rows["value", "lower", "upper", *BOUNDS])
+    is_lossy = (rows["count"] < rows["planned"]).any()
+    if is_lossy:
+        yield "complete", [f"{own}/{planned}" for own, planned in rows["count", "planned"].rows()]
+    yield value, [figure(each, form) for each in rows["value"]]
+    limits = rows["lower", "upper"].rows()
+    yield f"{percent(level)} interval", [interval(*ends, form) for ends in limits]
+    if is_lossy:
+        yield "all-trial bounds", [interval(*ends, form) for ends in rows[*BOUNDS].rows()]
+    if "p" in rows:
+        yield "p", [figure(each, ".2g") for each in rows["p"]]
 
 
 def _decimals(figures: pl.DataFrame) -> str:
@@ -119,7 +120,7 @@ def _cautions(artifact: Artifact, families: pl.DataFrame, contrasts: pl.DataFram
         cautions.append(
             f"Most often missing where no screen is complete: {_most_missing(artifact, families)}."
         )
-    if spec.get("replicates") and not 0 < len(spec["levels"]) == max(1, len(spec["factors"])):
+    if spec.get("replicates") and len(spec["levels"]) < max(1, len(spec["factors"])):
         cautions.append(
             "A condition that returned nothing cannot be known from the results; `levels` plans "
             "the full cross."
@@ -128,7 +129,8 @@ def _cautions(artifact: Artifact, families: pl.DataFrame, contrasts: pl.DataFram
         cautions.append("No flag seen is not a rate of 0: read the interval's upper end.")
     if contrasts.height:
         cautions.append(
-            "Contrasts take like-numbered replicates to share their draws; p is unadjusted."
+            "Contrasts assume shared draws between replicates of the same name (with no column "
+            "replicate, of the same order); p is unadjusted."
         )
     return cautions
 
@@ -143,7 +145,7 @@ def _most_missing(artifact: Artifact, families: pl.DataFrame) -> str:
         targets.group_by("target", maintain_order=True).agg(share=share).filter(pl.col("share") > 0)
     )
     worst = shares.sort("share", descending=True, maintain_order=True)
-    return listed(f"{name} ({_span(share, share)})" for name, share in worst.rows())
+    return listed(f"{name} ({_percent(share)})" for name, share in worst.rows())
 
 
 def headline(artifact: Artifact) -> Headline:

@@ -1,5 +1,7 @@
 """Every table of `heldout screen`, counted trial by trial in plain Python."""
 
+from collections import Counter
+from itertools import product
 from math import ceil, sqrt
 
 from scipy import optimize, stats
@@ -91,6 +93,21 @@ def event(flags):
     return True if True in flags else None if None in flags else False
 
 
+def complete_rate(screens, level):
+    events = [any(screen) for screen in screens if None not in screen]
+    rated = rates(events, level, 1)
+    names = {"positive": "positive", "rate": "rate", "lower": "mc_lower", "upper": "mc_upper"}
+    return {f"complete_{name}": rated[source] for name, source in names.items()}
+
+
+def complete_difference(screens, level):
+    pairs = [(any(one), any(other)) for one, other in screens if None not in one + other]
+    counted = difference(pairs, level)
+    names = {"pairs": "available", "difference": "difference", "lower": "mc_lower"}
+    names |= {"upper": "mc_upper", "p_value": "p_value"}
+    return {f"complete_{name}": counted[source] for name, source in names.items()}
+
+
 def tables(roster, results, rule, level=0.95, wanted_mcse=0.01, contrasts=()):
     """Each table as a list of rows, from rows of (condition, replicate, target, logical)."""
     reported = {row[:3]: row[3] for row in results}
@@ -123,6 +140,7 @@ def tables(roster, results, rule, level=0.95, wanted_mcse=0.01, contrasts=()):
                 {"condition": condition, "metric": metric, "targets": len(members)}
                 | {"complete_screens": sum(None not in screen for screen in screens.values())}
                 | rates([event(screen) for screen in screens.values()], level, wanted_mcse)
+                | complete_rate(screens.values(), level)
             )
     for contrast in contrasts:
         one, other = contrast["condition"], contrast["baseline"]
@@ -133,8 +151,12 @@ def tables(roster, results, rule, level=0.95, wanted_mcse=0.01, contrasts=()):
             if truths[other].get(target) == affected
         ]
         for metric, target, ours, theirs in compared:
-            pairs = [(event(flags(one, r, ours)), event(flags(other, r, theirs))) for r in shared]
-            counted = difference(pairs if ours and theirs else [], level)
+            screens = [
+                (flags(one, r, ours), flags(other, r, theirs)) for r in shared if ours and theirs
+            ]
+            counted = difference([(event(a), event(b)) for a, b in screens], level)
+            complete = complete_difference(screens, level)
+            counted |= complete if target is None else dict.fromkeys(complete)
             out["contrasts"].append(contrast | {"metric": metric, "target": target} | counted)
 
     keys = [dict(zip(KEY, row)) for row in roster]
@@ -152,4 +174,78 @@ def tables(roster, results, rule, level=0.95, wanted_mcse=0.01, contrasts=()):
         | {"uncertainty_unit": "replication", "conditions": len(truths), "planned": len(roster)}
         | {"reported": len(results), "available": available, "unavailable": len(roster) - available}
     ]
+    return out
+
+
+def label(levels):
+    """A condition's name, from its level of each factor."""
+
+    def text(level):
+        if isinstance(level, bool):
+            return str(level).lower()
+        return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
+
+    return "|".join(f"{name}={text(level)}" for name, level in levels.items())
+
+
+def crossed(levels):
+    return [dict(zip(levels, each)) for each in product(*levels.values())]
+
+
+def keyed(rows, factors):
+    """Rows by (levels, replicate, target), with the defaults for absent columns."""
+    seen, found = Counter(), {}
+    for row in rows:
+        levels, target = tuple(row[name] for name in factors), row.get("target", "all")
+        seen[levels, target] += 1
+        found[levels, str(row.get("replicate", seen[levels, target])), target] = row
+    return found
+
+
+def planned(returned, factors, replicates, levels):
+    """A roster of `replicates`; each trial holds any row of its condition and target."""
+    cells = {(own, target): row for (own, _, target), row in returned.items()}
+    targets = {target for _, target in cells} or {"all"}
+    for wanted in crossed({name: levels[name] for name in factors}) if levels else []:
+        own = tuple(wanted.values())
+        if not any(other == own for other, _ in cells):
+            cells |= {(own, target): wanted | {"target": target} for target in targets}
+    return {
+        (own, str(replicate), target): row
+        for (own, target), row in cells.items()
+        for replicate in range(1, replicates + 1)
+    }
+
+
+def factor_tables(results, factors, flag, affected, roster=None, **spec):
+    """The rate tables of a study stored with factors and scores, each threshold a copy of it.
+
+    Tables are lists of dicts; `flag` and `affected` are functions of a trial's columns.
+    """
+    returned = keyed(results, factors)
+    if roster is None:
+        plan = planned(returned, factors, spec["replicates"], spec.get("levels"))
+    else:
+        plan = keyed(roster, factors)
+    conditions, trials, flags = {}, [], []
+    for setting in crossed(spec.get("thresholds", {})):
+        for key, row in plan.items():
+            levels = dict(zip(factors, key[0])) | setting
+            conditions[label(levels)] = levels
+            trials.append((label(levels), *key[1:], affected(row)))
+            if key in returned:
+                flags.append((label(levels), *key[1:], flag(row | returned[key] | setting)))
+    pairs = [
+        {"condition": name, "baseline": baseline}
+        for contrast in spec.get("contrasts", [])
+        for name, levels in conditions.items()
+        if levels[contrast["factor"]] == contrast["level"]
+        if (baseline := label(levels | {contrast["factor"]: contrast["baseline"]})) in conditions
+    ]
+    out = tables(trials, flags, "", contrasts=pairs)
+    for row in out["by_target"] + out["by_family"]:
+        row |= conditions[row["condition"]]
+    for row in out["contrasts"]:
+        one, other = conditions[row["condition"]], conditions[row["baseline"]]
+        row |= {name: level for name, level in one.items() if other[name] == level}
     return out

@@ -1,5 +1,6 @@
 """What must hold of any study."""
 
+import random
 import tempfile
 from itertools import product
 from pathlib import Path
@@ -97,7 +98,9 @@ def test_a_family_of_one_equals_its_target(rows):
     got = screen(*([row for row in table if row[2] == kept[row[0]]] for table in rows))
     families = got["by_family"].filter(targets=1)
     assert families["metric"].to_list() == [FAMILIES[a] for a in got["by_target"]["affected"]]
-    assert_frame_equal(families[:, "planned":], got["by_target"][:, "planned":])
+    assert_frame_equal(
+        families[:, "planned":"replications_needed"], got["by_target"][:, "planned":]
+    )
 
 
 @given(STUDIES)
@@ -124,6 +127,9 @@ def test_swapping_condition_and_baseline_mirrors_a_contrast(rows):
     one, other = (both.filter(condition=name).sort("metric", "target") for name in "ab")
     mirrored = other.select(
         "p_value",
+        "complete_p_value",
+        complete_difference=-pl.col("complete_difference"),
+        complete_lower=-pl.col("complete_upper"),
         difference=-pl.col("difference"),
         mc_lower=-pl.col("mc_upper"),
         mc_upper=-pl.col("mc_lower"),
@@ -131,6 +137,31 @@ def test_swapping_condition_and_baseline_mirrors_a_contrast(rows):
         all_trials_upper=-pl.col("all_trials_lower"),
     )
     assert_frame_equal(one.select(mirrored.columns), mirrored, rel_tol=0, abs_tol=1e-11)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.05, 0.1]))
+def test_results_lost_at_random_leave_the_complete_rate_unbiased(seed, lost):
+    rng, roster = random.Random(seed), grid("a", map(str, range(2000)), "abcdefghij")
+    flags = [(*row[:3], rng.random() < 0.02) for row in roster if rng.random() > lost]
+    family = screen(roster, flags, level=1 - 1e-6)["by_family"].row(0, named=True)
+    truth = 1 - 0.98**10
+    assert family["complete_lower"] < truth < family["complete_upper"]
+    assert family["rate"] > truth + 0.02
+
+
+@given(st.lists(st.booleans(), min_size=4, max_size=4))
+def test_over_every_way_to_lose_results_the_complete_rate_averages_to_the_full_rate(flags):
+    roster = grid("a", "12", "xz")
+    losses = list(product([False, True], repeat=4))
+    planned = [(str(n), *row[1:]) for n in range(len(losses)) for row in roster]
+    results = [
+        (str(n), *row[1:3], flag)
+        for n, lost in enumerate(losses)
+        for row, flag, is_lost in zip(roster, flags, lost)
+        if not is_lost
+    ]
+    rates = screen(planned, results)["by_family"]["complete_rate"]
+    assert rates.mean() == pytest.approx((any(flags[:2]) + any(flags[2:])) / 2)
 
 
 def test_evidence_ignores_flags_rule_and_level():

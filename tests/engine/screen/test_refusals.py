@@ -18,7 +18,7 @@ def refused(words, *options, spec=None, **tables):
 
 @pytest.mark.parametrize(("name", "logical"), TABLES)
 def test_an_absent_or_repeated_column_is_refused(name, logical):
-    for column in GOOD[name].columns:
+    for column in ("condition", "target", logical):
         refused([name, f"no column {column}"], **{name: GOOD[name].drop(column)})
     refused([name, logical, "twice"], **{name: GOOD[name].with_columns(**{logical.upper(): True})})
 

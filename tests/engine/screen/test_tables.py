@@ -13,7 +13,8 @@ TYPES = {
     pl.String: "condition baseline replicate target metric rule uncertainty_unit",
     pl.Boolean: "affected flag complete",
     pl.Float64: "level wanted_mcse rate difference mcse mc_lower mc_upper p_value "
-    "all_trials_lower all_trials_upper",
+    "all_trials_lower all_trials_upper complete_rate complete_difference complete_lower "
+    "complete_upper complete_p_value",
 }
 TYPE_OF = {name: dtype for dtype, names in TYPES.items() for name in names.split()}
 
@@ -85,9 +86,3 @@ def test_warnings_count_unknowns_and_name_partial_contrasts():
     assert "2 omitted rows, 1 missing flag" in got.run.stderr
     assert "a against b (2 shared)" in got.run.stderr
     assert screen(grid(), grid(), contrasts=PAIR).warnings == []
-
-
-def test_summary_warns_of_a_high_lean_only_when_an_incomplete_screen_counted():
-    roster = grid("a", "1", "xz")
-    assert "lean" in screen(roster, [("a", "1", "x", True)]).run.text
-    assert "lean" not in screen(roster, [("a", "1", "x", False)]).run.text
