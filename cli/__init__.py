@@ -1,3 +1,3 @@
 """Everything that touches files or the terminal."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
