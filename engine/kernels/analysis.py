@@ -3,7 +3,7 @@
 import polars as pl
 
 from heldout.engine.kernels.data.study import Study
-from heldout.engine.kernels.fit.lanes import fit_lanes
+from heldout.engine.kernels.fit.alternatives import fit_alternatives
 from heldout.engine.kernels.output.comparisons import comparison_tables
 from heldout.engine.kernels.output.tables import model_tables, study_tables
 from heldout.engine.kernels.output.warnings import warn_of_models, warn_of_recordings
@@ -17,7 +17,8 @@ __all__ = ["compute", "prepare"]
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
-    spec, study, results = plan.spec, plan.study, fit_lanes(plan, workers)
+    spec, study = plan.spec, plan.study
+    results = fit_alternatives(plan, workers)
     warnings, by_response = Warnings(), []
     for name, lanes in zip(spec.responses, results.values()):
         models = model_tables([entry for lane in lanes.values() for entry in lane.values()], spec)

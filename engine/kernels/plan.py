@@ -8,7 +8,7 @@ from heldout.engine.kernels.data.masks import Mask
 from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.design.failures import declaration_failures, mask_failures
 from heldout.engine.kernels.design.limits import MOST_TRACE_ROWS, check_size
-from heldout.engine.kernels.design.predictors import Model
+from heldout.engine.kernels.design.model import Model
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import Refusal, check_limit, nearest

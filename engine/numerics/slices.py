@@ -21,7 +21,7 @@ def evenly(total: int, most: int) -> Ints:
     return np.arange(taken) * total // taken
 
 
-def side_by_side(sizes: Iterable[int], start: int = 0) -> list[slice]:
+def consecutive_slices(sizes: Iterable[int], start: int = 0) -> list[slice]:
     """One of each size."""
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=start))]
 

@@ -51,10 +51,10 @@ def prepare(spec: RulesSpec, inputs: Inputs) -> Plan:
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
-    from heldout.engine.rules.fitting.fits import Fitter, fit_patterns
+    from heldout.engine.rules.fitting.fits import Fitter, fit_patterns  # which imports Numba
 
-    spec, grid, survey, training = plan.spec, plan.grid, plan.survey, plan.training
-    patterns = plan.patterns
+    spec, grid, survey = plan.spec, plan.grid, plan.survey
+    training, patterns = plan.training, plan.patterns
     fitter = Fitter(survey, training.train, spec.prior_sd, dense=spec.fit == "dense")
     null = fitter.fit(np.zeros_like(patterns.bits[:1]))
     fits = fit_patterns(fitter, patterns.bits, workers)

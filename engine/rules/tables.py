@@ -10,7 +10,7 @@ from heldout.engine.rules.data.counts import Counts
 from heldout.engine.rules.data.grid import MAIN, Grid
 from heldout.engine.rules.data.patterns import Patterns
 from heldout.engine.rules.data.survey import Survey
-from heldout.engine.rules.fitting.results import REASONS, Fits
+from heldout.engine.rules.fitting.results import CONVERGED, REASONS, Fits
 from heldout.engine.rules.selection import Choice, Scores
 from heldout.schemas.labels import as_labels
 from heldout.schemas.result import one_row
@@ -62,7 +62,7 @@ def main_tables(scored: Scored, response: str) -> dict[str, pl.DataFrame]:
             deviance=scored.scores.deviance.ravel()
         ),
         "fits": each_fit.with_columns(
-            converged=reason == 0,
+            converged=reason == CONVERGED,
             separated=fits.separated[:, :folds].ravel(),
             reason=as_labels(pl.Series(REASONS)).gather(reason),
         ),

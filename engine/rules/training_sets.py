@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.rules.fitting.results import Fits
+from heldout.engine.rules.fitting.results import CONVERGED, Fits
 from heldout.engine.rules.selection import Scores
 
 
@@ -58,7 +58,7 @@ class TrainingSets:
         sets = set_of_group[groups]
         columns = np.searchsorted(self._held_out, sets * len(set_of_group) + groups)
         used = np.unique(sets)
-        converged = (fits.reason[:, used] == 0).all(axis=1)
+        converged = (fits.reason[:, used] == CONVERGED).all(axis=1)
         effect = _effect(fits.coef[:, used, -1], fits.separated[:, used])
         return Scores(fits.deviance.take(columns, axis=1), converged, effect)
 

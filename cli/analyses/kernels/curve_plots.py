@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from heldout.cli.analyses.kernels.views import of_response, responses, unit
+from heldout.cli.analyses.kernels.views import of_first_response, responses, unit
 from heldout.cli.console.blocks import percent
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot
@@ -19,7 +19,7 @@ from heldout.cli.store.artifact import Artifact
 LANES = {"own": "Lane own: each model's own samples", "common": "Lane common: the common mask"}
 POSITIONS = {"event": "time from the event (s)", "progress": "progress through the interval"}
 MODELS_A_PANEL = 7
-Models = dict[str, dict[str, Any]]
+type Models = dict[str, dict[str, Any]]
 
 
 def by_lane(artifact: Artifact, table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
@@ -31,8 +31,9 @@ def by_lane(artifact: Artifact, table: pl.DataFrame) -> list[tuple[str, pl.DataF
 
 def _models(artifact: Artifact, lane: str) -> Models:
     models = {}
-    for number, row in enumerate(of_response(artifact, "comparisons").filter(lane=lane).to_dicts()):
-        aside = ", other samples" * (row["status"] == "descriptive_only")
+    rows = of_first_response(artifact, "comparisons").filter(lane=lane).to_dicts()
+    for number, row in enumerate(rows):
+        aside = ", other samples" if row["status"] == "descriptive_only" else ""
         models[row["alternative"]] = row | {"look": style.series(number), "aside": aside}
     return models
 
@@ -67,7 +68,7 @@ def curve_unit(artifact: Artifact, curves: pl.DataFrame, response: str) -> str:
 
 def kernels(artifact: Artifact) -> Iterator[Plot]:
     spec, caption = artifact.manifest.spec, f"Each model's curves. {about_curves(artifact)}"
-    for title, curves in by_lane(artifact, of_response(artifact, "kernels")):
+    for title, curves in by_lane(artifact, of_first_response(artifact, "kernels")):
         lane, panels = curves["lane"][0], []
         models = _models(artifact, lane)
         score = models[spec["reference"]]["r2"]
@@ -77,7 +78,8 @@ def kernels(artifact: Artifact) -> Iterator[Plot]:
                 draw = partial(_draw_kernel, some, models)
                 y = curve_unit(artifact, pl.concat(some), responses(artifact)[0])
                 panels.append(Panel(draw, POSITIONS[kind], y, f"{name} ({skill})", 175))
-        yield Plot(f"kernels-{lane}", f"Kernels{f' in lane {lane}' * bool(title)}", caption, panels)
+        heading = f"Kernels in lane {lane}" if title else "Kernels"
+        yield Plot(f"kernels-{lane}", heading, caption, panels)
 
 
 def _draw_kernel(curves: Sequence[pl.DataFrame], models: Models, axes: Axes) -> Legend:
@@ -108,16 +110,18 @@ def draw_curve(axes: Axes, curve: pl.DataFrame, look: dict[str, Any]) -> Artist:
 def scores_by_alpha(artifact: Artifact) -> pl.DataFrame:
     """Averaged over folds as the run's own scores are."""
     fold = ["lane", "alternative", "fold"]
-    groups = of_response(artifact, "group_scores").group_by(fold).agg(groups=pl.col("r2").count())
+    groups = (
+        of_first_response(artifact, "group_scores").group_by(fold).agg(groups=pl.col("r2").count())
+    )
     by_groups = artifact.manifest.spec["validation"]["average"] == "groups"
     weight = pl.col("groups") if by_groups else pl.col("groups").sign()
-    scores = of_response(artifact, "alpha_scores").join(groups, fold, maintain_order="left")
+    scores = of_first_response(artifact, "alpha_scores").join(groups, fold, maintain_order="left")
     each = scores.group_by("lane", "alternative", "alpha", maintain_order=True)
     return each.agg((pl.col("r2") * weight).sum() / weight.sum())
 
 
 def penalties(artifact: Artifact) -> Plot:
-    chosen = of_response(artifact, "alternatives").select(
+    chosen = of_first_response(artifact, "alternatives").select(
         "lane", "alternative", "alpha", chosen=True
     )
     scores = scores_by_alpha(artifact).join(

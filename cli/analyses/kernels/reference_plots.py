@@ -44,14 +44,14 @@ def subjects(artifact: Artifact) -> Plot:
         legend: Legend = []
         named = len(own) <= style.MOST_SERIES
         for number, each in enumerate(own):
-            look = style.series(number % 6) if named else {"color": GREY}
-            look |= {
-                "marker": "." * (curve.height == 1),
-                "linestyle": style.DASHES[named * number // 6],
-            }
+            dashes, colour = divmod(number, 6)  # the seventh colour is the ink of the whole curve
+            look: Look = {"color": GREY, "linestyle": "-"}
+            if named:
+                look = {"color": style.COLOURS[colour], "linestyle": style.DASHES[dashes]}
+            look["marker"] = "." if curve.height == 1 else ""
             many = len(own) * curve.height > 4 * style.MOST_VECTORS
             axes.plot(each["position"], each["estimate"], **look, lw=0.6, rasterized=many)
-            legend += [(style.swatch(look | {"lw": 0.8}), each["subject"][0])] * named
+            legend += [(style.swatch(look | {"lw": 0.8}), each["subject"][0])] if named else []
         if not named:
             legend = [(style.swatch({"color": GREY, "lw": 0.8}), counted(len(own), "subject"))]
         return [(draw_curve(axes, curve, {"color": INK, "marker": "o", "lw": 1.8}), "all"), *legend]
@@ -104,7 +104,7 @@ def _draw_difference(curve: pl.DataFrame, axes: Axes) -> Legend:
     clear = curve.filter(pl.col("p_adjusted") < SIGNIFICANT)["position"]
     look: Look = style.point(RED, "s") | {"markersize": 2.5}
     axes.plot(clear, [0.02] * len(clear), **look, transform=axes.get_xaxis_transform())
-    marks = [(style.swatch(look), f"adjusted p < {SIGNIFICANT}")] * bool(len(clear))
+    marks = [(style.swatch(look), f"adjusted p < {SIGNIFICANT}")] if len(clear) else []
     return [(line, "difference"), *marks]
 
 
@@ -119,7 +119,7 @@ def event_averages(artifact: Artifact) -> Plot:
             "predicted average": (own["predicted"], {"color": BLUE, "linestyle": "--"}),
             "kernel, shifted": (shifted, {"color": INK}),
         }
-        marker = "o" * (own.height == 1)
+        marker = "o" if own.height == 1 else ""
         return [
             (axes.plot(own["position"], values, **look, marker=marker)[0], label)
             for label, (values, look) in lines.items()
@@ -154,14 +154,8 @@ def traces(artifact: Artifact) -> Plot:
     response = responses(artifact)[0]
     first = of_reference(artifact, "traces").filter(response=response)
     panels = [
-        Panel(
-            partial(draw, own),
-            "time (s)",
-            response,
-            "/".join(own["subject", "session"].row(0)),
-            150,
-        )
-        for own in (each.head(TRACE_SAMPLES) for each in first.partition_by("subject", "session"))
+        Panel(partial(draw, own.head(TRACE_SAMPLES)), "time (s)", response, "/".join(names), 150)
+        for names, own in first.group_by("subject", "session", maintain_order=True)
     ]
     caption = f"The first {TRACE_SAMPLES:,} scored samples of each recording; the table has all."
     return Plot("traces", "Held-out predictions", caption, panels)

@@ -7,7 +7,7 @@ import polars as pl
 
 from heldout.cli.analyses.kernels import curve_plots, reference_plots
 from heldout.cli.analyses.kernels.curve_plots import by_lane
-from heldout.cli.analyses.kernels.views import of_response, responses, unit
+from heldout.cli.analyses.kernels.views import of_first_response, responses, unit
 from heldout.cli.console.blocks import percent
 from heldout.cli.report import style
 from heldout.cli.report.content import Plot, Reporter, Table
@@ -23,13 +23,14 @@ DIFFERENCE = ("delta", "lower", "upper", "reason")
 
 def plots(artifact: Artifact) -> Iterator[Plot]:
     reference, several = artifact.summary["reference"], artifact.summary["alternatives"] > 1
-    yield (first := reference_plots.subjects(artifact))
+    first = reference_plots.subjects(artifact)
+    yield first
     yield from reference_plots.contrasts(artifact)
     if several:
-        pairs = of_response(artifact, "comparisons")
+        pairs = of_first_response(artifact, "comparisons")
         pairs = pairs.with_columns(name="alternative", baseline=pl.lit(reference))
         yield _differences(artifact, pairs, "alternative", f"Each model less {reference}")
-        pairs = of_response(artifact, "contributions").with_columns(
+        pairs = of_first_response(artifact, "contributions").with_columns(
             name="family", alternative="full", baseline="reduced"
         )
         yield _differences(artifact, pairs, "contribution", "Contributions: full less reduced")
@@ -43,7 +44,7 @@ def plots(artifact: Artifact) -> Iterator[Plot]:
 
 
 def _differences(artifact: Artifact, pairs: pl.DataFrame, what: str, title: str) -> Plot:
-    deltas = of_response(artifact, "group_deltas").drop_nulls("delta")
+    deltas = of_first_response(artifact, "group_deltas").drop_nulls("delta")
 
     def row(pair: dict[str, Any]) -> Row:
         if pair["status"] in SET_APART:
@@ -70,10 +71,10 @@ def _differences(artifact: Artifact, pairs: pl.DataFrame, what: str, title: str)
 
 
 def _group_scores(artifact: Artifact) -> Plot:
-    scores = of_response(artifact, "group_scores").drop_nulls("r2")
+    scores = of_first_response(artifact, "group_scores").drop_nulls("r2")
 
     group = artifact.manifest.spec["validation"]["group_by"]
-    if scores.height and of_response(artifact, "alternatives").height == 1:
+    if scores.height and of_first_response(artifact, "alternatives").height == 1:
         rows = [Row(*each) for each in scores.select("group", "r2").rows()]
         caption = f"Each {group}'s score, from a fit that left it out."
         return Plot(
@@ -87,7 +88,7 @@ def _group_scores(artifact: Artifact) -> Plot:
             note = "other samples"
         return Row(model["alternative"], model["r2"], dots=own, note=note)
 
-    lanes = by_lane(artifact, of_response(artifact, "comparisons"))
+    lanes = by_lane(artifact, of_first_response(artifact, "comparisons"))
     titled = [(lane, list(map(row, models.to_dicts()))) for lane, models in lanes]
     caption = f"Each grey dot is a held-out {group}, and the blue dot is the model's score."
     panels = DotPlot("held-out R²", "alternative").on_one_scale(titled)
@@ -100,21 +101,21 @@ def _coverage(artifact: Artifact) -> Plot:
         cell_panel(
             rows.select("alternative", recording, "coverage"), "share of slots retained", 1, lane
         )
-        for lane, rows in by_lane(artifact, of_response(artifact, "evidence"))
+        for lane, rows in by_lane(artifact, of_first_response(artifact, "evidence"))
     ]
     caption = "Darker cells lost more samples. With many recordings, only some are named."
     return Plot("coverage", "Coverage", caption, panels)
 
 
 def tables(artifact: Artifact) -> Iterator[Table]:
-    models, keys = of_response(artifact, "alternatives"), ("lane", "alternative")
+    models, keys = of_first_response(artifact, "alternatives"), ("lane", "alternative")
     fits = models.select(*keys, "rationale", "columns", "samples", "alpha", "r2", "rmse", "lag1")
     yield Table("alternatives", "Models", fits)
     failed = models.filter(status="failed").select(*keys, "failure", "reason")
     yield Table("alternatives", "Models that failed", failed)
-    rows = of_response(artifact, "comparisons").select(*keys, "status", "r2", *DIFFERENCE)
+    rows = of_first_response(artifact, "comparisons").select(*keys, "status", "r2", *DIFFERENCE)
     yield Table("comparisons", "Comparisons with the reference", rows)
-    rows = of_response(artifact, "contributions").select(
+    rows = of_first_response(artifact, "contributions").select(
         "lane", "family", "removed", "status", *DIFFERENCE
     )
     yield Table("contributions", "Contributions", rows)
@@ -135,10 +136,9 @@ def methods(artifact: Artifact) -> str:
         "nested": "chosen within each training set by nested cross-validation",
         "same_folds": "chosen on the scored folds, which is optimistic",
     }[validation["alpha_selection"]]
-    fit = {"unpenalised": "an unpenalised least-squares fit", "ridge": "a ridge fit"}[
-        spec["curves"]
-    ]
+    fit = "a ridge fit" if spec["curves"] == "ridge" else "an unpenalised least-squares fit"
     tests = _tests(artifact)
+    # Each sentence, and whether it applies.
     sentences = {
         f"In this {spec['intent']} analysis we regressed {listed(names)} on lagged events and "
         f"covariates under {counted(summary['alternatives'], 'declared model')}, using "

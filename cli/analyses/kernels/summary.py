@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from heldout.cli.analyses.kernels.views import of_reference, of_response, responses, unit
+from heldout.cli.analyses.kernels.views import of_first_response, of_reference, responses, unit
 from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval, percent
 from heldout.cli.run.analysis import Headline
 from heldout.cli.store.artifact import Artifact
@@ -32,7 +32,7 @@ def _finding(artifact: Artifact) -> str:
     summary, validation = artifact.summary, artifact.manifest.spec["validation"]
     name, score, response = summary["reference"], summary["reference_r2"], responses(artifact)[0]
     if score is None:
-        which = f" for {response}" * (len(responses(artifact)) > 1)
+        which = f" for {response}" if len(responses(artifact)) > 1 else ""
         return (
             f"The reference, {name}, failed{which}, so no difference is given; "
             f"{summary['succeeded']} of {counted(summary['alternatives'], 'model')} were fitted."
@@ -41,9 +41,8 @@ def _finding(artifact: Artifact) -> str:
     claim = f"explains {score:.1%} of the variance of {response}"
     if score <= 0:
         claim = f"predicts {response} no better than each {group}'s own mean"
-    optimistic = ", optimistic" * any(
-        w.code == "optimistic_score" for w in artifact.manifest.warnings
-    )
+    codes = {warning.code for warning in artifact.manifest.warnings}
+    optimistic = ", optimistic" if "optimistic_score" in codes else ""
     clauses = [
         f"The model {name} {claim} in held-out {group}s (R² {score:.3f}{optimistic}; "
         f"{counted(summary['groups'], group)} in {summary['folds']} folds)"
@@ -59,7 +58,7 @@ def _finding(artifact: Artifact) -> str:
         clauses.append(f"{others} cannot be compared{common}")
     if summary["failed"]:
         clauses.append(f"{summary['failed']} failed")
-    alone = " These figures speak of this one subject alone." * (summary["subjects"] == 1)
+    alone = " These figures speak of this one subject alone." if summary["subjects"] == 1 else ""
     return f"{'; '.join(clauses)}.{alone}"
 
 
@@ -69,7 +68,7 @@ def _greatest(table: pl.DataFrame, size: pl.Expr, *keys: str) -> list[dict[str, 
     return table.group_by(keys, maintain_order=True).agg(pl.all().get(where)).to_dicts()
 
 
-def _first(artifact: Artifact, name: str) -> pl.DataFrame:
+def _headline_rows(artifact: Artifact, name: str) -> pl.DataFrame:
     return of_reference(artifact, name).filter(response=responses(artifact)[0])
 
 
@@ -78,31 +77,35 @@ def _peaks(artifact: Artifact, level: str) -> list[Block]:
         [
             row["kernel"],
             figure(row["estimate"], ".3g"),
-            _at(row),
+            _position(row),
             interval(row["lower"], row["upper"]),
         ]
-        for row in _greatest(_first(artifact, "kernels"), pl.col("estimate").abs(), "kernel")
+        for row in _greatest(
+            _headline_rows(artifact, "kernels"), pl.col("estimate").abs(), "kernel"
+        )
     ]
-    shrunk = ", shrunk by the penalty" * (artifact.manifest.spec["curves"] == "ridge")
+    shrunk = ", shrunk by the penalty" if artifact.manifest.spec["curves"] == "ridge" else ""
     header = ["curve", f"peak{shrunk}", "at", f"{level} over {unit(artifact)}s"]
     return _cut(header, rows, "kernels")
 
 
-def _at(row: dict[str, Any]) -> str:
+def _position(row: dict[str, Any]) -> str:
     return f"{row['position']:.0%}" if row["kind"] == "progress" else f"{row['position']:.4g} s"
 
 
 def _contrasts(artifact: Artifact) -> list[Block]:
-    if (table := _first(artifact, "curve_contrasts")).is_empty():
+    if (table := _headline_rows(artifact, "curve_contrasts")).is_empty():
         return []
-    kinds = _first(artifact, "kernels").select("kernel", "point", "kind")
+    kinds = _headline_rows(artifact, "kernels").select("kernel", "point", "kind")
     table = table.join(kinds, ["kernel", "point"], maintain_order="left")
     t = (pl.col("difference") / pl.col("se")).abs()
     rows = [
         [
-            *(f"{row['level']} less {row['baseline']}", row["kernel"]),
-            *(f"{row['n_level']}, {row['n_baseline']}", figure(row["difference"], "+.3g")),
-            ABSENT if row["difference"] is None else _at(row),
+            f"{row['level']} less {row['baseline']}",
+            row["kernel"],
+            f"{row['n_level']}, {row['n_baseline']}",
+            figure(row["difference"], "+.3g"),
+            ABSENT if row["difference"] is None else _position(row),
             figure(row["p_adjusted"], ".3g"),
         ]
         for row in _greatest(table, t, "factor", "level", "baseline", "kernel")
@@ -121,25 +124,28 @@ def _channels(artifact: Artifact) -> list[Block]:
 
 
 def _cut(header: list[str], rows: list[list[str]], table: str, labels: int = 1) -> list[Block]:
-    more = [f"{len(rows) - MOST_ROWS:,} more are in the table {table}."] * (len(rows) > MOST_ROWS)
-    return [Grid(header, rows[:MOST_ROWS], labels), *more] if rows else []
+    grid = Grid(header, rows[:MOST_ROWS], labels)
+    if len(rows) > MOST_ROWS:
+        return [grid, f"{len(rows) - MOST_ROWS:,} more are in the table {table}."]
+    return [grid] if rows else []
 
 
 def _comparisons(artifact: Artifact, level: str) -> list[Block]:
     spec, blocks = artifact.manifest.spec, list[Block]()
-    failures = of_response(artifact, "alternatives")["failure"]
-    comparisons = of_response(artifact, "comparisons").with_columns(failures)
+    failures = of_first_response(artifact, "alternatives")["failure"]
+    comparisons = of_first_response(artifact, "comparisons").with_columns(failures)
     if comparisons.height == 1 and not failures[0]:
         return []
-    contributions = of_response(artifact, "contributions")
+    contributions = of_first_response(artifact, "contributions")
     for lane in comparisons["lane"].unique(maintain_order=True):
         blocks += [LANES[lane]] if spec["common_mask"] else []
         rows = [
             [row["alternative"], figure(row["r2"], ".4f"), *_difference(row)]
-            for row in _of(comparisons, lane)
+            for row in comparisons.filter(lane=lane).to_dicts()
         ]
         blocks.append(Grid(["alternative", "R²", "difference", level], rows))
-        rows = [[row["family"], *_difference(row)] for row in _of(contributions, lane)]
+        gains = contributions.filter(lane=lane).to_dicts()
+        rows = [[row["family"], *_difference(row)] for row in gains]
         blocks += [Grid(["contribution of", "gain in R²", level], rows)] if rows else []
     apart = pl.concat(t["delta"] - t["group_delta"] for t in (comparisons, contributions))
     if (apart.abs() > 5e-5).any():
@@ -148,10 +154,6 @@ def _comparisons(artifact: Artifact, level: str) -> list[Block]:
             f"the mean over {unit(artifact)}s (group_delta), so they are not centred on them."
         )
     return blocks
-
-
-def _of(table: pl.DataFrame, lane: str) -> list[dict[str, Any]]:
-    return table.filter(lane=lane).to_dicts()
 
 
 def _difference(row: dict[str, Any]) -> list[str]:
@@ -166,7 +168,7 @@ def headline(artifact: Artifact) -> Headline:
     summary = artifact.summary
 
     def by_group() -> pl.DataFrame:
-        return _first(artifact, "group_scores").select("group", score="r2")
+        return _headline_rows(artifact, "group_scores").select("group", score="r2")
 
     label, note = "the reference's held-out R²", "Higher is better."
     return Headline(label, summary["reference_r2"], note, "group", by_group)

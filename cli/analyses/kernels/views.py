@@ -10,12 +10,12 @@ def responses(artifact: Artifact) -> list[str]:
     return given if isinstance(given, list) else [given]
 
 
-def of_response(artifact: Artifact, name: str, response: str = "") -> pl.DataFrame:
-    """A table's rows for one response, by default the first."""
+def of_first_response(artifact: Artifact, name: str) -> pl.DataFrame:
+    """A table's rows for the first response."""
     table = artifact.table(name)
     if "response" not in table.columns:
         return table
-    return table.filter(response=response or responses(artifact)[0]).drop("response")
+    return table.filter(response=responses(artifact)[0]).drop("response")
 
 
 def of_reference(artifact: Artifact, name: str) -> pl.DataFrame:

@@ -144,7 +144,8 @@ def _leaders(artifact: Artifact, rules: pl.DataFrame) -> Plot:
 
 def _titled(artifact: Artifact, rules: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
     for rule, wrong in zip(rules.to_dicts(), barred(artifact, rules)):
-        notes = _roles(rule), "not converged" * (not rule["converged"]), "barred" * wrong
+        failed = "" if rule["converged"] else "not converged"
+        notes = _roles(rule), failed, "barred" if wrong else ""
         roles = ", ".join(filter(None, notes))
         yield f"{roles}: {rule['rule']}" if roles else rule["rule"], rule
 
@@ -190,7 +191,7 @@ def _bootstrap(artifact: Artifact, rules: pl.DataFrame) -> Plot:
 
 
 def _nested(artifact: Artifact) -> Plot:
-    honest = artifact.table("honest")
+    nested = artifact.table("honest")
 
     def draw(axes: Axes) -> Legend:
         axes.axhline(0, color=GREY, lw=0.9)
@@ -200,8 +201,8 @@ def _nested(artifact: Artifact) -> Plot:
             ("dev_default", "default", style.point(INK, "s", hollow=True)),
             ("dev_rec", "chosen on the other folds", INSIDE),
         ):
-            gap = (honest[column] - honest["dev_null"]).to_numpy()
-            legend.append((axes.plot(honest["fold"], gap, **look)[0], name))
+            gap = (nested[column] - nested["dev_null"]).to_numpy()
+            legend.append((axes.plot(nested["fold"], gap, **look)[0], name))
         return legend
 
     caption = (

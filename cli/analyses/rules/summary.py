@@ -20,7 +20,7 @@ def summarise(artifact: Artifact) -> list[Block]:
         *_opening(artifact, rules),
         *_standings(artifact, rules),
         *_rates(artifact, rules),
-        f"Near the best, within {multiple:g} standard error{'s' * (multiple != 1)}: "
+        f"Near the best, within {multiple:g} standard error{'s' if multiple != 1 else ''}: "
         f"{summary['region_n']:,} of {counted(summary['rules'], 'rule')}. {bar}Scores are "
         f"deviances (lower is better) on {summary['visits_modelled']:,} visits with "
         f"{summary['detections']:,} detections, from {summary['groups']} groups held out in "
@@ -96,21 +96,21 @@ def _advice(artifact: Artifact, rules: pl.DataFrame) -> str:
 
 
 def _nested_score(artifact: Artifact, rules: pl.DataFrame) -> str:
-    honest = artifact.table("honest")
-    if missing := honest["dev_rec"].null_count():
+    nested = artifact.table("honest")
+    if missing := nested["dev_rec"].null_count():
         return (
-            f"There is no nested score: for {missing} of {honest.height} folds, the other folds "
+            f"There is no nested score: for {missing} of {nested.height} folds, the other folds "
             "recommended no rule."
         )
-    chosen, default, null = honest.select("dev_rec", "dev_default", "dev_null").sum().row(0)
+    chosen, default, null = nested.select("dev_rec", "dev_default", "dev_null").sum().row(0)
     reused = ", on fits that saw it," if artifact.manifest.spec["nested"] == "reuse" else ""
-    is_barred = _default_is_barred(artifact, rules)
+    barred = "barred " if _default_is_barred(artifact, rules) else ""
     # Where choosing does no better than having no rule, that is the answer.
     is_advised = chosen < null and not _no_rule(artifact, rules)
-    answer = f", and the rule to use is {artifact.summary['recommended']}" * is_advised
+    answer = f", and the rule to use is {artifact.summary['recommended']}" if is_advised else ""
     return (
         f"The nested score is {chosen:.2f}{answer}. A rule chosen without each fold{reused} and "
-        f"scored on that fold is {_compared(chosen - default)} the {'barred ' * is_barred}default, "
+        f"scored on that fold is {_compared(chosen - default)} the {barred}default, "
         f"and {_compared(chosen - null)} no rule."
     )
 

@@ -13,7 +13,7 @@ from heldout.schemas.table import column_named
 
 
 @dataclass(frozen=True)
-class Sides:
+class ContrastSides:
     contrast: CurveContrast
     recordings: Flags  # (2, recordings): those at `level`, and those at `baseline`
     subjects: tuple[Ints, Ints]  # on either side
@@ -25,7 +25,7 @@ def contrast_sides(
     table: pl.DataFrame,
     recordings: list[Recording],
     subject_of: Ints,
-) -> list[Sides]:
+) -> list[ContrastSides]:
     found = []
     for number, contrast in enumerate(contrasts, start=1):
         labels, key = _labels(table, contrast.factor, recordings), f"contrasts.{number}"
@@ -44,7 +44,7 @@ def contrast_sides(
         level, baseline = (np.unique(subject_of[side]) for side in sides)
         if paired:
             level = baseline = np.intersect1d(level, baseline)
-        found.append(Sides(contrast, sides, (level, baseline), paired))
+        found.append(ContrastSides(contrast, sides, (level, baseline), paired))
         _check_subjects(found[-1], key)
     return found
 
@@ -72,8 +72,9 @@ def _labels(table: pl.DataFrame, factor: str, recordings: list[Recording]) -> li
     return [first[who][1] for who in wanted]
 
 
-def _check_subjects(sides: Sides, key: str) -> None:
-    contrast, (level, baseline) = sides.contrast, map(len, sides.subjects)
+def _check_subjects(sides: ContrastSides, key: str) -> None:
+    contrast = sides.contrast
+    level, baseline = map(len, sides.subjects)
     if min(level, baseline) >= 2:
         return
     found = f"{contrast.level} has {counted(level, 'subject')} and {contrast.baseline} {baseline}"

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from heldout.engine.kernels.data.recordings import Recording
-from heldout.engine.kernels.data.study import Stretch, Study
+from heldout.engine.kernels.data.study import Segment, Study
 from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.engine.numerics.folds import balanced_folds
 from heldout.schemas.fingerprint import json_digest, sha256
@@ -37,13 +37,13 @@ class Mask:
     def counts(self) -> Ints:
         return np.array([np.count_nonzero(each) for each in self.retained])
 
-    def rows(self, stretch: Stretch) -> Rows:
-        index, slots = stretch.recording, stretch.slots
+    def rows(self, segment: Segment) -> Rows:
+        index, slots = segment.recording, segment.slots
         return self.study.recordings[index], slots, self.retained[index][slots]
 
     @cached_property
     def group_counts(self) -> Ints:
-        counts = [np.count_nonzero(self.rows(each)[2]) for each in self.study.stretches]
+        counts = [np.count_nonzero(self.rows(each)[2]) for each in self.study.segments]
         return np.bincount(self.study.group_of, counts).astype(np.intp)
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.kernels.data.clock import FEWEST_ROWS
-from heldout.engine.kernels.data.conditions import Sides, contrast_sides
+from heldout.engine.kernels.data.conditions import ContrastSides, contrast_sides
 from heldout.engine.kernels.data.identifiers import identified
 from heldout.engine.kernels.data.recordings import (
     Events,
@@ -19,7 +19,7 @@ from heldout.engine.kernels.data.recordings import (
     split_samples,
 )
 from heldout.engine.numerics.arrays import Ints
-from heldout.engine.numerics.slices import side_by_side
+from heldout.engine.numerics.slices import consecutive_slices
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.kernels.model import Validation
 from heldout.schemas.kernels.spec import KernelsSpec
@@ -27,11 +27,11 @@ from heldout.schemas.labels import coded
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.table import folded
 
-THINNING = 16
+THINNING = 16  # a centre need only be near the mean, so one slot in so many gives it
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """Consecutive slots of one recording."""
 
     recording: int
@@ -45,10 +45,10 @@ class Study:
     recordings: list[Recording]
     interval: float  # Δ
     groups: list[str]  # in code-point order
-    stretches: list[Stretch]  # the recordings whole, or the blocks of the only one
+    segments: list[Segment]  # the recordings whole, or the blocks of the only one
     subjects: list[str]
     subject_of: Ints  # (recordings,)
-    contrasts: list[Sides]
+    contrasts: list[ContrastSides]
     signals: dict[str, str]  # each one's name by its folded name; the responses are first
     headers: dict[str, list[str]]  # of the tables
     values: set[str]  # the folded names that can weight an event
@@ -58,21 +58,28 @@ class Study:
         validation = spec.validation
         samples, events = identified(inputs.tables["samples"], inputs.tables["events"])
         recordings = split_samples(spec, samples)
-        groups, stretches = (_blocks if validation.group_by == "block" else _groups)(
-            recordings, validation
-        )
+        divide = _blocks if validation.group_by == "block" else _groups
+        groups, segments = divide(recordings, validation)
         interval = _common_interval(recordings, validation.rate_tolerance)
         add_events(recordings, events, interval)
         _check_nesting(spec, min(validation.folds, len(groups)))
-        signals, values = signal_names(spec, samples), {"duration", *map(folded, events.columns)}
+        signals = signal_names(spec, samples)
         _check_flags(signals, inputs.headers["samples"])
         _set_centres(recordings, validation)
         subjects, subject_of = coded(pl.Series([each.subject for each in recordings]))
         conditions = inputs.tables.get("conditions", pl.DataFrame())
-        contrasts = contrast_sides(spec.contrasts, conditions, recordings, subject_of)
         return cls(
-            *(validation, recordings, interval, groups, stretches, subjects, subject_of),
-            *(contrasts, signals, inputs.headers, values),
+            validation=validation,
+            recordings=recordings,
+            interval=interval,
+            groups=groups,
+            segments=segments,
+            subjects=subjects,
+            subject_of=subject_of,
+            contrasts=contrast_sides(spec.contrasts, conditions, recordings, subject_of),
+            signals=signals,
+            headers=inputs.headers,
+            values={"duration", *map(folded, events.columns)},
         )
 
     @property
@@ -81,8 +88,8 @@ class Study:
 
     @cached_property
     def group_of(self) -> Ints:
-        """Of each stretch."""
-        return np.array([each.group for each in self.stretches])
+        """Of each segment."""
+        return np.array([each.group for each in self.segments])
 
     def units(self, unit: str) -> Ints:
         """Which independent unit each group belongs to, given `uncertainty.unit`."""
@@ -124,7 +131,7 @@ def _set_centres(recordings: list[Recording], validation: Validation) -> None:
                 each.centres[name] = centre
 
 
-def _groups(recordings: list[Recording], validation: Validation) -> tuple[list[str], list[Stretch]]:
+def _groups(recordings: list[Recording], validation: Validation) -> tuple[list[str], list[Segment]]:
     group_by = validation.group_by
     labels = [each.subject if group_by == "subject" else each.name for each in recordings]
     place = {label: index for index, label in enumerate(sorted(set(labels)))}
@@ -137,12 +144,12 @@ def _groups(recordings: list[Recording], validation: Validation) -> tuple[list[s
         fix = f"set validation.group_by: {'session' if len(recordings) > 1 else 'block'}"
         raise Refusal(problem, fix, table="samples")
     return list(place), [
-        Stretch(index, slice(0, len(each.clock)), place[label])
+        Segment(index, slice(0, len(each.clock)), place[label])
         for index, (each, label) in enumerate(zip(recordings, labels))
     ]
 
 
-def _blocks(recordings: list[Recording], validation: Validation) -> tuple[list[str], list[Stretch]]:
+def _blocks(recordings: list[Recording], validation: Validation) -> tuple[list[str], list[Segment]]:
     if len(recordings) > 1:
         problem = f"blocks are for a single recording, but there are {len(recordings):,}"
         raise Refusal(problem, "hold out by subject or session", key="validation.group_by")
@@ -152,7 +159,7 @@ def _blocks(recordings: list[Recording], validation: Validation) -> tuple[list[s
         raise Refusal(problem, "use fewer folds", key="validation.folds")
     lengths = (slots // count + (block < slots % count) for block in range(count))
     labels = [f"block {block:0{len(str(count))}}" for block in range(1, count + 1)]
-    return labels, [Stretch(0, own, block) for block, own in enumerate(side_by_side(lengths))]
+    return labels, [Segment(0, own, block) for block, own in enumerate(consecutive_slices(lengths))]
 
 
 def _common_interval(recordings: list[Recording], tolerance: float) -> float:

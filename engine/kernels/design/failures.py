@@ -6,7 +6,7 @@ import numpy as np
 
 from heldout.engine.kernels.data.masks import Mask
 from heldout.engine.kernels.data.study import Study
-from heldout.engine.kernels.design.predictors import Model
+from heldout.engine.kernels.design.model import Model
 from heldout.schemas.refusal import nearest
 from heldout.schemas.result import Failure
 
@@ -25,7 +25,7 @@ def declaration_failures(model: Model, study: Study) -> Iterator[Failure]:
     needs = {
         name: (k.train.event, [k.train.value, k.train.moment]) for name, k in model.kernels.items()
     }
-    needs |= {name: (ramp.event, ["end"]) for name, ramp in model.ramps.items()}
+    needs |= {name: (kernel.event, ["end"]) for name, kernel in model.progress_kernels.items()}
     for name, (kind, _) in needs.items():
         if kind not in study.event_types:
             reason = f"{name}: there is no event {kind}{nearest(kind, study.event_types)}"
@@ -60,8 +60,8 @@ def _tied_or_overlapping(model: Model, study: Study) -> Iterator[Failure]:
             if len(tied := events["time"][1:][np.diff(events["time"]) == 0]):
                 reason = f"{name}: two events in {where} have the time {tied[0]:.10g}"
                 yield Failure("tied_events", reason)
-    for name, ramp in model.ramps.items():
-        for where, events in study.events_of(ramp.event).items():
+    for name, progress in model.progress_kernels.items():
+        for where, events in study.events_of(progress.event).items():
             if len(early := events["time"][1:][events["time"][1:] < events["end"][:-1]]):
                 reason = f"{name}: the event at {early[0]:.10g} in {where} overlaps the last"
                 yield Failure("overlapping_intervals", reason)

@@ -36,13 +36,13 @@ class Grams:
 
 @dataclass(frozen=True)
 class _Sums:
-    """Over one stretch."""
+    """Over one segment."""
 
     dense: Floats  # (dense width, dense width)
     lagged: Floats  # (span lags, dense width + spans): the last are each span's first lag
     left_out: sparse.coo_array  # (width, width)
     support: Floats  # (span lags,)
-    figures: Floats  # (4, signals): the least, the greatest, the mean and the variance
+    statistics: Floats  # (4, signals): the least, the greatest, the mean and the variance
 
 
 def cell_grams(layout: Layout, cells: Cells, mask: Mask, workers: Workers) -> Grams:
@@ -50,8 +50,8 @@ def cell_grams(layout: Layout, cells: Cells, mask: Mask, workers: Workers) -> Gr
     products = np.zeros((len(cells), layout.width, layout.width))
     lagged = np.zeros((len(cells), layout.span_lags, dense + len(layout.spans)))
     support = np.zeros((len(cells), layout.span_lags))
-    totals, figures = np.zeros((len(cells.stretches), layout.width)), []
-    summed = workers.map("Summing", _sums, layout, [mask.rows(each) for each in cells.stretches])
+    totals, statistics = np.zeros((len(cells.segments), layout.width)), []
+    summed = workers.map("Summing", _sums, layout, [mask.rows(each) for each in cells.segments])
     for sums, cell, total in zip(summed, cells.cell_of, totals):
         products[cell, :dense, :dense] += sums.dense
         products[cell, sums.left_out.row, sums.left_out.col] -= sums.left_out.data
@@ -59,24 +59,23 @@ def cell_grams(layout: Layout, cells: Cells, mask: Mask, workers: Workers) -> Gr
         support[cell] += sums.support
         total[:] = sums.lagged[:, 0] @ layout.expansion
         total[:dense] = sums.dense[0]
-        figures.append(sums.figures)
+        statistics.append(sums.statistics)
     for gram, own in zip(products, lagged):
         _add_event_blocks(gram, own, layout)
     # Counted, since the subtraction leaves rounding where there should be a zero.
     supported, diagonal = support @ layout.expansion > 0, products.diagonal(axis1=1, axis2=2)
     supported[:, :dense] = diagonal[:, :dense] > 0
-    lowest, highest, means, variances = np.stack(figures, axis=1)
+    lowest, highest, means, variances = np.stack(statistics, axis=1)
     baselines = np.zeros((len(study.recordings), layout.width))
     if study.validation.baseline == "recording":
-        recording_of = np.array([each.recording for each in cells.stretches])
+        recording_of = np.array([each.recording for each in cells.segments])
         baselines = _baselines(totals, lowest, highest, recording_of)
         own, before = baselines[recording_of], diagonal.copy()
         for cell, gram in enumerate(products):
             _centre(gram, totals[cells.cell_of == cell], own[cells.cell_of == cell])
         # A block without an event still has that column's baseline taken off.
-        supported |= reduce_by(np.logical_or, supported[cells.cell_of], recording_of)[
-            cells.recording_of
-        ]
+        by_recording = reduce_by(np.logical_or, supported[cells.cell_of], recording_of)
+        supported |= by_recording[cells.recording_of]
         supported &= diagonal > CANCELLED * before
         signals = own[:, 1 : 1 + len(layout.signals)]
         lowest, highest, means = lowest - signals, highest - signals, means - signals
@@ -100,13 +99,13 @@ def _baselines(totals: Floats, lowest: Floats, highest: Floats, recording_of: In
 
 
 def _centre(gram: Floats, totals: Floats, means: Floats) -> None:
-    """Σ(a − m)(a − m)' is Σaa' − hm' − mh', with h = Σa − nm/2 for each stretch's n rows."""
+    """Σ(a − m)(a − m)' is Σaa' − hm' − mh', with h = Σa − nm/2 for each segment's n rows."""
     halfway = totals - totals[:, :1] * means / 2
     gram -= np.vstack([halfway, means]).T @ np.vstack([means, halfway])
 
 
 def _scatter(group_of: Ints, counts: Floats, means: Floats, variances: Floats) -> Floats:
-    """Each group's sums of squares about its means, from its stretches' moments."""
+    """Each group's sums of squares about its means, from its segments' moments."""
     rows = reduce_by(np.add, counts, group_of).clip(min=1)
     overall = reduce_by(np.add, counts * means, group_of) / rows
     return reduce_by(np.add, counts * (variances + (means - overall[group_of]) ** 2), group_of)
@@ -138,11 +137,11 @@ def _sums(layout: Layout, rows: Rows) -> _Sums:
         lagged=lagged.T @ columns,
         left_out=(out.T @ out).tocoo(),
         support=np.diff(lagged.indptr - ends),
-        figures=np.transpose([_figures(values) for values in signals]),
+        statistics=np.transpose([_statistics(values) for values in signals]),
     )
 
 
-def _figures(values: Floats) -> list[float]:
+def _statistics(values: Floats) -> list[float]:
     if not len(values):
         return [np.inf, -np.inf, 0.0, 0.0]
     mean = values.mean()

@@ -13,9 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from heldout.engine.kernels.data.recordings import Recording
-from heldout.engine.kernels.design.predictors import EventKernel, Model, ProgressBasis
+from heldout.engine.kernels.design.model import Model
+from heldout.engine.kernels.design.predictors import EventKernel, ProgressKernel
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.numerics.slices import side_by_side
+from heldout.engine.numerics.slices import consecutive_slices
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,10 @@ class Layout:
     def __init__(self, models: list[Model], responses: list[str]) -> None:
         covariates = sorted({column for model in models for column in model.covariates.values()})
         self.responses, self.signals = responses, [*responses, *covariates]
-        ramps = sorted({ramp for model in models for ramp in model.ramps.values()})
-        self.ramps, self.dense_width = _placed(ramps, 1 + len(self.signals))
+        progress_kernels = sorted(
+            {kernel for model in models for kernel in model.progress_kernels.values()}
+        )
+        self.progress_kernels, self.dense_width = _placed(progress_kernels, 1 + len(self.signals))
         kernels = {kernel for model in models for kernel in model.kernels.values()}
         smooth = sorted(kernel for kernel in kernels if kernel.functions)
         self._kernels, self.width = _placed(_merged(kernels - {*smooth}) + smooth, self.dense_width)
@@ -79,7 +82,9 @@ class Layout:
         every, signals = np.arange(self.width), self.signals
         columns = [every[: 1 + len(self.responses)]]
         columns += [self._kernel_columns(each) for each in model.kernels.values()]
-        columns += [every[self.ramps[ramp]] for ramp in model.ramps.values()]
+        columns += [
+            every[self.progress_kernels[kernel]] for kernel in model.progress_kernels.values()
+        ]
         columns += [every[[1 + signals.index(name)]] for name in model.covariates.values()]
         return np.hstack(columns)
 
@@ -96,9 +101,9 @@ class Layout:
         for column, name in enumerate(self.signals, start=1):
             values, centre = recording.signals[name][slots], recording.centres[name]
             np.subtract(values, centre, out=zeros[:, column], where=kept)
-        for ramp, columns in self.ramps.items():
-            at, progress = ramp.in_slots(recording, slots)
-            zeros[at, columns] = ramp.basis(progress) * kept[at, None]
+        for kernel, columns in self.progress_kernels.items():
+            at, progress = kernel.in_slots(recording, slots)
+            zeros[at, columns] = kernel.basis(progress) * kept[at, None]
 
     def lagged(self, recording: Recording, within: slice) -> sparse.csc_array:
         """The spans' columns, with `margin` more rows at each end for the lags that overhang."""
@@ -130,9 +135,9 @@ def _merged(kernels: Iterable[EventKernel]) -> list[EventKernel]:
     return merged
 
 
-def _placed[Block: (EventKernel, ProgressBasis)](
+def _placed[Block: (EventKernel, ProgressKernel)](
     blocks: list[Block], start: int
 ) -> tuple[dict[Block, slice], int]:
     """Side by side from `start`, and where they end."""
     widths = [block.width for block in blocks]
-    return dict(zip(blocks, side_by_side(widths, start))), start + sum(widths)
+    return dict(zip(blocks, consecutive_slices(widths, start))), start + sum(widths)

@@ -4,7 +4,7 @@ import math
 
 from heldout.engine.kernels.data.cells import Cells
 from heldout.engine.kernels.data.study import Study
-from heldout.engine.kernels.design.predictors import Model
+from heldout.engine.kernels.design.model import Model
 from heldout.schemas.refusal import check_limit
 
 MOST_COLUMNS = 5000
@@ -33,7 +33,7 @@ def check_size(model: Model, study: Study, key: str) -> None:
         check_limit(
             entries, MOST_LAGGED_EVENTS, "events times lags in a recording", shorter, key=key
         )
-    dense = len(model.covariates) + sum(ramp.width for ramp in model.ramps.values())
+    dense = len(model.covariates) + sum(kernel.width for kernel in model.progress_kernels.values())
     entries = dense * max(len(each.clock) for each in study.recordings)
     what = "slots times covariates and progress functions in a recording"
     check_limit(entries, MOST_DENSE_ENTRIES, what, "use fewer, or a lower sampling rate", key=key)

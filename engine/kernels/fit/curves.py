@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from heldout.engine.kernels.fit.band import by_crossings, by_multipliers
 from heldout.engine.kernels.fit.regression import Regression
-from heldout.engine.kernels.fit.ridge import Ridge
+from heldout.engine.kernels.fit.ridge_solver import Ridge
+from heldout.engine.kernels.fit.simultaneous_band import by_crossings, by_multipliers
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.intervals import jackknife, t_critical
 from heldout.schemas.kernels.spec import KernelsSpec
@@ -35,11 +35,8 @@ def final_fit(
     model, fit, covariates = regression.model, fits[0], regression.covariates
     weights = model.in_given_units(np.array([each.weights[response, 0] for each in fits]))
     mean, sd = np.full((2, model.width), np.nan)
-    mean[covariates], sd[covariates], intercept = (
-        fit.mean[covariates],
-        fit.scale[covariates],
-        np.nan,
-    )
+    mean[covariates], sd[covariates] = fit.mean[covariates], fit.scale[covariates]
+    intercept = np.nan
     if spec.validation.baseline == "shared":
         centres = regression.study.recordings[0].centres
         # The reported covariates are centred, so their means go into the intercept.

@@ -10,9 +10,9 @@ from heldout.engine.kernels.data.cells import Cells
 from heldout.engine.kernels.data.masks import Mask
 from heldout.engine.kernels.design.grams import Grams
 from heldout.engine.kernels.design.layout import Layout
-from heldout.engine.kernels.design.predictors import Model
-from heldout.engine.kernels.fit.by_products import ByProducts
-from heldout.engine.kernels.fit.ridge import Ridge, ridge
+from heldout.engine.kernels.design.model import Model
+from heldout.engine.kernels.fit.ridge_solver import Ridge, ridge
+from heldout.engine.kernels.fit.submodels import SubmodelFits
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.numerics.gram import Moments
 from heldout.engine.numerics.slices import reduce_by
@@ -31,11 +31,11 @@ class Regression:
         grams: Grams,
         cells: Cells,
         mask: Mask,
-        by_products: ByProducts,
+        submodels: SubmodelFits,
     ) -> None:
         self.model, self.cells, self.study, self.fold_of = model, cells, mask.study, mask.fold_of
         self.columns = columns = layout.columns_of(model)
-        self.by_products, self.narrower = by_products, by_products.claim(columns)
+        self.submodels, self.narrower = submodels, submodels.claim(columns)
         self.grams = [gram.take(columns, axis=0).take(columns, axis=1) for gram in grams.products]
         folds = (self.fold_of[cells.group_of] == fold for fold in range(self.study.folds))
         self.fold_grams = [self._sum(own) for own in folds]
@@ -58,6 +58,8 @@ class Regression:
         return self.cells.training((self.fold_of[:, None] == folds).any(axis=1))
 
     def without_folds(self, folds: tuple[int, ...], alphas: Floats) -> Ridge:
+        training = self._training(folds)
+
         def gram() -> Floats:
             rest = self.total - self.fold_grams[folds[0]]
             for fold in folds[1:]:
@@ -67,7 +69,7 @@ class Regression:
                     rest -= self.grams[cell]
             return rest
 
-        return self._fit(gram, training := self._training(folds), alphas)
+        return self._fit(gram, training, alphas)
 
     def without(self, cells: Flags, alpha: float) -> Ridge:
         def gram() -> Floats:
@@ -80,7 +82,7 @@ class Regression:
         return self._fit(partial(self._sum, cells), cells, np.zeros(1))
 
     def _fit(self, gram: Callable[[], Floats], cells: Flags, alphas: Floats) -> Ridge:
-        if known := self.by_products.take(self.columns, cells, alphas):
+        if known := self.submodels.take(self.columns, cells, alphas):
             return known
         supported = np.logical_or.reduce(self.supported[cells])
         supported[self.covariates] = self._covariates_vary(cells)
@@ -88,7 +90,7 @@ class Regression:
         fewer = [len(self.columns) - len(each) for each in self.narrower]
         fit, *rest = ridge(gram(), supported, len(self.model.covariates), alphas, intercept, fewer)
         for columns, other in zip(self.narrower, rest):
-            self.by_products.keep(columns, cells, alphas, other)
+            self.submodels.keep(columns, cells, alphas, other)
         return fit
 
     def _covariates_vary(self, cells: Flags) -> Flags:
@@ -148,7 +150,8 @@ class Regression:
 
     @property
     def _once_centred(self) -> str:
-        return ", less each recording's mean" * (self.study.validation.baseline == "recording")
+        is_centred = self.study.validation.baseline == "recording"
+        return ", less each recording's mean" if is_centred else ""
 
     def response_failures(self, response: int) -> Iterator[Failure]:
         for fold in range(self.study.folds):

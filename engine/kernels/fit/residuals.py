@@ -18,30 +18,30 @@ BATCH = 1 << 19  # slots times fits
 
 @dataclass(frozen=True)
 class Residuals:
-    """Sums over each stretch's residuals e, and over c = e less its run's mean."""
+    """Sums over each segment's residuals e, and over c = e less its run's mean."""
 
     count: Floats
     total: Floats
     absolute: Floats
-    scatter: Floats  # about the stretch's own mean
+    scatter: Floats  # about the segment's own mean
     later: Floats  # Σc[t]², over neighbouring pairs
     earlier: Floats  # Σc[t−1]²
     lagged: Floats  # Σc[t]c[t−1]
 
-    def statistics(self, stretches: Flags | slice) -> dict[str, float]:
-        """Over these stretches together."""
-        counts, totals = self.count[stretches], self.total[stretches]
+    def statistics(self, segments: Flags | slice) -> dict[str, float]:
+        """Over these segments together."""
+        counts, totals = self.count[segments], self.total[segments]
         count = counts.sum()
         mean = totals.sum() / count
-        scatter = self.scatter[stretches].sum() + counts @ (totals / counts - mean) ** 2
+        scatter = self.scatter[segments].sum() + counts @ (totals / counts - mean) ** 2
         squares = scatter + count * mean**2
-        later, earlier = self.later[stretches].sum(), self.earlier[stretches].sum()
-        lagged = self.lagged[stretches].sum()
+        later, earlier = self.later[segments].sum(), self.earlier[segments].sum()
+        lagged = self.lagged[segments].sum()
         lag1 = lagged / np.sqrt(later) / np.sqrt(earlier) if min(later, earlier) > 0 else np.nan
         steps = max(later + earlier - 2 * lagged, 0.0)
         return {
             "rmse": float(np.sqrt(squares / count)),
-            "mae": float(self.absolute[stretches].sum() / count),
+            "mae": float(self.absolute[segments].sum() / count),
             "residual_mean": float(mean),
             "residual_sd": float(np.sqrt(scatter / count)),
             "lag1": float(lag1),
@@ -77,21 +77,21 @@ def held_out_predictions(
     """For each fit. `weights` is (folds, layout's columns, fits), as in `Ridge.residual`."""
     tasks = [
         _Task(mask.rows(each), int(mask.fold_of[each.group]), baselines[each.recording])
-        for each in mask.study.stretches
+        for each in mask.study.segments
     ]
     sums, around, traces = [], np.zeros(()), []
-    for own in workers.map("Finding residuals", _sums, (layout, weights, traced), tasks):
-        sums.append(own[0])
-        around = around + own[1]
-        traces += own[2]
+    found = workers.map("Finding residuals", _sums, (layout, weights, traced), tasks)
+    for own_sums, own_around, own_traces in found:
+        sums.append(own_sums)
+        around = around + own_around
+        traces += own_traces
     means = np.divide(around, around[0], out=np.full_like(around, np.nan), where=around[0] > 0)
     first = 1 + len(layout.responses)
     observed = means[1:first][weights[0, 1:first].argmax(axis=0)]
+    by_fit, predicted, fits = np.stack(sums, axis=1), observed - means[first:], weights.shape[2]
     return [
-        HeldOut(Residuals(*fit.T), own, own - errors, traces[index :: weights.shape[2]])
-        for index, (fit, own, errors) in enumerate(
-            zip(np.stack(sums, axis=1), observed, means[first:])
-        )
+        HeldOut(Residuals(*by_fit[fit].T), observed[fit], predicted[fit], traces[fit::fits])
+        for fit in range(fits)
     ]
 
 
@@ -107,7 +107,8 @@ def _sums(
 ) -> tuple[Floats, Floats, list[Trace]]:
     """The fields of `Residuals`, (fits, fields); and the sums of 1, the responses and each fit's
     errors around the events, (1 + responses + fits, span lags)."""
-    (layout, by_fold, traced), (recording, slots, retained) = shared, task.rows
+    layout, by_fold, traced = shared
+    recording, slots, retained = task.rows
     weights, lagged = by_fold[task.fold].copy(), layout.lagged(recording, slots)
     weights[0] -= task.baseline @ weights
     inside = slice(layout.margin, layout.margin + len(retained))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from heldout.engine.kernels.fit.lanes import LaneResult, Lanes
+from heldout.engine.kernels.fit.alternatives import LaneResult, Lanes
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.intervals import mean_interval
 from heldout.schemas.kernels.spec import KernelsSpec, Uncertainty
@@ -80,22 +80,16 @@ def comparison_tables(
     for lane, entries in lanes.items():
         against = [Comparison(entry, entries[spec.reference]) for entry in entries.values()]
         for pair in against:
-            scores = {
-                "alternative": pair.other.name,
-                "r2": pair.other.r2,
-                "reference_r2": pair.baseline.r2,
-            }
-            comparisons.append(pair.difference(spec.uncertainty) | scores)
+            row = pair.difference(spec.uncertainty) | {"alternative": pair.other.name}
+            comparisons.append(row | {"r2": pair.other.r2, "reference_r2": pair.baseline.r2})
         removals = [
             Comparison(entries[each.full], entries[each.reduced]) for each in spec.contributions
         ]
         for each, pair in zip(spec.contributions, removals):
-            scores = {
-                "removed": _removed(pair),
-                "full_r2": pair.other.r2,
-                "reduced_r2": pair.baseline.r2,
-            }
-            contributions.append(pair.difference(spec.uncertainty) | each.model_dump() | scores)
+            row = (
+                pair.difference(spec.uncertainty) | each.model_dump() | {"removed": _removed(pair)}
+            )
+            contributions.append(row | {"full_r2": pair.other.r2, "reduced_r2": pair.baseline.r2})
         for name in entries:
             for pair in against + removals:
                 if pair.other.name == name and (own := pair.by_group()) is not None:

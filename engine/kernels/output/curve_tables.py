@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from heldout.engine.kernels.fit.alternatives import LaneResult, ModelFit
 from heldout.engine.kernels.fit.contrasts import contrast, determined
-from heldout.engine.kernels.fit.lanes import LaneResult, ModelFit
 from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.result import Schema, floats, integers, texts
@@ -27,10 +27,10 @@ SCHEMAS: dict[str, Schema] = {
     "event_averages": POINT | floats("observed", "predicted"),
 }
 
-type Piece = tuple[str, dict[str, Any]]  # a table's name, and the columns of some rows
+type TablePart = tuple[str, dict[str, Any]]  # a table's name, and the columns of some rows
 
 
-def pieces(entry: LaneResult, fit: ModelFit, spec: KernelsSpec) -> Iterator[Piece]:
+def parts(entry: LaneResult, fit: ModelFit, spec: KernelsSpec) -> Iterator[TablePart]:
     study, model = entry.mask.study, entry.model
     yield "coefficients", fit.curves.coefficients
     if positions := model.positions(study.interval):
@@ -57,7 +57,7 @@ def _points(positions: dict[str, Floats]) -> dict[str, pl.Series]:
 
 def _contrasts(
     entry: LaneResult, fit: ModelFit, positions: dict[str, Floats], spec: KernelsSpec
-) -> Iterator[Piece]:
+) -> Iterator[TablePart]:
     for sides, fitted in zip(entry.mask.study.contrasts, fit.subjects.sides):
         labels = sides.contrast.level, sides.contrast.baseline
         for name, at in positions.items():

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.kernels.data.study import Study
-from heldout.engine.kernels.fit.lanes import LaneResult, ModelFit
+from heldout.engine.kernels.fit.alternatives import LaneResult, ModelFit
 from heldout.engine.kernels.fit.residuals import STATISTICS
 from heldout.engine.kernels.output import curve_tables
 from heldout.engine.kernels.output.traces import trace_table
@@ -31,21 +31,21 @@ SCHEMAS: dict[str, Schema] = {
 
 def model_tables(entries: list[LaneResult], spec: KernelsSpec) -> dict[str, pl.DataFrame]:
     schemas = SCHEMAS | curve_tables.SCHEMAS
-    pieces = {name: [pl.DataFrame(schema=LEADING | schema)] for name, schema in schemas.items()}
+    parts = {name: [pl.DataFrame(schema=LEADING | schema)] for name, schema in schemas.items()}
     for entry in entries:
         own: list[tuple[str, Any]] = [("alternatives", [_alternative(entry)])]
         own += [("evidence", _evidence(entry))]
         if fit := entry.fit:
             own += [("group_scores", _groups(entry, fit)), ("alpha_scores", _alphas(entry, fit))]
-            own += curve_tables.pieces(entry, fit, spec)
+            own += curve_tables.parts(entry, fit, spec)
         for name, rows in own:
             frame = pl.DataFrame(rows, schemas[name])
             leading = (
                 pl.Series(column, [label]).new_from_index(0, frame.height)
                 for column, label in zip(LEADING, (entry.lane, entry.name))
             )
-            pieces[name].append(pl.DataFrame([*leading, *frame]))
-    tables = {name: pl.concat(frames) for name, frames in pieces.items()}
+            parts[name].append(pl.DataFrame([*leading, *frame]))
+    tables = {name: pl.concat(frames) for name, frames in parts.items()}
     return tables | ({"traces": trace_table(entries)} if spec.traces else {})
 
 
@@ -54,10 +54,8 @@ def _alternative(entry: LaneResult) -> dict[str, Any]:
     row = {"id": declared.identifier(entry.mask.study.validation), "rationale": declared.rationale}
     if isinstance(fit, Failure):
         return row | {"status": "failed", "failure": fit.code, "reason": fit.reason}
-    samples, statistics = (
-        int(entry.mask.counts.sum()),
-        fit.held_out.residuals.statistics(slice(None)),
-    )
+    samples = int(entry.mask.counts.sum())
+    statistics = fit.held_out.residuals.statistics(slice(None))
     return {
         **row,
         **statistics,
@@ -80,15 +78,8 @@ def _groups(entry: LaneResult, fit: ModelFit) -> list[dict[str, Any]]:
         own = study.group_of == group
         counts = {"sessions": int(own.sum()), "samples": entry.mask.group_counts[group]}
         scores = {"alpha": fit.scores.fold_alphas[fold], "r2": fit.scores.by_group[group]}
-        rows.append(
-            {
-                "group": label,
-                "fold": fold + 1,
-                **counts,
-                **scores,
-                **fit.held_out.residuals.statistics(own),
-            }
-        )
+        scores |= fit.held_out.residuals.statistics(own)
+        rows.append({"group": label, "fold": fold + 1} | counts | scores)
     return rows
 
 
@@ -114,14 +105,10 @@ def study_tables(study: Study) -> dict[str, pl.DataFrame]:
     recordings, masks = [], []
     for each in study.recordings:
         names, clock = {"subject": each.subject, "session": each.session}, each.clock
-        timing = {
-            "slots": len(clock),
-            "dropped": clock.dropped,
-            "interval": clock.interval,
-            "jitter": clock.jitter,
-        }
+        slots = {"slots": len(clock), "dropped": clock.dropped}
+        timing = {"interval": clock.interval, "jitter": clock.jitter}
         events = {"events": each.event_count, "events_outside": each.events_outside}
-        recordings.append(names | timing | events)
+        recordings.append(names | slots | timing | events)
         masks += [
             names | {"column": name, "invalid": int(np.count_nonzero(np.isnan(each.signals[key])))}
             for key, name in study.signals.items()

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from heldout.engine.kernels.fit.lanes import LaneResult
-from heldout.engine.numerics.slices import side_by_side
+from heldout.engine.kernels.fit.alternatives import LaneResult
+from heldout.engine.numerics.slices import consecutive_slices
 
 
 def trace_table(entries: list[LaneResult]) -> pl.DataFrame:
@@ -24,7 +24,7 @@ def trace_table(entries: list[LaneResult]) -> pl.DataFrame:
     )
     lengths = [len(trace.slots) for _, trace in traces]
     time, observed, predicted = np.empty((3, sum(lengths)))
-    for (entry, trace), rows in zip(traces, side_by_side(lengths)):
+    for (entry, trace), rows in zip(traces, consecutive_slices(lengths)):
         time[rows] = trace.recording.clock.times[trace.slots]
         observed[rows] = trace.recording.signals[entry.mask.response][trace.slots]
         predicted[rows] = observed[rows] - trace.errors

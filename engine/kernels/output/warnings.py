@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from heldout.engine.kernels.data.conditions import Sides
+from heldout.engine.kernels.data.conditions import ContrastSides
 from heldout.engine.kernels.data.study import Study
+from heldout.engine.kernels.fit.alternatives import LaneResult, Lanes
 from heldout.engine.kernels.fit.contrasts import relabellings
-from heldout.engine.kernels.fit.lanes import LaneResult, Lanes
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.refusal import counted, listed
 from heldout.schemas.result import Failure, Warnings
@@ -43,7 +43,7 @@ def warn_of_models(
         _of_contrast(sides, tables["curve_contrasts"], warnings)
 
 
-def _of_contrast(sides: Sides, table: pl.DataFrame, warnings: Warnings) -> None:
+def _of_contrast(sides: ContrastSides, table: pl.DataFrame, warnings: Warnings) -> None:
     contrast = sides.contrast
     counts = table.filter(**contrast.model_dump()).select("n_level", "n_baseline", "kernel")
     for (level, baseline), own in counts.group_by("n_level", "n_baseline", maintain_order=True):

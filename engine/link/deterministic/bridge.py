@@ -6,7 +6,7 @@ from scipy.linalg import blas, block_diag, lapack, solve_triangular
 from heldout.engine.link.deterministic.priors import Prior
 from heldout.engine.link.draws_covariance import Shape
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.numerics.slices import side_by_side
+from heldout.engine.numerics.slices import consecutive_slices
 
 # Smaller pivots stay whitened in z, since their precision would swamp the others' digits.
 FIRM_PIVOT = 1e-5
@@ -52,8 +52,8 @@ class Bridge(Prior):
     def __init__(self, draws: list[Floats], delta_mean: float, delta_sd: float) -> None:
         shapes = list(map(_Shape.of, draws))
         self.shapes, self.delta_sd = shapes, delta_sd
-        self.sets = side_by_side(len(shape.mean) for shape in shapes)
-        self.spans = side_by_side(shape.rank for shape in shapes)
+        self.sets = consecutive_slices(len(shape.mean) for shape in shapes)
+        self.spans = consecutive_slices(shape.rank for shape in shapes)
         self.whitened_size = self.spans[-1].stop + 1
         self.mean = np.hstack([*(shape.mean for shape in shapes), delta_mean])
         self.variance = np.hstack([*(shape.variance for shape in shapes), delta_sd**2])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.numerics.slices import side_by_side
+from heldout.engine.numerics.slices import consecutive_slices
 
 
 class Prior(ABC):
@@ -55,7 +55,7 @@ class Exchangeable(Prior):
     extra_sd: float
 
     def __post_init__(self) -> None:
-        self.sets, self.whitened_size = side_by_side(self.sizes), sum(self.sizes) + 1
+        self.sets, self.whitened_size = consecutive_slices(self.sizes), sum(self.sizes) + 1
         self.sd = np.append(np.full(sum(self.sizes), self.spread), self.extra_sd)
         self.variance = self.sd**2
         self.mean = np.zeros(self.whitened_size)

@@ -11,7 +11,7 @@ from heldout.engine.link.estimates import TAILS, Estimate, Marginals, set_pairs
 from heldout.engine.link.model import Model
 from heldout.engine.link.sampling.sample import Parameters, Sample
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.numerics.slices import batches, side_by_side
+from heldout.engine.numerics.slices import batches, consecutive_slices
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.link.control import Control
 from heldout.schemas.link.spec import stored_draws
@@ -89,7 +89,7 @@ def _evenly(wanted: int, among: int) -> Ints:
 
 def _centred(shapes: Floats, model: Model) -> Floats:
     """To the last digit, which single precision lost."""
-    for items in side_by_side(model.set_sizes):
+    for items in consecutive_slices(model.set_sizes):
         shapes[..., items] -= shapes[..., items].mean(axis=-1, keepdims=True)
     return shapes
 

@@ -17,11 +17,11 @@ from heldout.schemas.table import bad_cells, check_unique, folded
 MAIN = ""
 ALWAYS_REPORTED_START = "_flow"
 RESULT_COLUMNS = (
-    *("pattern", "n_visits", "n_detect", "n_wsg", "unseen_level_visits", "n_wsg_varies"),
-    *("converged", "separated", "dev_heldout", "ddev_best", "se_diff", "ddev_null", "in_region"),
-    *("n_in", "n_detect_in", "raw_rate_in", "raw_rate_out", "effect", "rate_ratio"),
+    "pattern", "n_visits", "n_detect", "n_wsg", "unseen_level_visits", "n_wsg_varies",
+    "converged", "separated", "dev_heldout", "ddev_best", "se_diff", "ddev_null", "in_region",
+    "n_in", "n_detect_in", "raw_rate_in", "raw_rate_out", "effect", "rate_ratio",
     "boot_region_share",
-)
+)  # fmt: skip
 RESULT_COLUMNS_BY_START = ("pick", "recommended", "boot_rec_share")
 
 

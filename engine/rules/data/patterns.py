@@ -38,7 +38,9 @@ def find_patterns(
     rule_in: str, visits: pl.DataFrame, header: list[str], modelled: Ints, grid: pl.DataFrame
 ) -> Patterns:
     predicate = parse(rule_in, "rule_in")
-    columns = {name: _home(name, predicate, visits, header, grid) for name in predicate.columns}
+    columns = {
+        name: _find_column(name, predicate, visits, header, grid) for name in predicate.columns
+    }
     sides: dict[str, dict[str, pl.Series]] = {"visits": {}, "grid": {}}
     for name, (table, values) in columns.items():
         sides[table][alias(name)] = values
@@ -67,23 +69,23 @@ def find_patterns(
     return Patterns(np.array(of_rule), bits, warnings.notices())
 
 
-def _home(
+def _find_column(
     name: str, predicate: Expression, visits: pl.DataFrame, header: list[str], grid: pl.DataFrame
 ) -> tuple[str, pl.Series]:
-    homes = [
+    found = [
         (table, values)
         for table, frame in (("visits", visits), ("grid", grid))
         for values in frame
         if folded(values.name) == folded(name)
     ]
-    if not homes:
+    if not found:
         hint = nearest(name, [*header, *grid.columns])
         problem = f"column {name} is in neither visits nor grid{hint}"
         raise predicate.refusal(problem, "correct the name; text goes in 'single quotes'")
-    if len(homes) > 1:
+    if len(found) > 1:
         problem = f"column {name} is in both visits and grid"
         raise predicate.refusal(problem, "rename it in one of them")
-    return homes[0]
+    return found[0]
 
 
 def _check_missing(read: list[pl.Series], predicate: Expression, warnings: Warnings) -> None:

@@ -7,6 +7,7 @@ from statsmodels.genmod.generalized_linear_model import GLM
 from heldout.engine.numerics.arrays import Flags, Floats
 from heldout.engine.rules.fitting import single_fit
 from heldout.engine.rules.fitting.model import Model
+from heldout.engine.rules.fitting.results import CONVERGED, ITERATIONS, RUNAWAY, SINGULAR
 from heldout.engine.rules.fitting.single_fit import Solution, profile_intercepts
 
 
@@ -43,13 +44,13 @@ def _maximise(glm: GLM, is_level: Flags) -> tuple[Floats, int]:
     search = {"method": "minimize", "min_method": "trust-exact", "gtol": 1e-8}
     found = fit(np.zeros(glm.exog.shape[1]), maxiter=single_fit.MOST_STEPS, **search)
     if ran_away(found):
-        return found[:terms], single_fit.RUNAWAY
+        return found[:terms], RUNAWAY
     try:
         # The default ridge would swamp the slight curvature that a perfect rule leaves.
         polished = fit(found, method="newton", maxiter=8, ridge_factor=0)
         further = fit(polished, method="newton", maxiter=1, ridge_factor=0)
     except np.linalg.LinAlgError:
-        return found[:terms], single_fit.IS_SINGULAR
+        return found[:terms], SINGULAR
     if np.allclose(further[:terms], polished[:terms], rtol=1e-7, atol=1e-7):
-        return further[:terms], single_fit.CONVERGED
-    return found[:terms], single_fit.ITERATIONS
+        return further[:terms], CONVERGED
+    return found[:terms], ITERATIONS

@@ -18,7 +18,7 @@ from heldout.engine.rules.fitting.batch_fit import (
 )
 from heldout.engine.rules.fitting.estimable import Estimable, RuleTerm
 from heldout.engine.rules.fitting.model import Model
-from heldout.engine.rules.fitting.results import Fits
+from heldout.engine.rules.fitting.results import CONVERGED, Fits
 from heldout.engine.rules.fitting.single_fit import Solution, fit_singly
 
 PATTERNS_IN_BATCH = 128  # arrays stay in cache, yet calls from Python are few
@@ -60,7 +60,7 @@ class Fitter:
         pending[:, -1] = False
         if pending.any() and not self.dense:
             pending &= ~self._batch_fit(inside, rule, coef, deviance)
-            reason[rule.kept & ~pending] = 0
+            reason[rule.kept & ~pending] = CONVERGED
         if pending.any():
             solved = self._single_fit(inside, rule, np.argwhere(pending))
             coef[:, pending], deviance[:, pending] = solved.coef, solved.deviance
@@ -103,7 +103,7 @@ class Fitter:
 
     def _null_shift(self, values: Floats, index: int) -> Floats:
         """Leaving out groups moves a rule's fit much as it moves the null's: (..., 1)."""
-        converged = self.null.reason[index] == self.null.reason[-1] == 0
+        converged = self.null.reason[index] == self.null.reason[-1] == CONVERGED
         return np.where(converged, values[:, index] - values[:, -1], 0.0)[:, None]
 
     @np.errstate(all="ignore")
@@ -124,7 +124,7 @@ class Fitter:
 
 
 def fit_patterns(fitter: Fitter, bits: Bits, workers: Workers) -> Fits:
-    slices = list(batches(len(bits), fitter.chunk_size()))
+    slices = batches(len(bits), fitter.chunk_size())
     chunks = [bits[some] for some in slices]
     parts = workers.map("Fitting patterns", Fitter.fit, fitter, chunks, prefer_forks=True)
     whole: list[NDArray[Any]] = []  # filled as the parts come, so that nothing is held twice

@@ -118,7 +118,8 @@ def newton_equations(
     """
     missed, missed_in, u = misses
     found, found_in, pull, curvature = detections
-    (groups, fits), rule = train.shape, found.z.shape[1]
+    groups, fits = train.shape
+    rule = found.z.shape[1]
     hessian, gradient = np.zeros((terms, terms, fits)), np.zeros((terms, fits))
     bend, slope = np.zeros((groups, 1 + terms, fits)), np.zeros((groups, fits))
     second, first = np.empty((rule + 1, rule + 1, fits)), np.empty((rule + 1, fits))

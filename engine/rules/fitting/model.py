@@ -26,8 +26,8 @@ class Visits:
 
     def predictor(self, inside: Flags, coef: Floats, intercept: Floats) -> Floats:
         """η, (rows, fits), from the rule at these visits."""
-        arrays = map(np.ascontiguousarray, (coef, intercept))
-        return loops.predictor(self.cells, self.values, inside, *arrays)
+        coef, intercept = np.ascontiguousarray(coef), np.ascontiguousarray(intercept)
+        return loops.predictor(self.cells, self.values, inside, coef, intercept)
 
     def by_group(self, values: Floats | Flags) -> Floats:
         """Sums, (groups, fits)."""

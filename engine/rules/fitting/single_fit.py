@@ -13,9 +13,8 @@ from heldout.engine.rules.fitting.model import (
     Visits,
     group_deviance,
 )
-from heldout.engine.rules.fitting.results import REASONS
+from heldout.engine.rules.fitting.results import CONVERGED, ITERATIONS, RUNAWAY, SINGULAR
 
-CONVERGED, RUNAWAY, IS_SINGULAR, ITERATIONS = range(len(REASONS))
 LARGEST_LEVEL = 15.0
 MOST_STEPS = 100
 LONGEST_STEP = 4.0  # of a level or the rule, so that no overshoot is taken for a runaway
@@ -48,7 +47,7 @@ def fit_singly(model: Model, inside: Flags, start: Floats, free: Flags, train: F
         _descend(model, fits, active, x, step, weight)
         runaway = (np.abs(fits.coef[model.is_level][:, active]) > LARGEST_LEVEL).any(axis=0)
         fits.reason[active] = np.select(
-            [runaway, singular, arrived], [RUNAWAY, IS_SINGULAR, CONVERGED], ITERATIONS
+            [runaway, singular, arrived], [RUNAWAY, SINGULAR, CONVERGED], ITERATIONS
         )
         active = active[fits.reason[active] == ITERATIONS]
         if not len(active):

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.numerics.slices import side_by_side
+from heldout.engine.numerics.slices import consecutive_slices
 from heldout.engine.select.data.sample import Sample
 
 
@@ -14,7 +14,7 @@ class Design:
 
     def __init__(self, sample: Sample) -> None:
         self.sample, raw = sample, sample.columns(sample)
-        self.of_variable = side_by_side(sample.widths)
+        self.of_variable = consecutive_slices(sample.widths)
         # From one of its own values first, so that a constant becomes exactly 0.
         self.origin = raw[0].copy()
         raw -= self.origin

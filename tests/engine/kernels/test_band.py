@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from heldout.engine.kernels.fit.band import by_crossings
+from heldout.engine.kernels.fit.simultaneous_band import by_crossings
 
 
 @pytest.mark.parametrize("groups", [3, 6, 20])

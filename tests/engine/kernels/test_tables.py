@@ -9,7 +9,7 @@ from scipy import stats
 
 from heldout.cli.analyses.kernels import KERNELS
 from heldout.engine.kernels.design import grams
-from heldout.engine.kernels.fit import by_products, lanes, regression
+from heldout.engine.kernels.fit import alternatives, regression, submodels
 
 from .hard_studies import hard
 from .oracle.tables import expected_tables
@@ -52,15 +52,17 @@ def test_tables_equal_the_oracle_in_studies_of_every_kind():
 @pytest.mark.parametrize("seed", range(60, 70))
 def test_tables_equal_the_oracle_by_fft_and_with_unshared_grams(seed, monkeypatch):
     monkeypatch.setattr(grams, "FFT_FROM", 0)
-    monkeypatch.setattr(lanes, "_sharing_grams", lambda models, *_: ([each] for each in models))
-    monkeypatch.setattr(lanes, "RESPONSES_TOGETHER", 1)
+    monkeypatch.setattr(
+        alternatives, "_sharing_grams", lambda models, *_: ([each] for each in models)
+    )
+    monkeypatch.setattr(alternatives, "RESPONSES_TOGETHER", 1)
     assert_agrees(*hard(seed))
 
 
 @pytest.mark.parametrize("baseline", ["recording", "shared"])
 @pytest.mark.parametrize(("room", "factored"), [(10**6, 1), (0, 3)])
 def test_a_chain_of_models_is_factored_once_if_there_is_room(baseline, room, factored, monkeypatch):
-    monkeypatch.setattr(by_products, "ROOM", room)
+    monkeypatch.setattr(submodels, "ROOM", room)
     monkeypatch.setattr(regression, "ridge", ridge := mock.Mock(wraps=regression.ridge))
     cue, tone = ({event: {"window": [0, 0.4]}} for event in ("cue", "tone"))
     chain = (

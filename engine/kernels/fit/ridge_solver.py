@@ -1,4 +1,7 @@
-"""Ridge regression of several responses from one Gram matrix, with standardised covariates."""
+"""Ridge regression of several responses from one Gram matrix, with standardised covariates.
+
+It solves for every penalty that it is given. `cross_validation.py` chooses among them.
+"""
 
 from dataclasses import dataclass
 

@@ -1,16 +1,16 @@
-"""Fits that come almost free with another's.
+"""Fits of a submodel, which come almost free with the wider model's.
 
 A model that `extends` another starts with that one's columns, so its Cholesky factors start with
 that one's too.
 """
 
-from heldout.engine.kernels.fit.ridge import Ridge
+from heldout.engine.kernels.fit.ridge_solver import Ridge
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 
 ROOM = 10_000_000  # weights; past that, the narrower models are fitted on their own
 
 
-class ByProducts:
+class SubmodelFits:
     """Each is kept until its model asks for it."""
 
     def __init__(self, models: list[Ints]) -> None:

@@ -19,7 +19,8 @@ def by_multipliers(unit: Floats, wanted: Uncertainty) -> float:
 
     With few groups this is too small: the largest of many t ratios also finds the smallest SE.
     """
-    random, (groups, points) = np.random.default_rng(wanted.seed), unit.shape
+    groups, points = unit.shape
+    random = np.random.default_rng(wanted.seed)
     largest = []
     for batch in batches(wanted.draws, (1 << 20) // (points + groups)):
         multipliers = random.standard_normal((batch.stop - batch.start, groups))
@@ -36,10 +37,10 @@ def by_crossings(unit: Floats, curve: Ints, level: float) -> float:
     process on ν degrees of freedom crosses ±u (L/π)(1 + u²/ν)^((1 − ν)/2) times on average, where
     L is the length of the path that its unit deviations trace.
     """
-    (groups, points), degrees = unit.shape, len(unit) - 1
+    degrees, points = len(unit) - 1, unit.shape[1]
     neighbours = np.sum(unit[:, 1:] * unit[:, :-1], axis=0)[curve[1:] == curve[:-1]]
     length, curves = np.arccos(neighbours.clip(-1, 1)).sum(), points - len(neighbours)
-    low, high = 0.0, t_critical(1 - (1 - level) / max(points, 1), groups - 1)
+    low, high = 0.0, t_critical(1 - (1 - level) / max(points, 1), degrees)
     for _ in range(60):
         u = (low + high) / 2
         crossings = length / np.pi * (1 + u**2 / degrees) ** ((1 - degrees) / 2)

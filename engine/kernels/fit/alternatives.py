@@ -13,13 +13,13 @@ from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.design.grams import cell_grams
 from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.kernels.design.limits import MOST_GRAM_ENTRIES
-from heldout.engine.kernels.design.predictors import Model
-from heldout.engine.kernels.fit.by_products import ByProducts
+from heldout.engine.kernels.design.model import Model
+from heldout.engine.kernels.fit.cross_validation import CrossValidation, Scores
 from heldout.engine.kernels.fit.curves import Curves, final_fit, jackknife_fits
 from heldout.engine.kernels.fit.regression import Regression
 from heldout.engine.kernels.fit.residuals import HeldOut, held_out_predictions
-from heldout.engine.kernels.fit.scores import CrossValidation, Scores
 from heldout.engine.kernels.fit.subjects import SubjectCurves, subject_curves
+from heldout.engine.kernels.fit.submodels import SubmodelFits
 from heldout.engine.kernels.plan import Plan
 from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.engine.numerics.gram import Moments
@@ -71,7 +71,7 @@ class LaneResult:
 type Lanes = dict[str, dict[str, LaneResult]]  # by lane, then by alternative, both in order
 
 
-def fit_lanes(plan: Plan, workers: Workers) -> dict[str, Lanes]:
+def fit_alternatives(plan: Plan, workers: Workers) -> dict[str, Lanes]:
     """By response. A model is fitted once for each distinct mask, whichever lanes ask for it."""
     outcomes = {
         (mask.fingerprints, *key): outcome
@@ -90,17 +90,17 @@ def fit_lanes(plan: Plan, workers: Workers) -> dict[str, Lanes]:
 
 def _sharing_rows(plan: Plan) -> Iterator[tuple[Mask, list[Model], list[str]]]:
     """Models and responses, each of which is wanted with each on the same training rows."""
-    wanted: dict[object, tuple[Mask, Model, dict[str, None]]] = {}
+    wanted: dict[object, tuple[Mask, Model, list[str]]] = {}
     for entry in (entry for entry in plan.entries if not entry.failure):
         mask, model = entry.mask, entry.model
-        wanted.setdefault((mask.fingerprints, model.name), (mask, model, {}))[2][mask.response] = (
-            None
-        )
+        _, _, responses = wanted.setdefault((mask.fingerprints, model.name), (mask, model, []))
+        responses.append(mask.response)
     sharing: dict[object, tuple[Mask, list[Model], list[str]]] = {}
     for mask, model, responses in wanted.values():
-        for some in batched(responses, RESPONSES_TOGETHER, strict=False):
+        for some in batched(dict.fromkeys(responses), RESPONSES_TOGETHER, strict=False):
             key = mask.fingerprints, model.buffer(plan.study), some
-            sharing.setdefault(key, (mask, [], list(some)))[1].append(model)
+            _, models, _ = sharing.setdefault(key, (mask, [], list(some)))
+            models.append(model)
     yield from sharing.values()
 
 
@@ -111,7 +111,8 @@ def _sharing_grams(
     together, apart = models[:1], (models[0].width + len(responses)) ** 2
     room = MOST_GRAM_ENTRIES / 2 / len(Cells.of(study, models[0].buffer(study)))
     for model in models[1:]:
-        apart += (own := (model.width + len(responses)) ** 2)
+        own = (model.width + len(responses)) ** 2
+        apart += own
         if Layout([*together, model], responses).width ** 2 > min(apart + 10_000, room):
             yield together
             together, apart = [], own
@@ -128,10 +129,10 @@ def _fit_together(
     grams = cell_grams(layout, cells, mask, workers)
     outcomes: dict[tuple[str, str], ModelFit | Failure] = {}
     fitted, weights = [], []
-    by_products = ByProducts([layout.columns_of(model) for model in models])
+    submodels = SubmodelFits([layout.columns_of(model) for model in models])
     for index, model in enumerate(sorted(models, key=lambda model: -model.width)):
         workers.progress.advance("Fitting", index, len(models))
-        regression = Regression(model, layout, grams, cells, mask, by_products)
+        regression = Regression(model, layout, grams, cells, mask, submodels)
         for response, outcome in zip(responses, _estimates(regression, responses, plan.spec)):
             if isinstance(outcome, Failure):
                 outcomes[model.name, response] = outcome
