@@ -1,7 +1,9 @@
 """Numba's compiler. Importing it is slow, so import a module of kernels only where it is used."""
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
+from pickle import UnpicklingError
 from typing import Any, cast
 
 import numba
@@ -9,13 +11,45 @@ import numba
 
 def compiled[Function: Callable[..., Any]](function: Function, **options: object) -> Function:
     """Without the GIL. Cached beside its source or, if that is read-only, in the user's cache."""
-    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    options = {"nogil": True, "error_model": "numpy", **options}
     try:
-        return cast(Function, jit(cache=True)(function))
+        result = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither place can be written
-        return cast(Function, jit()(function))
+        return cast(Function, numba.njit(**options)(function))
+    if cache := getattr(result, "_cache", None):  # there is none under NUMBA_DISABLE_JIT
+        cache._cache_file = _CheckedFiles(cache._cache_file, options)
+    return cast(Function, result)
 
 
 def vectorised[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled with leave to reorder sums. NaN and infinity keep their meaning."""
     return compiled(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+@dataclass(frozen=True)
+class _CheckedFiles:
+    """Numba's cache files, each labelled with what it was compiled from.
+
+    Numba writes its index before the code, and reuses file names. So after a full disk, an
+    interrupt or two runs at once, the index may point to an older source's code, or another type's.
+    """
+
+    files: Any
+    options: dict[str, object]
+
+    def load(self, key: object) -> object:
+        with suppress(Exception):  # whatever cannot be read is compiled again
+            label, code = self.files.load(key)
+            if label == self._label(key):
+                return code
+        return None
+
+    def save(self, key: object, code: object) -> None:
+        with suppress(OSError):
+            try:
+                self.files.save(key, (self._label(key), code))
+            except EOFError, UnpicklingError:  # a damaged index
+                self.files.flush()
+
+    def _label(self, key: object) -> object:
+        return numba.__version__, self.files._source_stamp, self.options, key
