@@ -19,10 +19,18 @@ def as_geotiff(artifact: Artifact) -> bytes:
     placing = {"crs": artifact.summary["crs"], "transform": rasterio.Affine(*transform)}
     layout = {"count": len(BANDS), "dtype": "float64", "nodata": np.nan, "interleave": "band"}
     packing = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-    with rasterio.MemoryFile() as file:
-        with file.open("GTiff", width, height, **placing, **layout, **packing) as raster:
-            raster.descriptions = BANDS
-            for band, name in enumerate(BANDS, start=1):
-                values = artifact.table("predictions", [name])[name].cast(pl.Float64)
-                raster.write(values.to_numpy().reshape(height, width), band)
-        return bytes(file.getbuffer())
+    # GDAL puts a CRS that the keys cannot hold in a second file, which would be lost.
+    for keys in ("standard", "esri_pe"):
+        options = {**placing, **layout, **packing, "geotiff_keys_flavor": keys}
+        with rasterio.MemoryFile() as file:
+            with file.open("GTiff", width, height, **options) as raster:
+                raster.descriptions = BANDS
+                for band, name in enumerate(BANDS, start=1):
+                    values = artifact.table("predictions", [name])[name].cast(pl.Float64)
+                    raster.write(values.to_numpy().reshape(height, width), band)
+            content = bytes(file.getbuffer())
+        with rasterio.MemoryFile(content) as file, file.open() as alone:
+            if alone.crs:
+                return content
+    fix = "use another format, or map a raster in another CRS"
+    raise Refusal("a GeoTIFF cannot hold this map's CRS", fix, where=artifact.name)
