@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -96,16 +96,30 @@ class Projection:
         """From another CRS to this one. `key` names the input that has it."""
         if crs == self.crs:
             return np.asarray
-        import pyproj
-
         system = _system(crs)
         if not is_planar(self.crs):
-            transformer = pyproj.Transformer.from_crs(system, _system(self.crs), always_xy=True)
+            transformer = _transformer(system, _system(self.crs), key)
             return lambda given: np.column_stack(transformer.transform(*given.T))
         if system.is_geographic or system.axis_info[0].unit_conversion_factor != 1:
             problem = f"this is in {system.name}, but the points are in plain metres (`planar`)"
             raise Refusal(problem, "give the points' true crs in `coordinates.crs`", key=key)
         return np.asarray
+
+
+def _transformer(source: pyproj.CRS, target: pyproj.CRS, key: str) -> pyproj.Transformer:
+    import pyproj
+
+    network: Any = pyproj.network  # whose stubs hide its functions
+    # Under PROJ_NETWORK=ON it would fetch datum grids, and lose every cell if it could not.
+    was_enabled = network.is_network_enabled()
+    network.set_network_enabled(False)
+    try:
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError:
+        problem = f"this is in {source.name}, which cannot be converted to {target.name}"
+        raise Refusal(problem, "give it the same crs as the points", key=key) from None
+    finally:
+        network.set_network_enabled(was_enabled)
 
 
 def _proj(system: pyproj.CRS) -> pyproj.Proj:
@@ -115,13 +129,22 @@ def _proj(system: pyproj.CRS) -> pyproj.Proj:
 
 
 def _is_distorted(system: pyproj.CRS, given: Floats) -> bool:
+    import pyproj
+
     if not system.is_projected:
+        return False
+    try:
+        proj = _proj(system)
+    except pyproj.exceptions.ProjError:  # PROJ lacks the formulas of a few national grids
         return False
     ordered = given[np.lexsort(given.T)]
     ends = np.append(ordered.argmin(axis=0), ordered.argmax(axis=0))
     some = np.vstack([ordered[:: 1 + len(given) // SCALE_CHECKS], ordered[ends]])
-    proj = _proj(system)
-    factors = proj.get_factors(*proj(some[:, 0], some[:, 1], inverse=True))
+    longitude, latitude = proj(some[:, 0], some[:, 1], inverse=True)
+    # That longitude is from Greenwich, but `get_factors` counts from the CRS's own meridian.
+    if meridian := system.prime_meridian:
+        longitude -= meridian.longitude * float(meridian.unit_conversion_factor) / DEGREE
+    factors = proj.get_factors(longitude, latitude)
     error = np.abs(np.array([factors.tissot_semimajor, factors.tissot_semiminor]) - 1)
     return bool(np.isfinite(error).all() and error.max() > DISTORTED)
 
