@@ -5,7 +5,9 @@ import sys
 
 import numpy as np
 
-UNUSED = ("f2py", "testing", "ma", "polynomial", "fft", "char", "strings", "rec", "ctypeslib")
+# Not `polynomial`, whose submodules Numba and SciPy import by name: if another thread is loading
+# the lazy package just then, each waits for the other for ever.
+UNUSED = ("f2py", "testing", "ma", "fft", "char", "strings", "rec", "ctypeslib")
 
 
 def defer_unused_numpy() -> None:
