@@ -11,7 +11,7 @@ from heldout.schemas.labels import PIECE, as_labels, distinct, is_text, levels
 VERSION = "heldout.fingerprint/1"
 
 
-def sha256(data: bytes) -> str:
+def sha256(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 

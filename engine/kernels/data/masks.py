@@ -69,8 +69,9 @@ class Mask:
     def evidence(self) -> str:
         scored = []
         for each, retained, slots in zip(self.study.recordings, self.retained, self.fingerprints):
-            response = each.signals[self.response][retained] + 0.0  # −0 + 0 is 0
-            values = sha256(response.astype("<f8", copy=False).tobytes())
+            response = each.signals[self.response][retained]
+            response += 0.0  # −0 + 0 is 0
+            values = sha256(response.astype("<f8", copy=False).data)
             scored.append([each.subject, each.session, slots, values])
         return json_digest(
             [self.study.validation.fingerprinted() | {"folds": self.study.folds}, scored]

@@ -28,6 +28,8 @@ class Recording:
     centres: dict[str, float] = field(default_factory=dict)
     # Where the events fall, by their type and by `time` or `end`.
     slots: dict[tuple[str, str], Ints] = field(default_factory=dict)
+    # What each event train comes to here, since every pass over the samples asks again.
+    trains: dict[object, tuple[Ints, Floats]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -126,10 +128,11 @@ def _wrong_clock(recording: Recording) -> Refusal:
 
 def _numbers(column: pl.Series, table: str, valid: pl.Series | None = None) -> Floats:
     """NaN where invalid."""
-    values = column.cast(pl.Float64).to_numpy()
+    numbers = column.alias("").cast(pl.Float64)
+    values, ends = numbers.to_numpy(), (numbers.min(), numbers.max())
     if valid is not None:
         values = np.where(valid.cast(pl.Float64).to_numpy() == 1, values, np.nan)
-    if max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) > LARGEST_VALUE:
+    if any(isinstance(end, float) and abs(end) > LARGEST_VALUE for end in ends):
         values = np.where(np.isinf(values), np.nan, values)
         check_magnitude(pl.Series(column.name, values), table)
     return values

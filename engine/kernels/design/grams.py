@@ -32,6 +32,7 @@ class Grams:
     highest: Floats
     baselines: Floats  # (recordings, width): what was taken off each column, beyond its centre
     scatter: Floats  # (groups, responses): `products` would lose it where one is nearly flat
+    around: Floats  # (1 + responses, span lags): sums of 1 and the raw responses, at the events
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,10 @@ def cell_grams(layout: Layout, cells: Cells, mask: Mask, workers: Workers) -> Gr
     lagged = np.zeros((len(cells), layout.span_lags, dense + len(layout.spans)))
     support = np.zeros((len(cells), layout.span_lags))
     totals, statistics = np.zeros((len(cells.segments), layout.width)), []
-    summed = workers.map("Summing", _sums, layout, [mask.rows(each) for each in cells.segments])
-    for sums, cell, total in zip(summed, cells.cell_of, totals):
+    around = np.zeros((1 + len(layout.responses), layout.span_lags))
+    tasks = [mask.rows(each) for each in cells.segments]
+    summed = workers.map("Summing", _sums, layout, tasks)
+    for sums, cell, total, (recording, _, _) in zip(summed, cells.cell_of, totals, tasks):
         products[cell, :dense, :dense] += sums.dense
         products[cell, sums.left_out.row, sums.left_out.col] -= sums.left_out.data
         lagged[cell] += sums.lagged
@@ -60,6 +63,9 @@ def cell_grams(layout: Layout, cells: Cells, mask: Mask, workers: Workers) -> Gr
         total[:] = sums.lagged[:, 0] @ layout.expansion
         total[:dense] = sums.dense[0]
         statistics.append(sums.statistics)
+        around += sums.lagged[:, : len(around)].T
+        centres = [recording.centres[name] for name in layout.responses]
+        around[1:] += np.outer(centres, sums.lagged[:, 0])
     for gram, own in zip(products, lagged):
         _add_event_blocks(gram, own, layout)
     # Counted, since the subtraction leaves rounding where there should be a zero.
@@ -81,7 +87,9 @@ def cell_grams(layout: Layout, cells: Cells, mask: Mask, workers: Workers) -> Gr
         lowest, highest, means = lowest - signals, highest - signals, means - signals
     scatter = _scatter(cells.group_of[cells.cell_of], totals[:, :1], means, variances)
     extremes = _extremes(lowest, highest, cells.cell_of)
-    return Grams(products, supported, *extremes, baselines, scatter[:, : len(layout.responses)])
+    return Grams(
+        products, supported, *extremes, baselines, scatter[:, : len(layout.responses)], around
+    )
 
 
 def _extremes(lowest: Floats, highest: Floats, owner: Ints) -> tuple[Floats, Floats]:

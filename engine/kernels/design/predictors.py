@@ -49,6 +49,11 @@ class EventTrain:
 
     def in_slots(self, recording: Recording) -> tuple[Ints, Floats]:
         """The distinct slots, in order, whose events' weights do not add up to zero."""
+        if self not in recording.trains:
+            recording.trains[self] = self._in_slots(recording)
+        return recording.trains[self]
+
+    def _in_slots(self, recording: Recording) -> tuple[Ints, Floats]:
         if (events := recording.events.get(self.event)) is None:
             return np.zeros(0, np.intp), np.zeros(0)
         weights, slots = self.weights(events), recording.slots[self.event, self.moment]

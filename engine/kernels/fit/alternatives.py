@@ -143,7 +143,7 @@ def _fit_together(
             np.add.at(weights[-1], regression.columns, outcome.scores.fold_residuals.T)
     if fitted:
         by_fold = np.transpose(weights)
-        held = held_out_predictions(layout, mask, by_fold, grams.baselines, plan.traced, workers)
+        held = held_out_predictions(layout, mask, by_fold, grams, plan.traced, workers)
         for (model, response, estimates), own in zip(fitted, held):
             lags = [layout.lags_of(kernel.unweighted) for kernel in model.kernels.values()]
             outcomes[model.name, response] = ModelFit(

@@ -6,6 +6,7 @@ import numpy as np
 
 from heldout.engine.kernels.data.masks import Mask, Rows, run_starts
 from heldout.engine.kernels.data.recordings import Recording
+from heldout.engine.kernels.design.grams import Grams
 from heldout.engine.kernels.design.layout import Layout
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.slices import batches
@@ -70,13 +71,13 @@ def held_out_predictions(
     layout: Layout,
     mask: Mask,
     weights: Floats,
-    baselines: Floats,
+    grams: Grams,
     traced: frozenset[str],
     workers: Workers,
 ) -> list[HeldOut]:
     """For each fit. `weights` is (folds, layout's columns, fits), as in `Ridge.residual`."""
     tasks = [
-        _Task(mask.rows(each), int(mask.fold_of[each.group]), baselines[each.recording])
+        _Task(mask.rows(each), int(mask.fold_of[each.group]), grams.baselines[each.recording])
         for each in mask.study.segments
     ]
     sums, around, traces = [], np.zeros(()), []
@@ -85,10 +86,10 @@ def held_out_predictions(
         sums.append(own_sums)
         around = around + own_around
         traces += own_traces
-    means = np.divide(around, around[0], out=np.full_like(around, np.nan), where=around[0] > 0)
-    first = 1 + len(layout.responses)
-    observed = means[1:first][weights[0, 1:first].argmax(axis=0)]
-    by_fit, predicted, fits = np.stack(sums, axis=1), observed - means[first:], weights.shape[2]
+    events = np.where(grams.around[0] > 0, grams.around[0], np.nan)
+    response = weights[0, 1 : len(grams.around)].argmax(axis=0)  # of each fit
+    observed = grams.around[1 + response] / events
+    by_fit, predicted, fits = np.stack(sums, axis=1), observed - around / events, weights.shape[2]
     return [
         HeldOut(Residuals(*by_fit[fit].T), observed[fit], predicted[fit], traces[fit::fits])
         for fit in range(fits)
@@ -105,8 +106,8 @@ class _Task:
 def _sums(
     shared: tuple[Layout, Floats, frozenset[str]], task: _Task
 ) -> tuple[Floats, Floats, list[Trace]]:
-    """The fields of `Residuals`, (fits, fields); and the sums of 1, the responses and each fit's
-    errors around the events, (1 + responses + fits, span lags)."""
+    """The fields of `Residuals`, (fits, fields); and each fit's errors summed at the events,
+    (fits, span lags)."""
     layout, by_fold, traced = shared
     recording, slots, retained = task.rows
     weights, lagged = by_fold[task.fold].copy(), layout.lagged(recording, slots)
@@ -114,11 +115,10 @@ def _sums(
     inside = slice(layout.margin, layout.margin + len(retained))
     dense = np.zeros((layout.dense_width, lagged.shape[0]))
     layout.fill_dense(dense.T[inside], *task.rows)
-    kept, masked = np.flatnonzero(dense[0]), np.flatnonzero(dense[0] == 0)
-    starts = np.flatnonzero(run_starts(retained)[kept - layout.margin])
-    signals = (lagged.T @ dense[: 1 + len(layout.responses)].T).T
-    signals[1:] += np.outer([recording.centres[name] for name in layout.responses], signals[0])
-    sums, around, traces = [], [signals], []
+    is_kept = np.pad(retained, layout.margin)
+    kept, masked = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
+    starts = np.flatnonzero(run_starts(retained)[retained])
+    sums, around, traces = [], [], []
     for batch in batches(weights.shape[1], BATCH // lagged.shape[0]):
         errors = lagged @ (layout.expansion @ weights[:, batch])
         errors += dense.T @ weights[: layout.dense_width, batch]
