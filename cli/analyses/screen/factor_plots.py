@@ -53,7 +53,9 @@ def _roles(artifact: Artifact, rows: pl.DataFrame, named: Factors) -> tuple[str,
     contrasted = {folded(each["factor"] or "") for each in artifact.manifest.spec["contrasts"]}
 
     def suits_x(column: str) -> tuple[bool, bool, int]:
-        return _is_scale(rows[column]), column not in thresholds, rows[column].n_unique()
+        count = rows[column].n_unique()
+        is_minor = column in thresholds and count <= len(style.COLOURS)
+        return _is_scale(rows[column]), not is_minor, count
 
     def suits_colour(column: str) -> tuple[bool, bool, bool]:
         is_contrasted = folded(named[column]) in contrasted
@@ -84,7 +86,7 @@ def _nominal_level(artifact: Artifact) -> pl.Expr:
 
 @dataclass(frozen=True)
 class _Chart:
-    """The panels share their scales and colours."""
+    """The panels share their colours and x axis, and their y axis at one nominal level."""
 
     every: pl.DataFrame  # the rows of them all
 
@@ -106,7 +108,10 @@ class _Chart:
         rows = rows.with_columns(x=pl.Series([self.places[each] for each in rows["level"]]))
         rows = rows.sort("x")
         legend = [*self._draw_rates(rows, axes), *_draw_nominal(rows, axes)]
-        top = max([*self.every["upper"].drop_nulls(), *self.every["nominal"].drop_nulls()] or [1])
+        alike = self.every.filter(
+            pl.col("nominal").is_in(rows["nominal"].implode(), nulls_equal=True)
+        )
+        top = max([*alike["upper"].drop_nulls(), *alike["nominal"].drop_nulls()], default=1)
         axes.set_ylim(-0.03 * top, 1.05 * top)
         names, places = list(map(level_text, self.places)), list(self.places.values())
         if not self.is_scale:

@@ -42,21 +42,31 @@ def _unavailable(artifact: Artifact) -> Plot:
 
 
 def tables(artifact: Artifact) -> Iterator[Table]:
-    families, complete = views.families(artifact), pl.col("count").alias("complete")
-    figures = "lower", "upper", *BOUNDS
-    for metric, event in FAMILY_TITLES.items():
-        rows, rate = families.filter(metric=metric), pl.col("value").alias("complete_rate")
-        shown = rows.select("condition", complete, "planned", rate, *figures, "replications_needed")
-        yield Table("by_family", event.capitalize(), shown)
-    if (families["targets"] > 1).any() or families["condition"].is_duplicated().any():
-        columns = "available", "planned", "rate", "mc_lower", "mc_upper", *BOUNDS
-        rows = artifact.table("by_target").select("condition", "target", "metric", *columns)
-        yield Table("by_target", "Rates by target", rows)
-    family = pl.col("metric").replace_strict(FAMILY_TITLES, return_dtype=pl.String)
-    difference = pl.col("value").alias("complete_difference")
-    rows = views.contrasts(artifact).select(
-        "condition", "baseline", family, complete, "planned", difference, *figures, "p"
+    families, contrasts = views.families(artifact), views.contrasts(artifact)
+    named, bounds = (
+        views.varying(artifact, families),
+        BOUNDS * bool(artifact.summary["unavailable"]),
     )
+    if named:
+        families = families.with_columns(condition=views.described(families, named))
+
+    def figures(value: str) -> list[pl.Expr | str]:
+        counts = pl.col("count").alias("complete"), "planned"
+        return [*counts, pl.col("value").alias(value), "lower", "upper", *bounds]
+
+    for metric, event in FAMILY_TITLES.items():
+        rows = families.filter(metric=metric)
+        shown = rows.select("condition", *figures("complete_rate"), "replications_needed")
+        yield Table("by_family", event.capitalize(), shown)
+    targets = artifact.table("by_target")
+    if targets["condition"].is_duplicated().any():
+        columns = "available", "planned", "rate", "mc_lower", "mc_upper", *bounds
+        rows = targets.select("condition", "target", "metric", *columns)
+        yield Table("by_target", "Rates by target", rows)
+    held = views.described(contrasts, named)
+    contrast = pl.when(held != "").then(pl.format("{}, at {}", "title", held)).otherwise("title")
+    family = pl.col("metric").replace_strict(FAMILY_TITLES, return_dtype=pl.String)
+    rows = contrasts.select(contrast.alias("contrast"), family, *figures("difference"), "p")
     yield Table("contrasts", "Contrasts of the families", rows)
 
 

@@ -94,9 +94,9 @@ def _figures(rows: pl.DataFrame, value: str, level: float) -> Iterator[tuple[str
         yield "complete", [f"{own}/{planned}" for own, planned in rows["count", "planned"].rows()]
     yield value, [figure(each, form) for each in rows["value"]]
     limits = rows["lower", "upper"].rows()
-    yield f"{percent(level)} interval", [interval(*ends, form) for ends in limits]
+    yield f"{percent(level)} interval", [interval(a, b, form) for a, b in limits]
     if is_lossy:
-        yield "all-trial bounds", [interval(*ends, form) for ends in rows[*BOUNDS].rows()]
+        yield "all-trial bounds", [interval(a, b, form) for a, b in rows[*BOUNDS].rows()]
     if "p" in rows:
         yield "p", [figure(each, ".2g") for each in rows["p"]]
 
