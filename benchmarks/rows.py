@@ -213,6 +213,20 @@ ROWS = [
     ),
     Row(name="screen-csv", workload="screen_csv.py", command="screen spec.yaml", peer=DUCKDB),
     skipped("screen-csv", "screen_csv.py", "screen spec.yaml"),
+    *(
+        Row(
+            name=name,
+            workload=workload,
+            command="screen twenty.yaml",
+            against=("screen one.yaml", 4),
+            max_memory_gb={"usual": 0.5, "large": 1.6},
+            once=True,
+        )
+        for name, workload in (
+            ("screen-thresholds", "screen.py"),
+            ("screen-thresholds-factors", "screen_factors.py"),
+        )
+    ),
     reading("folder", 2),
     reading("block", 1.1),
     *shapes("rules", "extra", "covariates", "common"),

@@ -54,12 +54,15 @@ class Trials:
         outcomes = [
             np.empty((targets, count, replicates), np.int8) for targets, replicates in shapes
         ]
+        # NumPy would widen these again at each setting.
+        reported, planned = (
+            own.astype(np.intp) if count > 1 else own
+            for own in (matching.reported, matching.planned)
+        )
         for setting, own in enumerate(flags(spec, matching, settings, warnings)):
             flat = np.full(trials, UNAVAILABLE, np.int8)
-            flat[matching.reported] = (
-                (own.cast(pl.Int8) * POSITIVE).fill_null(UNAVAILABLE).to_numpy()
-            )
-            row_flags.append(as_flags(flat.take(matching.planned)))
+            flat[reported] = (own.cast(pl.Int8) * POSITIVE).fill_null(UNAVAILABLE).to_numpy()
+            row_flags.append(as_flags(flat.take(planned)))
             for design, block in zip(outcomes, layout.blocks(flat)):
                 design[:, setting] = block.T
         ordered = designs[designs.places(layout.conditions)]
