@@ -1,6 +1,5 @@
 """A family's rate against one factor, with the others as colour and panels."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -10,6 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from heldout.cli.analyses.screen import views
+from heldout.cli.analyses.screen.nominal import draw_nominal, nominal_level
 from heldout.cli.analyses.screen.views import Factors
 from heldout.cli.console.blocks import percent
 from heldout.cli.report import style
@@ -19,11 +19,6 @@ from heldout.cli.store.artifact import Artifact
 from heldout.schemas.screen.spec import FAMILY_METRICS, level_text
 from heldout.schemas.table import folded
 
-# Such as `p_val < 0.05`; the group is the bound.
-P_VALUE_TEST = re.compile(
-    r'(?i)\s*"?(?:[\w.]*[_.])?p(?:[_.][\w.]*|val\w*|adj\w*)?"?\s*<=?\s*(\S+)\s*'
-)
-NOMINAL: dict[str, Any] = {"color": style.GREY, "lw": 0.8, "linestyle": ":"}
 MOST_MARKS = 25  # on a line
 
 
@@ -35,7 +30,7 @@ def by_factor(artifact: Artifact, rows: pl.DataFrame, event: str) -> Plot:
         level=x,
         series=views.described(rows, colour),
         panel=views.described(rows, others),
-        nominal=pl.when(metric=FAMILY_METRICS[0]).then(_nominal_level(artifact)),
+        nominal=pl.when(metric=FAMILY_METRICS[0]).then(nominal_level(artifact)),
     )
     chart = _Chart(rows)
     panels = [
@@ -54,8 +49,8 @@ def _roles(artifact: Artifact, rows: pl.DataFrame, named: Factors) -> tuple[str,
 
     def suits_x(column: str) -> tuple[bool, bool, int]:
         count = rows[column].n_unique()
-        is_minor = column in thresholds and count <= len(style.COLOURS)
-        return _is_scale(rows[column]), not is_minor, count
+        is_short_sweep = column in thresholds and count <= len(style.COLOURS)
+        return _is_scale(rows[column]), not is_short_sweep, count
 
     def suits_colour(column: str) -> tuple[bool, bool, bool]:
         is_contrasted = folded(named[column]) in contrasted
@@ -72,16 +67,6 @@ def _roles(artifact: Artifact, rows: pl.DataFrame, named: Factors) -> tuple[str,
 
 def _is_scale(levels: pl.Series) -> bool:
     return levels.dtype.is_numeric() and bool(levels.cast(pl.Float64).is_finite().all())
-
-
-def _nominal_level(artifact: Artifact) -> pl.Expr:
-    """What `flag` compares a p-value with, or else a threshold called alpha."""
-    test = P_VALUE_TEST.fullmatch(artifact.manifest.spec["flag"] or "")
-    bound = test[1] if test else "alpha"
-    named = views.factors(artifact) if test else views.thresholds(artifact)
-    columns = (pl.col(column) for column, name in named.items() if folded(name) == folded(bound))
-    level = next(columns, pl.lit(bound)).cast(pl.Float64, strict=False)
-    return pl.when(level.is_between(0, 0.5)).then(level)
 
 
 @dataclass(frozen=True)
@@ -107,47 +92,41 @@ class _Chart:
     def draw(self, rows: pl.DataFrame, axes: Axes) -> Legend:
         rows = rows.with_columns(x=pl.Series([self.places[each] for each in rows["level"]]))
         rows = rows.sort("x")
-        legend = [*self._draw_rates(rows, axes), *_draw_nominal(rows, axes)]
-        alike = self.every.filter(
-            pl.col("nominal").is_in(rows["nominal"].implode(), nulls_equal=True)
-        )
-        top = max([*alike["upper"].drop_nulls(), *alike["nominal"].drop_nulls()], default=1)
-        axes.set_ylim(-0.03 * top, 1.05 * top)
+        legend = [*self._draw_rates(rows, axes), *draw_nominal(rows, axes)]
+        self._set_x_axis(axes)
+        self._set_y_axis(axes, rows["nominal"])
+        return legend
+
+    def _set_x_axis(self, axes: Axes) -> None:
         names, places = list(map(level_text, self.places)), list(self.places.values())
         if not self.is_scale:
             name_ticks(axes.xaxis, names, style.WIDTH - 75)
             axes.set_xlim(-0.5, len(places) - 0.5)
-        else:
-            axes.set_xlim(places[0] - 0.07 * self.span, places[-1] + 0.07 * self.span)
-            if len(places) <= 6 and np.diff(places).min() > self.span / 8:
-                axes.set_xticks(places, names)
-        return legend
+            return
+        axes.set_xlim(places[0] - 0.07 * self.span, places[-1] + 0.07 * self.span)
+        if len(places) <= 6 and np.diff(places).min() > self.span / 8:  # room to name each
+            axes.set_xticks(places, names)
+
+    def _set_y_axis(self, axes: Axes, nominal: pl.Series) -> None:
+        alike = self.every.filter(pl.col("nominal").is_in(nominal.implode(), nulls_equal=True))
+        top = max([*alike["upper"].drop_nulls(), *alike["nominal"].drop_nulls()], default=1)
+        axes.set_ylim(-0.03 * top, 1.05 * top)
 
     def _draw_rates(self, rows: pl.DataFrame, axes: Axes) -> Legend:
         names = self.every["series"].unique(maintain_order=True)
         legend: Legend = []
         # Side by side, or one interval would hide another.
-        gap = min(0.015 * self.span, self.span / len(self.places) / len(names))
+        room = self.span / len(self.places) / len(names)
+        gap = min(0.015 * self.span, room) if self.is_scale else 0.1
         for number, name in enumerate(names):
             own, look = rows.filter(series=name), style.series(number)
             if not self.is_scale:
                 look["linestyle"] = "none"
             elif len(self.places) > MOST_MARKS:
                 look["markersize"] = 1.5
-            x = own["x"] + (gap if self.is_scale else 0.1) * (number - (len(names) - 1) / 2)
+            x = own["x"] + gap * (number - (len(names) - 1) / 2)
             axes.vlines(x, *own["lower", "upper"].to_numpy().T, color=look["color"], lw=0.8)
             axes.plot(x, own["value"], **look)
             if name and own.height:
                 legend.append((style.swatch(look), name))
         return legend
-
-
-def _draw_nominal(rows: pl.DataFrame, axes: Axes) -> Legend:
-    if (nominal := rows["nominal"].drop_nulls().unique(maintain_order=True)).is_empty():
-        return []
-    if 1 < len(nominal) == rows["x"].n_unique() == rows["x", "nominal"].n_unique():  # it is x
-        axes.plot(rows["x"], rows["nominal"], **NOMINAL)
-    else:
-        for level in nominal:
-            axes.axhline(level, **NOMINAL)
-    return [(style.swatch(NOMINAL), "nominal level")]

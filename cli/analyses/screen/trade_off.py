@@ -64,7 +64,7 @@ def _along(artifact: Artifact, false: pl.DataFrame, found: pl.DataFrame, swept: 
     named = {c: name for c, name in views.varying(artifact, both).items() if c != swept}
     lines = both.with_columns(name=views.described(both, named)).partition_by("name")
     groups = style.in_groups(lines, LINES_A_PANEL) if lines else []
-    panels = [Panel(partial(_draw_lines, some, swept), *AXES) for some in groups]
+    panels = [Panel(partial(_draw_lines, some, swept, both), *AXES) for some in groups]
     levels = [level_text(level) for level in pl.concat([false, found])[swept].unique().sort()]
     caption = f"Each line follows {factors[swept]} from {levels[0]} to {levels[-1]}."
     if borrowed.height:
@@ -88,7 +88,10 @@ def _effects(artifact: Artifact, nulls: pl.DataFrame, affected: pl.DataFrame) ->
     ]
 
 
-def _draw_lines(lines: Sequence[pl.DataFrame], swept: str, axes: Axes) -> Legend:
+def _draw_lines(
+    lines: Sequence[pl.DataFrame], swept: str, every: pl.DataFrame, axes: Axes
+) -> Legend:
+    axes.update_datalim(every["false", "value"].to_numpy())  # one scale for all the panels
     legend: Legend = []
     for number, line in enumerate(lines):
         look, own = style.series(number), line.sort(swept)

@@ -8,6 +8,7 @@ import polars as pl
 
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.cells import to_text
+from heldout.schemas.labels import distinct
 from heldout.schemas.screen.spec import FAMILY_METRICS, factor_column
 
 type Factors = dict[str, str]  # each one's name, by its column here
@@ -41,10 +42,10 @@ def varying(artifact: Artifact, rows: pl.DataFrame) -> Factors:
 
 def described(rows: pl.DataFrame, named: Factors, joint: str = ", ") -> pl.Series:
     """Such as "n=50, method=welch". A null level is left out."""
-    parts = [
-        ("" if column == DESIGN else f"{name}=") + to_text(rows[column])
-        for column, name in named.items()
-    ]
+    parts = []
+    for column, name in named.items():
+        levels, index = distinct(rows[column])
+        parts.append(("" if column == DESIGN else f"{name}=") + to_text(levels).gather(index))
     if not parts:
         return pl.repeat("", rows.height, eager=True)
     return pl.select(pl.concat_str(parts, separator=joint, ignore_nulls=True)).to_series()
@@ -72,7 +73,9 @@ def families(artifact: Artifact) -> pl.DataFrame:
         from heldout.cli.analyses.screen import format1
 
         table = format1.families(artifact, table)
-    kept = "condition", "metric", "planned", *BOUNDS, "targets", "replications_needed"
+    # It is planned for `rate`, which is another figure once an incomplete screen counts.
+    needed = pl.when(complete_screens=pl.col("available")).then("replications_needed")
+    kept = "condition", "metric", "planned", *BOUNDS, "targets", needed
     shown = table.select(*kept, **_INTERVAL, count="complete_screens", value="complete_rate")
     return shown.hstack(_levels(artifact, table["condition"]))
 

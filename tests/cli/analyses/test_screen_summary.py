@@ -62,8 +62,11 @@ def swept(folder, methods="ab", ns=(10, 40, 20), **spec):
         for p in scores
     ]
     results = pl.DataFrame(rows, ["n", "effect", "method", "p"], orient="row")
-    results = results.with_columns(affected=pl.col("effect") > 0)
-    write_job(folder, SWEEP | spec, results=results)
+    return plotted(folder, SWEEP | spec, results.with_columns(affected=pl.col("effect") > 0))
+
+
+def plotted(folder, spec, results):
+    write_job(folder, spec, results=results)
     run("screen", "spec.yaml", "-o", "out", cwd=folder).ok()
     return {plot.name: plot for plot in report.plots(Artifact.open(folder / "out"))}
 
@@ -73,6 +76,13 @@ def drawn(panel):
     axes = Figure().add_subplot()
     names = [name for _, name in panel.draw(axes)]
     return names, [line.get_xydata() for line in axes.lines]
+
+
+def test_the_report_sets_no_plan_for_the_biased_rate_beside_the_complete_one(tmp_path):
+    text = "condition,target,p\na,x,0.01\na,y,NA\nb,x,0.01\nb,y,0.5\n"
+    plotted(tmp_path, SPEC | {"replicates": 1}, text)
+    families, *_ = report.tables(Artifact.open(tmp_path / "out"))
+    assert families.rows["replications_needed"].to_list() == [None, 2500]
 
 
 def test_rates_are_drawn_against_a_factor_with_the_nominal_level(tmp_path):
@@ -93,6 +103,16 @@ def test_along_a_threshold_detection_is_set_against_the_matching_null(tmp_path, 
     assert "differs only in effect" in plot.caption
 
 
+def test_the_panels_along_a_threshold_share_their_scale(tmp_path):
+    rows = [(n, effect, 0.5 if n > 6 else 0.02) for n in range(1, 8) for effect in (0, 1)]
+    spec = SWEEP | {"factors": ["n", "effect"], "replicates": 1, "contrasts": []}
+    plots = plotted(tmp_path, spec, pl.DataFrame(rows, ["n", "effect", "p"], orient="row"))
+    _, never_flagged = plots["threshold"].panels
+    never_flagged.draw(axes := Figure().add_subplot())
+    assert min(axes.get_xlim()[1], axes.get_ylim()[1]) >= 1
+
+
+@pytest.mark.slow
 def test_odd_levels_keep_their_names(tmp_path):
     one, other = "<b>$x|n=1", "^a.*$"
     contrasts = [{"factor": "method", "level": one, "baseline": other}]

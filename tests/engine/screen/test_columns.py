@@ -13,6 +13,7 @@ from .studies import SPEC, frame, frames, grid, screen_shards
 GOOD = frames(grid("a"), grid("a"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("value", "dtype", "text"),
     [
@@ -75,6 +76,7 @@ def test_further_columns_of_a_csv_are_text_and_row_names_are_dropped():
     assert got[:, 4:].to_dict(as_series=False) == {"infit": ["1.50", None, None]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["^a.*$", "*", "reported", "row", "len", "literal", " a b "])
 @pytest.mark.parametrize("values", [["u", "NA", None, "v"], [1.5, float("nan"), None, 2.5]])
 def test_a_further_column_may_have_any_name(tmp_path, name, values):

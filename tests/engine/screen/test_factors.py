@@ -77,7 +77,7 @@ def by_key(rows):
 
 @pytest.mark.parametrize(
     "seed",
-    [pytest.param(n, marks=[pytest.mark.slow] * (n not in (0, 2, 3, 4))) for n in range(24)],
+    [pytest.param(n, marks=[pytest.mark.slow] * (n not in (3, 4))) for n in range(24)],
 )
 def test_rates_and_contrasts_equal_the_oracle(seed):
     spec, tables = stored_study(seed)
@@ -106,6 +106,7 @@ def test_a_run_with_several_thresholds_equals_a_run_for_each(seed, setting):
         assert_frame_equal(every[name].select(one[name].columns), one[name])
 
 
+@pytest.mark.slow
 def test_row_tables_hold_each_trial_once_with_a_flag_for_each_setting():
     spec, tables = stored_study(7)
     got = run_stored(spec, tables)

@@ -131,6 +131,7 @@ def test_a_contrast_without_a_shared_replicate_is_refused():
     refused(["contrasts.1", "no shared replicate"], spec={"contrasts": PAIR}, **tables)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("suffix", "place"), [("csv", "line 3"), ("parquet", "row 2")])
 def test_a_bad_row_in_shard_173_of_200_is_located(tmp_path, suffix, place):
     roster = grid("a", map(str, range(1, 201)))

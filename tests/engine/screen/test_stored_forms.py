@@ -34,6 +34,7 @@ def test_a_lost_row_stays_unknown_whatever_flag_makes_of_null():
     assert rates(spec, results="k,p\na,0.01\na,NA\n") == [("a", 2, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("planned", "returned", "level"),
     [
@@ -59,6 +60,7 @@ def test_a_level_matches_the_roster_or_levels_whatever_type_its_table_gave_it(
         assert rates(SPEC | {"levels": {"k": planned}}, results=results(returned)) == got
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [0.1, "0.10", "1e-1"])
 @pytest.mark.parametrize("other", [2, "auto"])
 def test_a_contrast_finds_a_level_by_its_value(level, other):
@@ -127,6 +129,7 @@ def test_the_truth_may_be_a_factor():
     assert got == [(True, True), (False, False)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["condition", "rate", "metric", "factor", "complete_rate"])
 def test_a_factor_named_like_one_of_our_columns_is_renamed(name):
     spec = SPEC | {"factors": ["k", name], "replicates": 1}

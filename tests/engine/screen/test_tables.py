@@ -32,7 +32,9 @@ def assert_agrees(roster, results, **spec):
     return got
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n > 2)) for n in range(16)]
+)
 def test_tables_equal_the_oracle(seed):
     roster, results = study(seed)
     level, wanted_mcse = [(0.95, 0.01), (0.5, 0.5), (0.999, 0.003)][seed % 3]
@@ -41,6 +43,7 @@ def test_tables_equal_the_oracle(seed):
     )
 
 
+@pytest.mark.slow
 def test_long_conditions_equal_the_oracle():
     rng = random.Random(1)
     roster = grid("ab", map(str, range(700)), "xyz")
@@ -67,6 +70,7 @@ def own_labels():
     ]
 
 
+@pytest.mark.slow
 def test_conditions_with_their_own_replicate_labels_equal_the_oracle():
     rng, roster = random.Random(2), shuffled(own_labels())
     results = [(*row[:3], rng.random() < 0.3) for row in own_labels() if rng.random() < 0.9]
