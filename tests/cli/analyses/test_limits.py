@@ -7,6 +7,7 @@ import resource
 import signal
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from importlib import import_module
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ import pytest
 from support import ROOT, run, write_job
 from support.small_jobs import JOBS
 
-from heldout.engine.screen import trials
+from heldout.engine.screen import roster
 
 pytestmark = pytest.mark.slow
 
@@ -98,15 +99,27 @@ def link(theta):
     )
 
 
-def screen(roster="", **keys):
-    tables = {"roster": roster + "condition,replicate,target,affected\n", "results": ""}
+def screen(title="", **keys):
+    tables = {"roster": title + "condition,replicate,target,affected\n", "results": ""}
     return "screen", {"rule": "r"} | keys, tables
+
+
+def sweep(cuts=1000, conditions=1, **keys):
+    results = pl.DataFrame({"a": np.arange(conditions), "b": 0, "p": 0.5})
+    spec = {"factors": ["a", "b"], "replicates": 1, "affected": False, "flag": "p < cut"}
+    return "screen", spec | {"thresholds": {"cut": [*range(cuts)]}} | keys, {"results": results}
+
+
+def many_pairs():
+    pairs = permutations([f"a={a}|b=0" for a in range(33)], 2)
+    return sweep(conditions=33, contrasts=[{"condition": a, "baseline": b} for a, b in pairs])
 
 
 def spec_of(text):
     return "screen", text, {}
 
 
+CROSS = {"a": [*range(1001)], "b": [*range(100)]}
 GENOTYPE = {"factor": "genotype", "level": "ko", "baseline": "wt"}
 SMOOTH = {"basis": "raised_cosine", "functions": 2}
 ALIASES = f"a: &a {[1] * 1000}\nb: [{'*a, ' * 1000}]"
@@ -208,6 +221,19 @@ LIMITS = [
     ("link", "iter_warmup", 10**7, lambda: mcmc(iter_warmup=10**7 + 1), "iter_warmup"),
     ("link", "max_treedepth", 20, lambda: mcmc(max_treedepth=21), "max_treedepth"),
     ("screen", "contrasts", 10_000, lambda: screen(contrasts=[CONTRAST] * 10_001), "contrasts"),
+    ("screen", "pairs", 10**6, many_pairs, "list fewer"),
+    ("screen", "factors", 100, lambda: sweep(factors=[f"f{n}" for n in range(101)]), "factors"),
+    ("screen", "planned trials", 10**8, lambda: sweep(replicates=10**8 + 1), "replicates"),
+    (
+        "screen",
+        "crossed",
+        10**5,
+        lambda: sweep(levels=CROSS),
+        "levels",
+    ),
+    ("screen", "combinations", 1000, lambda: sweep(1001), "combinations"),
+    ("screen", "times", 2 * 10**9, lambda: sweep(1000, 2001, replicates=1000), "trials times"),
+    ("screen", "by_target", 2 * 10**7, lambda: sweep(conditions=20_001), "rates"),
 ]
 
 
@@ -273,13 +299,13 @@ def test_a_job_past_a_stated_limit_is_refused_by_name(
 
 def test_a_roster_past_the_stated_limit_is_refused(monkeypatch, tmp_path):
     """One of that size would not fit under the cap."""
-    assert trials.MOST_TRIALS in stated("screen", "trials")
-    monkeypatch.setattr(trials, "MOST_TRIALS", 7)
+    assert roster.MOST_TRIALS in stated("screen", "planned trials")
+    monkeypatch.setattr(roster, "MOST_TRIALS", 7)
     JOBS["screen"].run(JOBS["screen"].copy(tmp_path)).refused("8 trials is past the limit of 7")
 
 
 def test_every_limit_that_the_code_checks_is_listed():
-    listed = {(page, limit) for page, _, limit, _, _ in LIMITS} | {("screen", trials.MOST_TRIALS)}
+    listed = {(page, limit) for page, _, limit, _, _ in LIMITS} | {("screen", roster.MOST_TRIALS)}
     checked = set()
     for file in (ROOT / "engine").glob("*/**/*.py"):
         parts = file.relative_to(ROOT).with_suffix("").parts

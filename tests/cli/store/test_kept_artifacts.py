@@ -27,7 +27,10 @@ READERS = {
             "--set candidates=[x,y] --set categorical=[] --set folds.column=fold"
         ],
     ),
-    "screen": ("screen/boundaries", ["screen spec.yaml --set roster=kept/roster.parquet"]),
+    "screen": (
+        "screen/factors_and_p_values",
+        ["screen spec.yaml --set results=kept/results.parquet"],
+    ),
     "kernels": (
         "select/missing_and_levels",
         [
@@ -56,7 +59,7 @@ READERS = {
 # Those made from another case than their kind's latest.
 EARLIER_CASES = dict.fromkeys(
     ["heldout.link.fit/1", "heldout.link.predict/1"], "link/e1_bias_lapse"
-)
+) | {"heldout.screen/1": "screen/boundaries"}
 
 
 @pytest.fixture(params=FORMATS, ids="{0[0]}-{0[1]}".format)
