@@ -140,7 +140,7 @@ def test_degrees_are_projected_as_proj_does(centre):
 
 @pytest.mark.parametrize(
     ("crs", "unit"),
-    [("EPSG:2263", 1200 / 3937), (32632, 1), ("EPSG:3035", 1), ("EPSG:7415", 1), ("Planar", 1)],
+    [("EPSG:2263", 1200 / 3937), (32632, 1), ("EPSG:3044", 1), ("EPSG:5972", 1), ("Planar", 1)],
     ids=["feet", "a bare code", "northing first", "with heights", "planar"],
 )
 def test_a_projected_crs_is_converted_by_its_unit_alone(crs, unit):
