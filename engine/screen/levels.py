@@ -38,11 +38,11 @@ def spelt_as(levels: pl.Series, known: pl.Series) -> pl.Series:
 
 
 def check_one_spelling(name: str, levels: pl.Series) -> None:
-    """With no plan to match them to, 1 and 1.0 among words would split a condition in two."""
+    """With no plan to match them to, 1 and 1.0, or a stray space, would split a condition."""
     texts = to_text(levels.alias("").unique(maintain_order=True))
-    values = _values(texts)
-    for value in values.filter(values.is_duplicated()).drop_nulls().head(1):
-        one, other, *_ = map(quoted, texts.filter(values == value))
+    meanings = to_text(_values(texts)).fill_null(texts.str.strip_chars())
+    for meaning in meanings.filter(meanings.is_duplicated()).head(1):
+        one, other, *_ = map(quoted, texts.filter(meanings == meaning))
         raise Refusal(
             f"column {name} has both {one} and {other}, which would count as two levels",
             "write each level in one way, or list the levels that were planned under `levels`",

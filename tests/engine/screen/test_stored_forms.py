@@ -156,6 +156,7 @@ def by_k(**changed):
         ({}, "k,p\na,1\na,1\na,1\n", ["list every factor", "line 4"]),
         ({}, results(), ["no results", "levels"]),
         ({}, results("a", "NA"), ["column k", "line 4"]),
+        ({}, results("a", "a "), 'both "a" and "a "'),
         ({}, results(5, "None"), ["column k", "rename that level"]),
         ({}, "k,p\na,<0.001\na,0.5\n", ["column p", "<0.001"]),
         ({"levels": {"k": ["A"]}}, results("a"), 'the plan has condition "k=A"'),
