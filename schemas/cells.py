@@ -164,3 +164,18 @@ def stray_words(text: pl.Series) -> pl.Series:
     text = text.alias("").cast(pl.String)
     numeric = loose_numbers(text).is_not_nan().fill_null(False)
     return text.is_not_null() & ~numeric & ~is_missing_word(text) & bool(numeric.any())
+
+
+def label_values(texts: pl.Series) -> pl.Series:
+    """Null for a word. True and false are 1 and 0."""
+    logicals = texts.str.to_lowercase().replace_strict(LOGICAL_WORDS, default=None)
+    return to_number(texts).fill_nan(None).fill_null(logicals.cast(pl.Float64))
+
+
+def spelt_as(levels: pl.Series, known: pl.Series) -> pl.Series:
+    """The levels as text. One that `known` has in another spelling takes that spelling."""
+    texts, spellings = to_text(levels.alias("")), to_text(known.alias("").unique())
+    by_value = pl.DataFrame({"value": label_values(spellings), "text": spellings}).drop_nulls()
+    by_value = by_value.unique("value", keep="none")
+    twins = label_values(texts).replace_strict(*by_value, default=None, return_dtype=pl.String)
+    return texts.zip_with(texts.is_in(spellings.implode()), twins.fill_null(texts))

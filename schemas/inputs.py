@@ -95,3 +95,5 @@ class Inputs:
     parents: dict[str, Parent] = field(default_factory=dict)
     rasters: dict[str, Raster] = field(default_factory=dict)
     code: dict[str, Callable[..., Any]] = field(default_factory=dict)  # by command-line option
+    # Each one's name, and then the hash of its module's file if it was imported by that name.
+    code_identities: dict[str, list[str]] = field(default_factory=dict)

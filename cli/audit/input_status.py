@@ -48,7 +48,7 @@ def input_path(artifact: Artifact, name: str) -> Path:
 def recorded_source(artifact: Artifact, paths: Mapping[str, Path]) -> SpecSource:
     """The artifact's spec, with its inputs at these absolute paths."""
     data = artifact.manifest.spec
-    for key, value in Analysis.of(artifact.command).retired(artifact.manifest).items():
+    for key, value in Analysis.of(artifact.command).respelled(artifact.manifest).items():
         data = with_value(data, key, value)
     for name, path in paths.items():
         data = with_path(data, name, str(path))

@@ -1,6 +1,7 @@
 """An artifact's run again, from its manifest, in memory."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -17,9 +18,16 @@ from heldout.engine.parallel.workers import Workers
 WORDS = {"changed": "differs", "added": "is new", "removed": "is not written"}
 
 
+@dataclass(frozen=True)
+class Retired:
+    """The way in which the artifact was computed is gone."""
+
+    reason: str
+
+
 def not_reproduced(
     artifact: Artifact, paths: Mapping[str, Path], code: Mapping[str, str], workers: Workers
-) -> list[str]:
+) -> list[str] | Retired:
     """What comes out otherwise, given each input's absolute path and the code that was named."""
     analysis, source = Analysis.of(artifact.command), recorded_source(artifact, paths)
     inputs = LoadedInputs(source, artifact.path)
@@ -29,6 +37,8 @@ def not_reproduced(
         used = artifact.manifest.environment.get("code", {})
         wanted = {option: name for option, name in code.items() if option in used}
         inputs.read(spec, wanted)
+        if reason := analysis.retired(artifact.manifest, inputs.values):
+            return Retired(reason)
         result = analysis.compute(
             analysis.prepare(spec.settled(inputs.values), inputs.values), workers
         )

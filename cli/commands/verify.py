@@ -7,7 +7,6 @@ from typing import Any
 
 from heldout.cli.audit.input_status import InputStatus, check_inputs
 from heldout.cli.console import terminal
-from heldout.cli.run.analysis import Analysis
 from heldout.cli.store.artifact import Artifact, Damaged
 from heldout.cli.store.files import STDIN, is_pipe
 from heldout.schemas.refusal import Refusal, nearest
@@ -30,7 +29,7 @@ class Finding:
     statuses: list[InputStatus] | None = None
     reproduced: bool | None = None
     refused: bool = False
-    retired: bool = False  # its engine is gone, so it cannot be recomputed
+    retired: str | None = None  # why it cannot be recomputed
 
     def as_json(self, checks: Checks) -> dict[str, Any]:
         entry = {"artifact": self.artifact, "ok": not self.faults, "faults": self.faults}
@@ -54,7 +53,7 @@ class Finding:
         if self.statuses is None:
             return "ok"
         if self.retired:
-            return "ok (intact, current; not recomputed, as the engine that made it is gone)"
+            return f"ok (intact, current; not recomputed, as {self.retired})"
         return "ok (intact, current, reproduced)" if self.reproduced else "ok (intact, current)"
 
 
@@ -127,14 +126,14 @@ def _examine(path: Path, checks: Checks, finding: Finding) -> None:
         is_lost = any(status.state == "missing" for status in statuses)
         hint = "; --input NAME=PATH finds a moved input" if is_lost else ""
         return finding.faults.append(f"not recomputed, for the above{hint}")
-    if Analysis.of(artifact.command).retired(artifact.manifest):
-        finding.retired = True
-        return
-    from heldout.cli.audit.recomputation import not_reproduced
+    from heldout.cli.audit.recomputation import Retired, not_reproduced
     from heldout.cli.run.workers import local_workers
 
+    places = {status.name: status.path for status in statuses}
     with local_workers(checks.workers, checks.quiet) as workers:
-        places = {status.name: status.path for status in statuses}
         differences = not_reproduced(artifact, places, checks.code, workers)
+    if isinstance(differences, Retired):
+        finding.retired = differences.reason
+        return
     finding.faults += differences
     finding.reproduced = not differences

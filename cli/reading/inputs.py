@@ -101,6 +101,7 @@ class LoadedInputs:
         for option, name in named.items():
             code = self.load_code(option, name)
             self.values.code[option], self.identities[f"--{option}"] = code.target, code.identity
+            self.values.code_identities[option] = code.identity
             if code.file:
                 self._add_file(f"--{option}", code.file, code.identity[-1], rows=0)
                 self.files.append(code.file)

@@ -45,8 +45,10 @@ class Analysis:
     report: str | None = None  # its `Reporter`, by name, so that only `report` imports Matplotlib
     # Other forms that its spec may take, each told by a key that only it has.
     spec_forms: Mapping[str, type[Spec]] = field(default_factory=dict)
-    # If a stored run's engine is gone: the keys to change for its spec to be read today.
-    retired: Callable[[Manifest], Mapping[str, object]] = lambda manifest: {}
+    # The keys to change for a stored run's spec to be read today.
+    respelled: Callable[[Manifest], Mapping[str, object]] = lambda manifest: {}
+    # Why a stored run cannot be recomputed, if the way in which it was computed is gone.
+    retired: Callable[[Manifest, Inputs], str | None] = lambda manifest, inputs: None
 
     @staticmethod
     def of(command: Command) -> Analysis:

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
-from heldout.engine.screen.levels import spelt_as, typed
-from heldout.schemas.cells import to_number, to_text
+from heldout.engine.screen.levels import typed
+from heldout.schemas.cells import spelt_as, to_number, to_text
 from heldout.schemas.labels import as_labels, distinct, levels
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.screen.spec import KEY, ScreenSpec

@@ -8,10 +8,9 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
 from heldout.engine.screen.layout import Members
-from heldout.engine.screen.levels import spelt_as
 from heldout.engine.screen.matching import Matching
 from heldout.engine.screen.trials import Trials
-from heldout.schemas.cells import to_text
+from heldout.schemas.cells import spelt_as, to_text
 from heldout.schemas.refusal import Refusal, check_limit, listed, nearest, quoted
 from heldout.schemas.screen.spec import ScreenContrast, ScreenSpec
 from heldout.schemas.table import folded

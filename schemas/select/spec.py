@@ -129,13 +129,18 @@ class Outer(OneOf):
     column: Name | None = Field(None, description="The column of `points` with outer fold labels.")
 
 
+def _label(given: object) -> object:
+    """A label that YAML read as a logical or a number is matched by its value."""
+    return str(given).lower() if isinstance(given, bool | float) else given
+
+
 class SelectSpec(Spec):
     points: TableSource = Field(description="The table with one row per point.")
     response: Name = Field(description="The column to predict.")
     family: Literal["auto", "gaussian", "binomial", "poisson"] = Field(
         "auto", description="`auto` is `binomial` for two classes, and otherwise `gaussian`."
     )
-    positive: Name | None = Field(
+    positive: Annotated[Name | None, BeforeValidator(_label)] = Field(
         None, description="Of a response with two labels, the one that means presence."
     )
     candidates: list[Name] = Field(

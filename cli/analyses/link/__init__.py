@@ -8,6 +8,7 @@ from heldout.cli.analyses.link.summary import (
     summarise_scale,
 )
 from heldout.cli.run.analysis import Analysis
+from heldout.schemas.inputs import Inputs
 from heldout.schemas.link.spec import FitSpec, PredictSpec, PrepareSpec, ScaleSpec
 from heldout.schemas.manifest import Manifest
 
@@ -15,12 +16,16 @@ FAILURES = ("hmc_gate_failed", "sampler_failure", "mcmc_audit_gate_failed")
 OF_EVIDENCE = ("initial_ignored", "judge_frozen", "order_unbalanced")
 
 
-def _retired(manifest: Manifest) -> dict[str, object]:
+def _respelled(manifest: Manifest) -> dict[str, object]:
     """0.1.0's variational engine is gone, and its `mcmc` drew in other coordinates."""
     engine = manifest.spec["control"]["engine"]
     if manifest.version > 1 or engine not in ("variational", "mcmc"):
         return {}
     return {"control.engine": engine.replace("variational", "hmc")}
+
+
+def _retired(manifest: Manifest, inputs: Inputs) -> str | None:
+    return "the engine that made it is gone" if _respelled(manifest) else None
 
 
 SCALE = Analysis(
@@ -30,6 +35,7 @@ SCALE = Analysis(
     warnings=("disconnected", "one_sided_items", "unjudged_items", "initial_ignored", *FAILURES),
     summarise=summarise_scale,
     report="heldout.cli.analyses.link.report:SCALE",
+    respelled=_respelled,
     retired=_retired,
 )
 PREPARE = Analysis(
@@ -42,6 +48,7 @@ PREPARE = Analysis(
     warnings=OF_EVIDENCE,
     summarise=summarise_prepared,
     report="heldout.cli.analyses.link.report:PREPARE",
+    respelled=_respelled,
     retired=_retired,
 )
 FIT = Analysis(
@@ -59,6 +66,7 @@ FIT = Analysis(
     ),
     summarise=summarise_fit,
     report="heldout.cli.analyses.link.report:FIT",
+    respelled=_respelled,
     retired=_retired,
 )
 PREDICT = Analysis(

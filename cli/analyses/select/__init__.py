@@ -1,6 +1,7 @@
 """`heldout select` as the shared commands see it."""
 
 from heldout.cli.analyses.select.map_summary import summarise_map
+from heldout.cli.analyses.select.retired import retired
 from heldout.cli.analyses.select.summary import headline, summarise
 from heldout.cli.run.analysis import Analysis
 from heldout.schemas.select.map import MapSpec
@@ -23,13 +24,14 @@ SELECT = Analysis(
     summarise=summarise,
     headline=headline,
     report="heldout.cli.analyses.select.report:REPORT",
+    retired=retired,
 )
 
 MAP = Analysis(
     spec=MapSpec,
     engine="heldout.engine.select.mapping.analysis",
     tables=("summary", "predictions", "variables", "raster"),
-    warnings=("no_skill", "unseen_levels"),
+    warnings=("no_skill", "unseen_levels", "learner_changed"),
     summarise=summarise_map,
     report="heldout.cli.analyses.select.map_report:REPORT",
 )

@@ -11,7 +11,7 @@ from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches, evenly
 from heldout.engine.select.data.projection import check_latitudes
 from heldout.engine.select.data.sample import Sample, coordinates
-from heldout.schemas.cells import to_text
+from heldout.schemas.cells import spelt_as
 from heldout.schemas.inputs import Inputs, Raster
 from heldout.schemas.labels import distinct
 from heldout.schemas.no_data_codes import code_among
@@ -157,7 +157,8 @@ def _level_codes(column: pl.Series, levels: list[str]) -> Floats:
     """NaN where there is no value, and −1 for one that is not among the levels."""
     found, index = distinct(column.fill_nan(None) if column.dtype.is_float() else column)
     place = {level: float(code) for code, level in enumerate(levels)}
-    codes = pl.Series([place.get(label, -1.0) for label in to_text(found)], dtype=pl.Float64)
+    labels = spelt_as(found, pl.Series(levels))  # a band can hold 1, but not 01 or TRUE
+    codes = pl.Series([place.get(label, -1.0) for label in labels], dtype=pl.Float64)
     return codes.gather(index).to_numpy()
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from heldout.schemas.cells import to_number, to_text
+from heldout.schemas.cells import spelt_as, to_number, to_text
 from heldout.schemas.labels import is_text
 from heldout.schemas.refusal import Refusal, listed, nearest, quoted
 from heldout.schemas.select.spec import SelectSpec
@@ -48,6 +48,7 @@ def _presences(values: pl.Series, positive: str) -> pl.Series:
             "spell each class one way, and list a word for no data in `read.missing`",
             table="points",
         )
+    positive = str(spelt_as(pl.Series([positive]), pl.Series(labels, dtype=pl.String))[0])
     if len(labels) == 2 and positive not in labels:
         problem = f"{values.name} has no label {quoted(positive)}{nearest(positive, labels)}"
         raise Refusal(problem, f"name {' or '.join(map(quoted, labels))}", key="positive")

@@ -16,6 +16,7 @@ MOST_ITERATIONS = 200
 # Of a step's greatest change in the linear predictor. Both losses have |f‴| ≤ f″, so a Newton
 # step this short is sure to descend (Bach 2010); and the next would be near its square.
 SURE, CONVERGED = 1.5, 1e-5
+ROUNDING = 1e-2  # as much of a step as vast counts may leave
 MOST_PRODUCTS = 8_000_000
 
 
@@ -55,6 +56,7 @@ class Regressions:
         first, second = np.triu_indices(len(self.shared))
         return self.shared[first] * self.shared[second]
 
+    @np.errstate(divide="ignore", invalid="ignore")
     def adding(self, own: Floats) -> Floats:
         """Each fit's coefficients, shared terms first. `own` is (fits, its terms, rows).
 
@@ -68,6 +70,7 @@ class Regressions:
         active, linear = np.arange(fits), (self.start @ self.shared)[None]
         for _ in range(MOST_ITERATIONS):
             step = self._direction(own, linear, coefficients[active], penalty)
+            step[np.isinf(step)] = np.nan  # the penalty was lost in rounding
             change = step[:, : len(self.start)] @ self.shared
             change += np.einsum("ft,ftr->fr", step[:, len(self.start) :], own)
             linear = np.broadcast_to(linear, change.shape)
@@ -83,7 +86,7 @@ class Regressions:
                 return coefficients
             if not moving.all():
                 active, linear, own = active[moving], linear[moving], own[moving]
-        coefficients[active] = np.nan
+        coefficients[active[reach[moving] > ROUNDING]] = np.nan
         return coefficients
 
     def _direction(self, own: Floats, linear: Floats, at: Floats, penalty: Floats) -> Floats:

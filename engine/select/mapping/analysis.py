@@ -1,6 +1,8 @@
 """`heldout map` from its inputs to its tables."""
 
+import re
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import batched
 
@@ -18,6 +20,7 @@ from heldout.engine.select.mapping.applicability import Dissimilarity
 from heldout.engine.select.search.criterion import Criterion
 from heldout.engine.select.search.cross_validation import Context, CrossValidation
 from heldout.schemas.inputs import Inputs, Parent, Raster
+from heldout.schemas.manifest import Manifest
 from heldout.schemas.refusal import Refusal, counted, listed
 from heldout.schemas.result import Failure, Result, Warnings, one_row
 from heldout.schemas.select.map import MapSpec, mapped_variables, selection_spec
@@ -35,6 +38,7 @@ class Plan:
     training: Sample
     fold: Ints  # of each training row in the main sweep, from 0; −1 if it took no part
     grid: Grid
+    warnings: Warnings
 
 
 def prepare(spec: MapSpec, inputs: Inputs) -> Plan:
@@ -46,13 +50,25 @@ def prepare(spec: MapSpec, inputs: Inputs) -> Plan:
     response = table.to_series(table.width - len(variables) - 1).to_numpy()
     training = sample_of(rows, given, projection, response, variables)
     fold = table["fold"].fill_null(0).to_numpy()[training.rows] - 1
-    return Plan(
-        spec, inputs, selection, settings, training, fold, Grid(settings, inputs, "grid", training)
-    )
+    grid, warnings = Grid(settings, inputs, "grid", training), Warnings()
+    if identity := inputs.code_identities.get("learner"):
+        _check_learner(selection.manifest, identity, warnings)
+    return Plan(spec, inputs, selection, settings, training, fold, grid, warnings)
+
+
+def _check_learner(selection: Manifest, identity: list[str], warnings: Warnings) -> None:
+    """The selection's score speaks only for its own. Python knows one by its class name alone."""
+    (name, *digest), earlier = identity, selection.environment["code"]["learner"]
+    if re.split("[:.]", name)[-1] != re.split("[:.]", earlier)[-1]:
+        problem = f"this selection was made with the learner {earlier}, not with {name}"
+        raise Refusal(problem, "give that one, or select again with this one", key="selection")
+    if digest and (file := selection.inputs.get("--learner")) and digest != [file.sha256]:
+        message = f"the file of {name} differs from the one with which the selection was made"
+        warnings.add("learner_changed", f"{message}, so its score may not hold for this map")
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
-    settings, training, warnings = plan.settings, plan.training, Warnings()
+    settings, training, warnings = plan.settings, plan.training, deepcopy(plan.warnings)
     context = Context(settings, Learner.of(settings, plan.inputs.code), workers, warnings)
     swept = np.flatnonzero(plan.fold >= 0)
     rows, number = training[swept], plan.fold[swept]

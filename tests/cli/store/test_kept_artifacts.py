@@ -27,6 +27,13 @@ READERS = {
             "--set candidates=[x,y] --set categorical=[] --set folds.column=fold"
         ],
     ),
+    "select.map": (
+        "select/missing_and_levels",
+        [
+            "select spec.yaml --set points=kept/predictions.parquet --set response=predicted "
+            "--set candidates=[x,y] --set categorical=[] --set folds.column=applicable"
+        ],
+    ),
     "screen": (
         "screen/factors_and_p_values",
         ["screen spec.yaml --set results=kept/results.parquet"],

@@ -1,5 +1,8 @@
 """Synthetic point surveys, and ways to run `select` on them."""
 
+import io
+import json
+
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
@@ -31,6 +34,29 @@ def survey(seed=0, n=120):
             "zone": (east // 750).astype(int) + 1,
         }
     )
+
+
+def hard_survey(family="gaussian", seed=0, n=120):
+    """With a heavy-tailed b, and soils found in one corner only, of which one sorts first."""
+    rng, points = np.random.default_rng([seed, 1]), survey(seed, n)
+    corner = np.argsort((points["east"] + points["north"]).to_numpy()) + 1
+    points = changed(changed(points, corner[:3], soil="Alluvium"), corner[-2:], soil="sand")
+    points = points.with_columns(b=pl.col("b").sinh() * 100 + 5000)
+    z = points["z"].to_numpy()
+    drawn = {
+        "gaussian": z,
+        "binomial": z + rng.logistic(size=n) > 3,
+        "poisson": rng.poisson(np.exp(z / 2 - 1)),
+    }
+    return points.with_columns(z=drawn[family].astype(float))
+
+
+def geoparquet_of(points, crs):
+    """The file's bytes, with a geometry in place of east and north."""
+    geo = {"primary_column": "geom", "columns": {"geom": {"encoding": "point", "crs": crs}}}
+    table = points.with_columns(geom=pl.struct(x="east", y="north")).drop("east", "north")
+    table.write_parquet(file := io.BytesIO(), metadata={"geo": json.dumps(geo)})
+    return file.getvalue()
 
 
 def select(points, *options, tables=None, **spec):

@@ -64,13 +64,13 @@ def test_the_estimator_gets_unscaled_values_indicators_and_metres(select_with, s
     points = survey().sort("east")
     result = select_with(spy, points, {"depth": [1, 2]}, candidates=[name])
 
-    for fold, model in enumerate(spy.fits, 1):
+    # The candidate's fits, and then those for `score_all`.
+    for fold, model in zip([1, 2, 3, 4, 5] * 2, spy.fits, strict=True):
         train = points.filter(result["folds"]["fold"] != fold)
         assert_array_equal(model.x, oracle.design(train, [name])[:, 1:], strict=True)
         assert_array_equal(model.y, train["z"])
         assert_array_equal(model.trained_at, oracle.places(train))
         assert model.params == {"depth": [1, 2]}
-    assert len(spy.fits) == 5
 
 
 def test_no_fit_at_any_level_sees_a_row_within_the_buffer_of_what_is_held_out(select_with, spy):
@@ -78,13 +78,16 @@ def test_no_fit_at_any_level_sees_a_row_within_the_buffer_of_what_is_held_out(se
     points = survey()
     result = select_with(spy, points, **spec)
 
-    main, nested = spy.fits[:2], spy.fits[2:]
+    main, nested = spy.fits[:2], spy.fits[4:]  # between them, those for `score_all`
     assert all(cdist(fit.trained_at, fit.tested_at).min() >= 150 for fit in spy.fits)
     tested = np.vstack([fit.tested_at for fit in main])
     assert sorted(tested[:, 0]) == sorted(points["east"])
-    assert len(nested) == 2 * result["outer"].height
+    assert len(nested) == 3 * result["outer"].height  # the third is for `score_outer_all`
     for index, fit in enumerate(nested):
-        outside = oracle.places(points.filter(zone=index // 2 + 1))
+        outside = oracle.places(points.filter(zone=index // 3 + 1))
+        if index % 3 == 2:
+            assert sorted(fit.tested_at[:, 0]) == sorted(outside[:, 0])
+            continue
         assert cdist(np.vstack([fit.trained_at, fit.tested_at]), outside).min() >= 150
 
 
@@ -92,7 +95,7 @@ def test_each_fold_has_one_seed_for_every_set(select_with, spy):
     select_with(spy, survey(), candidates=["a", "b"], k=3, outer={"k": 2})
 
     seeds = {(fit.tested_at.tobytes(), fit.random_state) for fit in spy.fits}
-    assert len(seeds) == len({seed for _, seed in seeds}) == 3 * (1 + 2) < len(spy.fits)
+    assert len(seeds) == len({seed for _, seed in seeds}) == 3 + (3 + 1) * 2 < len(spy.fits)
 
 
 def test_a_random_state_in_params_stands(select_with, spy):

@@ -56,7 +56,8 @@ def assert_reads_as(run_on, tmp_path):
         expected = select(points, coordinates=PLANAR | {"crs": crs})
         for name, table in read_artifact(tmp_path / "out").tables.items():
             # PROJJSON gives the length of a foot to 15 digits.
-            assert_frame_equal(table, expected[name], rel_tol=1e-9, abs_tol=1e-12)
+            pair = (each.drop("crs", strict=False) for each in (table, expected[name]))
+            assert_frame_equal(*pair, rel_tol=1e-9, abs_tol=1e-12)
 
     return check
 

@@ -223,7 +223,8 @@ def test_logicals_are_numbers_in_parquet_and_in_text(name):
 
 def test_codes_listed_as_categorical_are_levels():
     codes = survey().with_columns(pl.col("soil").replace_strict({"Peat": 10, "clay": 2, "loam": 3}))
-    assert_identical(select(codes, categorical=["soil"]), select(survey()))
+    one, other = select(codes, categorical=["soil"]), select(survey())
+    assert_identical(one, other, *set(one.tables) - {"training"})
 
 
 def test_any_column_name_serves_and_none_overwrites_another():

@@ -139,10 +139,18 @@ def test_degrees_are_projected_as_proj_does(centre):
 
 
 @pytest.mark.parametrize(
-    ("crs", "unit"),
-    [("EPSG:2263", 1200 / 3937), (32632, 1), ("EPSG:3044", 1), ("EPSG:5972", 1), ("Planar", 1)],
-    ids=["feet", "a bare code", "northing first", "with heights", "planar"],
+    ("crs", "unit", "shift"),
+    [
+        ("EPSG:2263", 1200 / 3937, (5e5, -3.8e6)),
+        (32632, 1, (0, 0)),
+        ("EPSG:3035", 1, (3.8e6, -1e6)),
+        ("EPSG:7415", 1, (-3.5e5, -3.55e6)),
+        ("EPSG:3857", 1, (0, -3.9e6)),
+        ("Planar", 1, (0, 0)),
+    ],
+    ids=["feet", "a bare code", "northing first", "with heights", "true at the equator", "planar"],
 )
-def test_a_projected_crs_is_converted_by_its_unit_alone(crs, unit):
-    result = select(survey(), coordinates=PLANAR | {"crs": crs})
-    assert_allclose(result["folds"].select("x", "y"), oracle.places(survey()) * unit, rtol=1e-14)
+def test_a_projected_crs_is_converted_by_its_unit_alone(crs, unit, shift):
+    points = survey().with_columns(pl.col("east") + shift[0], pl.col("north") + shift[1])
+    result = select(points, coordinates=PLANAR | {"crs": crs})
+    assert_allclose(result["folds"].select("x", "y"), oracle.places(points) * unit, rtol=1e-14)

@@ -35,7 +35,7 @@ def test_a_clean_run_has_no_warning(spec):
         (
             "set_unscorable",
             changed(CLEAN, [1], soil="chalk", zone=3),
-            {"folds": ZONES},
+            {"folds": ZONES, "unseen_levels": "fail"},
             'soil has the level "chalk" in fold 3',
         ),
         (
@@ -89,9 +89,9 @@ def test_a_split_is_refined_until_both_halves_have_ten_rows():
     assert result["split"]["half"].value_counts()["count"].min() >= 10
 
 
-def test_a_level_new_to_the_estimation_half_leaves_no_holdout_score():
+def test_under_fail_a_level_new_to_the_estimation_half_leaves_no_holdout_score():
     row = select(CLEAN, select_on="split")["estimation"]["row"][0]
-    result = select(changed(CLEAN, [row], soil="chalk"), select_on="split")
+    result = select(changed(CLEAN, [row], soil="chalk"), select_on="split", unseen_levels="fail")
 
     assert "chalk" in message(result, "holdout_failed")
     assert result.summary["score_holdout"] is None
@@ -106,8 +106,8 @@ def test_a_split_that_selects_nothing_has_no_holdout_score():
     assert result.warnings == ["nothing_selected"]
 
 
-def test_a_level_new_to_an_outer_fold_leaves_no_outer_score():
-    result = select(changed(CLEAN, [1], soil="chalk", zone=3), outer=ZONES)
+def test_under_fail_a_level_new_to_an_outer_fold_leaves_no_outer_score():
+    result = select(changed(CLEAN, [1], soil="chalk", zone=3), outer=ZONES, unseen_levels="fail")
 
     assert "outer fold 3" in message(result, "outer_failed")
     assert result["outer"]["score"].is_null().to_list() == [False, False, True, False]
