@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pickle import UnpicklingError
 from typing import Any, cast
 
 import numba
+from numba.core.runtime import rtsys
 
 
 def compiled[Function: Callable[..., Any]](function: Function, **options: object) -> Function:
@@ -16,14 +18,35 @@ def compiled[Function: Callable[..., Any]](function: Function, **options: object
         result = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither place can be written
         return cast(Function, numba.njit(**options)(function))
-    if cache := getattr(result, "_cache", None):  # there is none under NUMBA_DISABLE_JIT
-        cache._cache_file = _CheckedFiles(cache._cache_file, options)
+    # These are not public, and are absent under NUMBA_DISABLE_JIT. Without them it still works.
+    with suppress(AttributeError):
+        cache = result._cache
+        cache._cache_file = _CheckedFiles(
+            cache._cache_file, cache._cache_file._source_stamp, options
+        )
+        cache.load_overload = partial(_without_compiler, cache.load_overload)
     return cast(Function, result)
 
 
 def vectorised[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compiled with leave to reorder sums. NaN and infinity keep their meaning."""
-    return compiled(function, fastmath={"reassoc", "contract", "nsz"})
+    """Compiled with leave to reorder sums. NaN and infinity keep their meaning.
+
+    It is always inlined. A call would reach one copy of it in the run that compiles and another in
+    later runs, and the two would round differently.
+    """
+    return compiled(function, fastmath={"reassoc", "contract", "nsz"}, forceinline=True)
+
+
+def _without_compiler(load: Callable[[Any, Any], Any], signature: Any, context: Any) -> Any:
+    """Setting up the compiler takes as long as a usual fit, and cached code needs only the runtime.
+
+    If nothing is cached, the compiler sets itself up.
+    """
+    context.refresh = partial(rtsys.initialize, context)  # Numba holds its lock meanwhile
+    try:
+        return load(signature, context)
+    finally:
+        del context.refresh
 
 
 @dataclass(frozen=True)
@@ -35,6 +58,7 @@ class _CheckedFiles:
     """
 
     files: Any
+    source_stamp: object
     options: dict[str, object]
 
     def load(self, key: object) -> object:
@@ -52,4 +76,4 @@ class _CheckedFiles:
                 self.files.flush()
 
     def _label(self, key: object) -> object:
-        return numba.__version__, self.files._source_stamp, self.options, key
+        return numba.__version__, self.source_stamp, self.options, key

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from heldout.engine.link.sampling.compiling import kernel
 from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.engine.numerics.compiled import vectorised
 
 B_WON, TIE, A_WON = 0, 1, 2
 LAPSE_PRIOR = (2.0, 20.0)  # ε is Beta
@@ -54,7 +54,7 @@ class Posterior(NamedTuple):
     factor_rows: Ints  # (items, 3): start in `factor`, first column, length
 
 
-@kernel
+@vectorised
 def split(posterior: Posterior, x: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """Views of w, the offsets, the log spreads, log ν, β and lapses."""
     sets, judges = len(posterior.offset_mean), posterior.judges
@@ -70,7 +70,7 @@ def split(posterior: Posterior, x: Floats) -> tuple[Floats, Floats, Floats, Floa
     )
 
 
-@kernel
+@vectorised
 def _mean(values: Floats) -> float:
     """Numba's own would import SciPy's linear algebra whenever the cache is read."""
     total = 0.0
@@ -79,7 +79,7 @@ def _mean(values: Floats) -> float:
     return total / len(values)
 
 
-@kernel
+@vectorised
 def _epsilons(posterior: Posterior, lapses: Floats) -> Floats:
     epsilons = np.empty(len(lapses))
     for judge in range(len(lapses)):
@@ -91,12 +91,12 @@ def _epsilons(posterior: Posterior, lapses: Floats) -> Floats:
     return epsilons
 
 
-@kernel
+@vectorised
 def _root(logit: float) -> float:
     return exp(min(max(logit, -FARTHEST), FARTHEST) / 2)
 
 
-@kernel
+@vectorised
 def shapes_at(posterior: Posterior, x: Floats) -> Floats:
     """Each item's place within its set."""
     w, _, log_spreads, _, biases, lapses = split(posterior, x)
@@ -120,7 +120,7 @@ def shapes_at(posterior: Posterior, x: Floats) -> Floats:
     return shapes
 
 
-@kernel
+@vectorised
 def _log_likelihood(
     posterior: Posterior, x: Floats, roots: Floats, groups: int, slopes: Floats, gradient: Floats
 ) -> Floats:
@@ -163,7 +163,7 @@ def _log_likelihood(
     return values
 
 
-@kernel
+@vectorised
 def _log_sum(probabilities: Floats, count: Floats) -> float:
     """One logarithm serves a long run of rows."""
     total, product = 0.0, 1.0
@@ -177,7 +177,7 @@ def _log_sum(probabilities: Floats, count: Floats) -> float:
     return total + np.log(product)  # type: ignore[no-any-return]
 
 
-@kernel
+@vectorised
 def _roots(shapes: Floats) -> Floats:
     roots = np.empty((2, len(shapes)))
     for i in range(len(shapes)):
@@ -186,7 +186,7 @@ def _roots(shapes: Floats) -> Floats:
     return roots
 
 
-@kernel
+@vectorised
 def _offset_prior(posterior: Posterior, offsets: Floats, gradient: Floats) -> float:
     total = 0.0
     for k in range(len(offsets)):
@@ -198,7 +198,7 @@ def _offset_prior(posterior: Posterior, offsets: Floats, gradient: Floats) -> fl
     return total
 
 
-@kernel
+@vectorised
 def _parameter_prior(posterior: Posterior, x: Floats, gradient: Floats) -> float:
     """It comes last, since it also turns each slope in logit ε into one in the lapse's unknown."""
     _, offsets, log_spreads, log_nu, biases, lapses = split(posterior, x)
@@ -226,7 +226,7 @@ def _parameter_prior(posterior: Posterior, x: Floats, gradient: Floats) -> float
     return total  # type: ignore[no-any-return]
 
 
-@kernel
+@vectorised
 def _shape_prior(
     posterior: Posterior, x: Floats, shapes: Floats, in_shapes: Floats, gradient: Floats
 ) -> float:
@@ -264,7 +264,7 @@ def _shape_prior(
     return total
 
 
-@kernel
+@vectorised
 def log_density(posterior: Posterior, x: Floats, with_value: bool) -> tuple[float, Floats, Floats]:
     """Less its constant, or NaN if it is not wanted; then its gradient, and the shapes."""
     shapes, gradient, slopes = shapes_at(posterior, x), np.zeros(len(x)), np.empty(len(posterior.a))
@@ -278,7 +278,7 @@ def log_density(posterior: Posterior, x: Floats, with_value: bool) -> tuple[floa
     return value + _log_sum(rows, posterior.repeats) if with_value else np.nan, gradient, shapes
 
 
-@kernel
+@vectorised
 def _jump_offset(posterior: Posterior, x: Floats, shapes: Floats, rng: np.random.Generator) -> bool:
     """A Metropolis move for one offset, from its prior or by a long step. True if x changed.
 
@@ -321,7 +321,7 @@ class Tuning(NamedTuple):
     duration: float  # of a trajectory, on average
 
 
-@kernel
+@vectorised
 def _mixed(values: Floats, tuning: Tuning, mix: Floats) -> Floats:
     """(I + U mix Uᵀ) times the values, in place."""
     starts, along = tuning.block_starts, np.zeros(len(mix))
@@ -339,7 +339,7 @@ def _mixed(values: Floats, tuning: Tuning, mix: Floats) -> Floats:
     return values
 
 
-@kernel
+@vectorised
 def _trajectory(
     posterior: Posterior,
     tuning: Tuning,
@@ -395,7 +395,7 @@ class Stretch(NamedTuple):
     path: NDArray[np.float32]  # in warm-up, (iterations, 2, unknowns): x − centre, and the gradient
 
 
-@kernel
+@vectorised
 def advance(
     posterior: Posterior,
     tuning: Tuning,
