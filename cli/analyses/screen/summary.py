@@ -47,6 +47,8 @@ def _percent(rate: float) -> str:
 
 
 def _finding(artifact: Artifact, families: pl.DataFrame) -> str:
+    if (families[BOUNDS[1]] - families[BOUNDS[0]] == 1).all():
+        return "No replication has a known outcome, so the rule cannot be rated."
     clauses, lossy = [], (families["count"] < families["planned"]).any()
     for metric, whom in zip(FAMILY_METRICS, ("an unaffected", "an affected")):
         rows = families.filter(metric=metric)
