@@ -83,9 +83,8 @@ class Estimate:
     def rank_columns(self) -> pl.DataFrame:
         unknown = np.full((2, len(self.items.mean)), np.nan)
         lower, upper = unknown if self.rank_ends is None else self.rank_ends
-        return pl.DataFrame({"rank_lower": lower, "rank_upper": upper}, nan_to_null=True).cast(
-            pl.Int64
-        )
+        ends = pl.DataFrame({"rank_lower": lower, "rank_upper": upper}, nan_to_null=True)
+        return ends.cast(pl.Int64)
 
 
 def set_pairs(model: Model) -> tuple[Ints, Ints]:

@@ -7,17 +7,18 @@ import polars as pl
 
 from heldout.engine.link.data.judgments import judge_names
 from heldout.engine.link.data.prepared import Prepared
-from heldout.engine.link.deterministic.estimate import by_laplace, by_quadrature
+from heldout.engine.link.deterministic.fixed_shapes import by_quadrature
 from heldout.engine.link.estimates import Estimate, Marginals, set_pairs
 from heldout.engine.link.model import Model
 from heldout.engine.link.prepare import prepare as prepare_evidence
 from heldout.engine.link.residuals import Residuals
 from heldout.engine.link.sampling.estimate import require_nutpie, sampled
+from heldout.engine.link.warnings import evidence_warnings, warn_of_fit
+from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.link.control import E1, E3
 from heldout.schemas.link.spec import ROLES, FitSpec, PrepareSpec, stored_draws
-from heldout.schemas.refusal import listed
 from heldout.schemas.result import Failure, Result, Warnings, one_row
 
 COPIED = ("observations", "sources", "fingerprints", "judge_prior")
@@ -42,14 +43,19 @@ def prepare(spec: FitSpec | PrepareSpec, inputs: Inputs) -> Plan:
 
 def compute(plan: Plan, workers: Workers) -> Result:
     prepared, statistics = plan.prepared, dict[str, float]()
-    model, warnings = prepared.model(), prepared.warnings()
+    model, warnings = prepared.model(), evidence_warnings(prepared)
     try:
         with np.errstate(all="ignore"):  # whatever overflows ends as a failure
             estimate = _estimate(plan, model, statistics, warnings, workers)
     except Failure as failure:
         estimate = Estimate.failed(model, failure)
     estimate = replace(estimate, statistics=statistics | estimate.statistics)
-    _warn(plan, model, estimate, warnings)
+    if estimate.failure:
+        reason = estimate.failure.reason
+        if plan.stored and "`control." in reason:
+            reason += "; controls go in the spec of `link prepare`"
+        warnings.add(estimate.failure.code, reason)
+    warn_of_fit(prepared.sets["set_id"], model, estimate, warnings)
 
     offsets, sets = _offsets(prepared, model, estimate), _sets(prepared, model, estimate)
     items = prepared.tables["items"].hstack(estimate.item_columns("theta_mean"))
@@ -70,49 +76,31 @@ def compute(plan: Plan, workers: Workers) -> Result:
 def _estimate(
     plan: Plan, model: Model, statistics: dict[str, float], warnings: Warnings, workers: Workers
 ) -> Estimate:
-    tables, control, items = plan.prepared.tables, plan.prepared.control, len(model.set_of)
+    tables, control = plan.prepared.tables, plan.prepared.control
     if control.engine is None:
         return by_quadrature(model, tables["items"]["theta"].to_numpy(), control)
     if control.engine == "map_laplace":
+        from heldout.engine.link.deterministic.laplace import by_laplace  # which imports SciPy
+
         return by_laplace(model, control, statistics, warnings)
     judges = judge_names(tables["observations"], plan.prepared.summary["per_judge"])
-    estimate, theta, chain = sampled(
-        model, control, plan.seed, stored_draws(items), judges, workers
-    )
-    numbers = {"chain": chain + 1, "draw": np.arange(len(chain)) - chain.searchsorted(chain) + 1}
-    draws = {name: values.astype(np.int32).repeat(items) for name, values in numbers.items()}
-    draws |= {"position": np.tile(np.arange(1, items + 1, dtype=np.int32), len(chain))}
-    return replace(
-        estimate, tables={"draws": pl.DataFrame(draws | {"theta": theta.ravel()})} | estimate.tables
-    )
+    wanted = stored_draws(len(model.set_of))
+    estimate, theta, chain = sampled(model, control, plan.seed, wanted, judges, workers)
+    return replace(estimate, tables={"draws": _draws(theta, chain)} | estimate.tables)
 
 
-def _warn(plan: Plan, model: Model, estimate: Estimate, warnings: Warnings) -> None:
-    if estimate.failure:
-        reason = estimate.failure.reason
-        if plan.stored and "`control." in reason:
-            reason += "; controls go in the spec of `link prepare`"
-        warnings.add(estimate.failure.code, reason)
-    if (modes := estimate.statistics.get("n_modes", 1)) > 1:
-        warnings.add("multimodal", f"the posterior has {modes} competing modes; add cross rows")
-    for role, size in zip(ROLES, model.set_sizes):
-        if (rank := estimate.statistics.get(f"{role}_rank", size)) < size - 1:
-            warnings.add(
-                "rank_deficient_bridge",
-                f"the {role}'s draws span {rank:.0f} of its {size - 1} directions, "
-                "so uncertainty is understated: supply more draws than items",
-            )
-    names = plan.prepared.sets["set_id"]
-    if len(unjoined := names.filter(~model.joined)):
-        warnings.add(
-            "prior_only",
-            f"no chain of judgments joins {listed(unjoined)} to {names[0]}, so the offset is "
-            "only its prior; add judgments across the sets",
-        )
+def _draws(theta: Floats, chain: Ints) -> pl.DataFrame:
+    """From (draws, items), and each draw's chain. Draws are numbered within their chain."""
+    count, items = theta.shape
+    numbers = {"chain": chain + 1, "draw": np.arange(count) - chain.searchsorted(chain) + 1}
+    columns = {name: values.astype(np.int32).repeat(items) for name, values in numbers.items()}
+    position = np.tile(np.arange(1, items + 1, dtype=np.int32), count)
+    return pl.DataFrame(columns | {"position": position, "theta": theta.ravel()})
 
 
 def _offsets(prepared: Prepared, model: Model, estimate: Estimate) -> pl.DataFrame:
-    (reference, other), names = set_pairs(model), prepared.sets["set_id"]
+    reference, other = set_pairs(model)
+    names = prepared.sets["set_id"]
     # A set that no judgment ties to any other has its prior, exactly.
     alone = np.bincount(model.set_components, minlength=len(names))[model.set_components] == 1
     from_hub = reference == 0
@@ -132,9 +120,8 @@ def _offsets(prepared: Prepared, model: Model, estimate: Estimate) -> pl.DataFra
 def _sets(prepared: Prepared, model: Model, estimate: Estimate) -> pl.DataFrame:
     spreads, given = estimate.spreads, prepared.control.shape_sd
     if spreads is None:
-        spreads = np.full(
-            len(model.set_sizes), given if isinstance(given, float | int) else np.nan, float
-        )
+        fixed = given if isinstance(given, float | int) else np.nan
+        spreads = np.full(len(model.set_sizes), fixed, float)
     return prepared.sets.with_columns(
         n_within=model.between.diagonal().copy(), shape_sd=spreads, joined=model.joined
     )
@@ -144,24 +131,23 @@ def _summary(
     prepared: Prepared, estimate: Estimate, offsets: pl.DataFrame, sets: pl.DataFrame
 ) -> pl.DataFrame:
     given, statistics, is_pair = prepared.summary, estimate.statistics, len(sets) == len(ROLES)
-    identification = (
-        "unidentified" if given["epsilon"] == 1 and "nu" not in statistics else "cross_set"
-    )
-    if not sets["joined"].all():
-        identification = "prior_only"
     if np.isnan(estimate.items.mean).all():
         identification = "failed"
+    elif not sets["joined"].all():
+        identification = "prior_only"
+    elif given["epsilon"] == 1 and "nu" not in statistics:
+        identification = "unidentified"
+    else:
+        identification = "cross_set"
     fixed = given["estimator"] == E1
     scope = "offset_only_conditional_on_fixed_shapes" if fixed else "joint_shapes_and_offset"
     judge: dict[str, float | None] = {}
     if given["judge_estimated"]:
+        # A term that the variant lacks is 0. One that a failed fit lacks is unknown.
+        absent = None if identification == "failed" else 0.0
         for name in ("beta", "epsilon"):
-            # A term that the variant lacks is 0. One that a failed fit lacks is unknown.
-            absent = None if identification == "failed" else 0.0
-            judge |= {
-                name: statistics.get(name, absent),
-                f"{name}_sd": statistics.get(f"{name}_sd"),
-            }
+            judge[name] = statistics.get(name, absent)
+            judge[f"{name}_sd"] = statistics.get(f"{name}_sd")
     delta = [name for name in offsets.columns if name.startswith("delta_")]
     found = one_row(
         engine=(str, prepared.control.engine or "quadrature"),

@@ -1,12 +1,12 @@
 """`heldout link predict`: probabilities averaged over a fit's uncertainty, and their scores."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from heldout.engine.link.data import guards, judgments
+from heldout.engine.link.data import judgments, refusals
+from heldout.engine.link.data.points_and_draws import stored_thetas
 from heldout.engine.link.deterministic.likelihood import with_lapses
 from heldout.engine.link.deterministic.logistic import ACCURACY, log_average, log_sigmoid
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
@@ -48,10 +48,9 @@ def prepare(spec: PredictSpec, inputs: Inputs) -> Plan:
         judgments.check_known(pairs, items, "pairs")
     else:
         items, is_one_table = fit.table("items"), (seen["block"] == "judgments").any()
-        pairs = (judgments.among_sets if is_one_table else judgments.across_sets)(
-            pairs, items, "pairs"
-        )
-    guards.check_order({"pairs": pairs}, summary["model_variant"], is_estimated=False)
+        checked = judgments.among_sets if is_one_table else judgments.across_sets
+        pairs = checked(pairs, items, "pairs")
+    refusals.check_order({"pairs": pairs}, summary["model_variant"], is_estimated=False)
     if "y_a" in pairs.columns:
         _check_held_out(pairs, seen)
         if summary.get("nu") is None and (tied := pairs["y_a"] == 0.5).any():
@@ -67,9 +66,8 @@ def _check_held_out(pairs: pl.DataFrame, seen: pl.DataFrame) -> None:
     for (block,), rows in seen.group_by("block"):
         has_no_ids = any(judgments.flagged(each, "numbered").any() for each in (pairs, rows))
         if has_no_ids and judgments.are_same(pairs, rows):
-            raise Refusal(
-                f"these are the rows that the fit was given as `{block}`", fix, table="pairs"
-            )
+            problem = f"these are the rows that the fit was given as `{block}`"
+            raise Refusal(problem, fix, table="pairs")
 
 
 def compute(plan: Plan, workers: Workers) -> Result:
@@ -79,22 +77,18 @@ def compute(plan: Plan, workers: Workers) -> Result:
     if "draws" in fit.manifest.tables:
         log_won, log_lost, log_tied = _over_draws(plan, a, b)
     else:
-        log_won, log_lost = with_lapses(_log_probabilities(fit, items, a, b), summary["epsilon"])
+        averaged = _over_nodes if summary["engine"] == "quadrature" else _over_normal
+        log_won, log_lost = with_lapses(averaged(fit, items, a, b), summary["epsilon"])
         log_tied = np.full(len(a), -np.inf)
     outcome = pl.col("y_a")
+    decided = pl.when(outcome == 1).then(log_won).when(outcome == 0).then(log_lost)
     predictions = pairs.select(
         *PAIR_COLUMNS,
         p_a=np.exp(log_won),
         pair_seen=_have_met(a, b, *judgments.places(seen, items)),
         y_a=outcome if scored else pl.lit(None, pl.Int8),
     ).with_columns(
-        log_loss=0
-        - pl.when(outcome == 1)
-        .then(log_won)
-        .when(outcome == 0)
-        .then(log_lost)
-        .when(outcome == 0.5)
-        .then(log_tied),
+        log_loss=0 - decided.when(outcome == 0.5).then(log_tied),  # negating 0 would give −0
         brier=(pl.col("p_a") + pl.Series(np.exp(log_tied) / 2) - outcome) ** 2,
         p_tie=np.exp(log_tied),
     )
@@ -109,12 +103,18 @@ def compute(plan: Plan, workers: Workers) -> Result:
     return Result({"summary": totals, "predictions": predictions}, evidence, [])
 
 
+def _have_met(a: Ints, b: Ints, seen_a: Ints, seen_b: Ints) -> Flags:
+    def unordered(first: Ints, second: Ints) -> Ints:
+        pair: Ints = np.minimum(first, second) << 32 | np.maximum(first, second)
+        return pair
+
+    return np.isin(unordered(a, b), unordered(seen_a, seen_b))
+
+
 def _over_draws(plan: Plan, a: Ints, b: Ints) -> Floats:
     """The log probabilities that A wins, that B does, and of a tie: (3, pairs)."""
     fit, judge = plan.fit, np.zeros(len(a), np.intp)
-    by_item = (
-        fit.table("draws", ["theta"]).to_series().to_numpy().reshape(-1, plan.items.height).T.copy()
-    )
+    by_item = stored_thetas(fit).reshape(-1, plan.items.height).T.copy()
     count = by_item.shape[1]
     if "judge_draws" in fit.manifest.tables:
         stored = fit.table("judge_draws")
@@ -141,23 +141,25 @@ def _over_draws(plan: Plan, a: Ints, b: Ints) -> Floats:
         return np.minimum(np.log(result), 0.0)
 
 
-def _have_met(a: Ints, b: Ints, seen_a: Ints, seen_b: Ints) -> Flags:
-    def unordered(first: Ints, second: Ints) -> Ints:
-        pair: Ints = np.minimum(first, second) << 32 | np.maximum(first, second)
-        return pair
+def _over_nodes(fit: Parent, items: pl.DataFrame, a: Ints, b: Ints) -> Floats:
+    """E1's log probabilities that A wins and loses, for a judge who never lapses: (2, pairs)."""
+    nodes, theta = fit.table("posterior"), items["theta"].to_numpy()
+    delta, gap = nodes["delta"].to_numpy(), theta[a] - theta[b] + fit.summary["beta"]
+    sign = np.where(a > b, 1.0, -1.0)  # spoke items come last
+    with np.errstate(divide="ignore"):
+        log_weights = np.log(nodes["weight"].to_numpy())
+    result = np.empty((2, len(a)))
+    for at in batches(len(a), IN_CACHE // len(delta)):
+        t = gap[at, None] + sign[at, None] * delta
+        won = log_sigmoid(t) + log_weights
+        for side, logs in enumerate((won, won - t)):
+            peak = logs.max(axis=1)
+            result[side, at] = peak + np.log(np.exp(logs - peak[:, None]).sum(axis=1))
+    return np.minimum(result, 0.0)
 
-    return np.isin(unordered(a, b), unordered(seen_a, seen_b))
 
-
-def _log_probabilities(fit: Parent, items: pl.DataFrame, a: Ints, b: Ints) -> Floats:
-    """That A wins and that A loses, for a judge who never lapses: (2, pairs)."""
-    engine, beta = fit.summary["engine"], fit.summary["beta"]
-    if engine == "quadrature":
-        nodes, theta = fit.table("posterior"), items["theta"].to_numpy()
-        delta, gap = nodes["delta"].to_numpy(), theta[a] - theta[b] + beta
-        sign = np.where(a > b, 1.0, -1.0)  # spoke items come last
-        weights = nodes["weight"].to_numpy()
-        return _mixture(lambda at: gap[at, None] + sign[at, None] * delta, weights, len(a))
+def _over_normal(fit: Parent, items: pl.DataFrame, a: Ints, b: Ints) -> Floats:
+    """As `_over_nodes`, for a fit that is a Normal law."""
     triangle = fit.table("covariance", ["covariance"]).to_series()
 
     def covariance(i: Ints, j: Ints) -> Floats:
@@ -170,19 +172,6 @@ def _log_probabilities(fit: Parent, items: pl.DataFrame, a: Ints, b: Ints) -> Fl
         moves = fit.table("judge_moves").drop("position").to_numpy()
         v -= np.sum((moves[a] - moves[b]) ** 2, axis=1)
     asked = max(control["prediction_abs_tol"], control["prediction_rel_tol"] / 100)
-    accuracy, gap = np.clip(asked / 10, FINEST_ACCURACY, ACCURACY), theta[a] - theta[b] + beta
+    accuracy = np.clip(asked / 10, FINEST_ACCURACY, ACCURACY)
+    gap = theta[a] - theta[b] + fit.summary["beta"]
     return np.array([log_average(sign * gap, v.clip(min=0), accuracy) for sign in (1, -1)])
-
-
-def _mixture(margins: Callable[[slice], Floats], weights: Floats, pairs: int) -> Floats:
-    """`margins` gives some pairs' logits at every node, as (pairs, weights)."""
-    result = np.empty((2, pairs))
-    with np.errstate(divide="ignore"):
-        log_weights = np.log(weights)
-    for batch in batches(pairs, IN_CACHE // len(weights)):
-        t = margins(batch)
-        won = log_sigmoid(t) + log_weights
-        for side, logs in enumerate((won, won - t)):
-            peak = logs.max(axis=1)
-            result[side, batch] = peak + np.log(np.exp(logs - peak[:, None]).sum(axis=1))
-    return np.minimum(result, 0.0)

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from heldout.engine.link.data import guards, judgments
-from heldout.engine.link.data.items import check_dense, check_drawn, items_in_sets, long_draws
+from heldout.engine.link.data import judgments, refusals
+from heldout.engine.link.data.items import items_in_sets
 from heldout.engine.link.data.judge import KnownJudge, judge_values, known_judge
 from heldout.engine.link.data.payloads import (
-    Judged,
+    JudgedSet,
     Payload,
-    Placed,
+    ScaledSet,
     check_claimed_count,
     read_payload,
 )
+from heldout.engine.link.data.points_and_draws import long_draws
 from heldout.engine.link.data.prepared import Prepared, law_table
+from heldout.engine.link.warnings import evidence_warnings
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.fingerprint import fingerprint, json_digest
@@ -28,37 +30,30 @@ from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.result import Result, one_row
 
 
-def compute(prepared: Prepared, workers: Workers) -> Result:
-    tables = dict(prepared.tables)
-    if prepared.given:
-        tables["centering"] = pl.concat(map(_centering, prepared.given))
-    if prepared.draws:
-        tables["draws"] = _draws(prepared.given, prepared.draws)
-    return Result(tables, prepared.evidence, prepared.warnings().notices())
-
-
 def prepare(spec: PrepareSpec, inputs: Inputs) -> Prepared:
     variant = judge_values(spec, inputs)["model_variant"]
-    payloads, given = (
-        _from_one_table(spec, inputs) if spec.judgments else _from_two_sets(spec, inputs, variant)
-    )
+    if spec.judgments:
+        payloads, given = _from_one_table(spec, inputs)
+    else:
+        payloads, given = _from_two_sets(spec, inputs, variant)
     for role, payload in zip(ROLES, payloads):
         check_claimed_count(role, payload)
-    placed = [each for each in payloads if isinstance(each, Placed)]
+    placed = [each for each in payloads if isinstance(each, ScaledSet)]
     centred = [each.values - each.means for each in placed]
     items = _items(payloads, np.hstack(centred)[0] if spec.estimator == E1 else None)
     _check_limits(spec, payloads, centred)
     rows = _observations(given)
     judge = known_judge(spec, inputs, rows)
-    guards.check_order(given, variant, judge.is_estimated, is_all=spec.estimator == E3)
+    refusals.check_order(given, variant, judge.is_estimated, is_all=spec.estimator == E3)
     if spec.estimator != E3 or spec.control.engine not in SAMPLERS:
-        guards.check_no_ties(given, "map_laplace" if spec.estimator == E3 else spec.estimator)
+        refusals.check_no_ties(given, "map_laplace" if spec.estimator == E3 else spec.estimator)
     if spec.per_judge:
-        guards.check_judges(given)
+        refusals.check_judges(given)
 
-    cross = rows.filter(pl.col("a_set") != pl.col("b_set"))
+    cross = rows.filter(judgments.IS_CROSS)
     counts = _counts(payloads, cross)
-    fingerprints = _fingerprints(spec, payloads, cross, items, judge.values | _who(spec, rows))
+    judges = judge.values | _judges_fingerprint(spec, rows)
+    fingerprints = _fingerprints(spec, payloads, cross, items, judges)
     if expected := spec.provenance and spec.provenance.expected:
         _reconcile("counts", expected.counts, counts)
         _reconcile("fingerprints", expected.fingerprints, fingerprints)
@@ -82,9 +77,18 @@ def prepare(spec: PrepareSpec, inputs: Inputs) -> Prepared:
     return Prepared(tables, draws, spec.control, judge.needs_rescaling, placed)
 
 
+def compute(prepared: Prepared, workers: Workers) -> Result:
+    tables = dict(prepared.tables)
+    if prepared.given:
+        tables["centering"] = pl.concat(map(_centering, prepared.given))
+    if prepared.draws:
+        tables["draws"] = _draws(prepared.given, prepared.draws)
+    return Result(tables, prepared.evidence, evidence_warnings(prepared).notices())
+
+
 def _from_two_sets(
     spec: PrepareSpec, inputs: Inputs, variant: str
-) -> tuple[list[Payload], guards.Tables]:
+) -> tuple[list[Payload], refusals.Tables]:
     """Each set's payload, and each table of judgments that is in the likelihood."""
     kind = PAYLOADS[spec.estimator]
     payloads = [
@@ -92,24 +96,21 @@ def _from_two_sets(
     ]
     _check_traits(*payloads)
     items = pl.concat(each.items for each in payloads)
-    own = {each.key: each.observations for each in payloads if isinstance(each, Judged)}
-    return payloads, own | {
-        "cross": judgments.across_sets(judgments.read(inputs, "cross"), items, "cross")
-    }
+    own = {each.key: each.observations for each in payloads if isinstance(each, JudgedSet)}
+    cross = judgments.across_sets(judgments.read(inputs, "cross"), items, "cross")
+    return payloads, own | {"cross": cross}
 
 
-def _from_one_table(spec: PrepareSpec, inputs: Inputs) -> tuple[list[Payload], guards.Tables]:
+def _from_one_table(spec: PrepareSpec, inputs: Inputs) -> tuple[list[Payload], refusals.Tables]:
     rows = judgments.read(inputs, "judgments")
     sets = items_in_sets(rows, inputs.tables.get("items"), spec.hub.set_id)
     rows = judgments.among_sets(rows, pl.concat(sets), "judgments")
-    within = rows.filter(pl.col("a_set") == pl.col("b_set")).partition_by("a_set", as_dict=True)
-    sources = [spec.hub.source, *[Source()] * len(sets)]
-    payloads: list[Payload] = [
-        Judged(
-            "judgments", items, source.model_dump(), within.get((items["set_id"][0],), rows.clear())
-        )
-        for items, source in zip(sets, sources)
-    ]
+    within = rows.filter(~judgments.IS_CROSS).partition_by("a_set", as_dict=True)
+    payloads: list[Payload] = []
+    for items in sets:
+        source = Source() if payloads else spec.hub.source
+        own = within.get((items["set_id"][0],), rows.clear())
+        payloads.append(JudgedSet("judgments", items, source.model_dump(), own))
     return payloads, {"judgments": rows}
 
 
@@ -123,25 +124,26 @@ def _check_traits(hub: Payload, spoke: Payload) -> None:
 def _check_limits(spec: PrepareSpec, payloads: list[Payload], centred: list[Floats]) -> None:
     items, control = sum(each.items.height for each in payloads), spec.control
     if control.engine == "map_laplace":
-        check_dense(items, "control.engine")
+        refusals.check_dense(items, "control.engine")
         if len(payloads) != len(ROLES):
             problem = f"map_laplace links two sets, but there are {len(payloads)}"
             raise Refusal(problem, "use the default engine", key="control.engine")
     elif control.mcmc:
-        check_drawn(control.mcmc.chains * control.mcmc.iter_sampling, items, "control.mcmc")
+        refusals.check_drawn(
+            control.mcmc.chains * control.mcmc.iter_sampling, items, "control.mcmc"
+        )
     elif control.engine:
-        check_drawn(1, items, "estimator")
+        refusals.check_drawn(1, items, "estimator")
+        limit = 3 * WIDEST
         for each, values in zip(payloads, centred):
-            if (widest := max(values.max(), -values.min())) > 3 * WIDEST:
-                problem = (
-                    f"a draw lies {widest:g} from its set's mean, past the limit of {3 * WIDEST}"
-                )
+            if (widest := max(values.max(), -values.min())) > limit:
+                problem = f"a draw lies {widest:g} from its set's mean, past the limit of {limit}"
                 raise Refusal(problem, "give the draws in logits", table=each.key)
 
 
 def _items(payloads: list[Payload], points: Floats | None) -> pl.DataFrame:
     items = pl.concat(
-        each.items.select(pl.lit(ROLES[number > 0]).alias("role"), pl.all())
+        each.items.select(pl.lit("spoke" if number else "hub").alias("role"), pl.all())
         for number, each in enumerate(payloads)
     )
     given = items["global_item_id"].drop_nulls()
@@ -152,7 +154,7 @@ def _items(payloads: list[Payload], points: Floats | None) -> pl.DataFrame:
     return items.select(pl.int_range(1, pl.len() + 1).alias("position"), pl.all(), theta=theta)
 
 
-def _observations(given: guards.Tables) -> pl.DataFrame:
+def _observations(given: refusals.Tables) -> pl.DataFrame:
     blocks, used = [], dict[str, pl.Series]()
     for key, rows in given.items():
         block = key.partition(".")[0]
@@ -168,15 +170,15 @@ def _by_role[T](values: Sequence[T]) -> dict[str, T | None]:
 
 
 def _counts(payloads: list[Payload], cross: pl.DataFrame) -> dict[str, int | None]:
-    used = [each.observations.height if isinstance(each, Judged) else 0 for each in payloads]
+    used = [each.observations.height if isinstance(each, JudgedSet) else 0 for each in payloads]
     behind = [
-        each.observations.height if isinstance(each, Judged) else each.source["n_observations"]
+        each.observations.height if isinstance(each, JudgedSet) else each.source["n_observations"]
         for each in payloads
     ]
     return dict(zip(COUNTS, [*_by_role(used).values(), cross.height, *_by_role(behind).values()]))
 
 
-def _who(spec: PrepareSpec, rows: pl.DataFrame) -> dict[str, str]:
+def _judges_fingerprint(spec: PrepareSpec, rows: pl.DataFrame) -> dict[str, str]:
     """Who judged what, where that changes the fit."""
     if not spec.per_judge or rows.is_empty():
         return {}
@@ -244,7 +246,7 @@ def _sources(payloads: list[Payload]) -> pl.DataFrame:
     return pl.DataFrame([{"set_id": each.set_id} | each.source for each in payloads], schema)
 
 
-def _centering(payload: Placed) -> pl.DataFrame:
+def _centering(payload: ScaledSet) -> pl.DataFrame:
     draw = payload.draw_numbers
     if draw is None:
         draw = pl.Series([None], dtype=pl.Int64)
@@ -252,7 +254,7 @@ def _centering(payload: Placed) -> pl.DataFrame:
     return pl.DataFrame({"set_id": payload.set_id, "draw": draw, "removed_mean": means})
 
 
-def _draws(payloads: Sequence[Placed], centred: list[Floats]) -> pl.DataFrame:
+def _draws(payloads: Sequence[ScaledSet], centred: list[Floats]) -> pl.DataFrame:
     sets = pl.Enum([each.set_id for each in payloads])
     ids = pl.Enum(pl.concat(each.items["item_id"] for each in payloads).unique().sort())
     return pl.concat(

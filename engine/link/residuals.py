@@ -38,9 +38,8 @@ class Residuals:
 
     def of_items(self) -> pl.DataFrame:
         rows = self.model.judgments
-        return _mean_squares(
-            np.append(rows.a, rows.b), np.tile(self.terms, 2), len(self.model.set_of)
-        )
+        item = np.append(rows.a, rows.b)
+        return _mean_squares(item, np.tile(self.terms, 2), len(self.model.set_of))
 
     def of_judges(self, rows: pl.DataFrame, per_judge: bool) -> dict[str, pl.DataFrame]:
         """The table `judges`, if the rows name any."""
@@ -49,15 +48,12 @@ class Residuals:
             return {}
         names, judge = coded(named.drop_nulls())
         table = pl.DataFrame({"judge": names, "n_judgments": np.bincount(judge)})
-        table = table.hstack(
-            _mean_squares(judge, self.terms[:, named.is_not_null().to_numpy()], len(names))
-        )
+        terms = self.terms[:, named.is_not_null().to_numpy()]
+        table = table.hstack(_mean_squares(judge, terms, len(names)))
         unknown = Marginals.unknown(len(names))
         own = self.estimate.judges if per_judge and self.estimate.judges else (unknown, unknown)
-        for (name, frozen), found in zip(
-            {"beta": self.model.beta, "epsilon": self.model.epsilon}.items(), own
-        ):
-            sd = found.sd if frozen is None else unknown.sd
+        for name, found in zip(("beta", "epsilon"), own):
+            sd = found.sd if getattr(self.model, name) is None else unknown.sd
             table = table.with_columns(pl.Series(name, found.mean), pl.Series(f"{name}_sd", sd))
         return {"judges": table}
 

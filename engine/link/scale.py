@@ -5,19 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from heldout.engine.link.data import guards, judgments
-from heldout.engine.link.data.items import check_drawn, item_table, judged_items, long_draws
-from heldout.engine.link.data.prepared import control_warnings
+from heldout.engine.link.data import judgments, refusals
+from heldout.engine.link.data.items import item_table, judged_items
+from heldout.engine.link.data.points_and_draws import long_draws
 from heldout.engine.link.estimates import Estimate
 from heldout.engine.link.model import Model, components
 from heldout.engine.link.residuals import Residuals
 from heldout.engine.link.sampling.estimate import require_nutpie, sampled
+from heldout.engine.link.warnings import control_warnings, warn_of_scale
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import as_labels
 from heldout.schemas.link.spec import ScaleSpec, has_bias, has_lapses
-from heldout.schemas.refusal import counted, listed
-from heldout.schemas.result import Failure, Result, Warnings, one_row
+from heldout.schemas.result import Failure, Result, one_row
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,18 @@ def prepare(spec: ScaleSpec, inputs: Inputs) -> Plan:
     key, mcmc = "observations", spec.control.mcmc
     rows = judgments.within_set(judgments.read(inputs, key), spec.set_id, key)
     set_id = rows["a_set"][0] if len(rows) else spec.set_id
-    items = item_table(
-        set_id, judged_items(rows), inputs.tables.get("items"), "items" if spec.items else key
-    )
+    items_key = "items" if spec.items else key
+    items = item_table(set_id, judged_items(rows), inputs.tables.get("items"), items_key)
     judgments.check_known(rows, items, key)
-    guards.check_order({key: rows}, spec.model_variant, is_estimated=True)
+    refusals.check_order({key: rows}, spec.model_variant, is_estimated=True)
     if spec.per_judge:
-        guards.check_judges({key: rows})
+        refusals.check_judges({key: rows})
     if mcmc:
-        check_drawn(mcmc.chains * mcmc.iter_sampling, items.height, "control.mcmc")
+        refusals.check_drawn(mcmc.chains * mcmc.iter_sampling, items.height, "control.mcmc")
         require_nutpie()
     else:
-        check_drawn(1, items.height, key)
-        check_drawn(spec.draws_for(items.height), items.height, "n_draws")
+        refusals.check_drawn(1, items.height, key)
+        refusals.check_drawn(spec.draws_for(items.height), items.height, "n_draws")
     return Plan(spec, rows, items)
 
 
@@ -67,14 +66,9 @@ def compute(plan: Plan, workers: Workers) -> Result:
     if estimate.failure:
         warnings.add(estimate.failure.code, estimate.failure.reason)
     residuals = Residuals.of(model, estimate)
-    columns = (
-        estimate.item_columns("theta"),
-        _records(model),
-        estimate.rank_columns(),
-        residuals.of_items(),
-    )
-    points = pl.concat([items.drop("set_id"), *columns], how="horizontal")
-    _warn(points, warnings)
+    points = items.drop("set_id").hstack(estimate.item_columns("theta")).hstack(_records(model))
+    points = points.hstack(estimate.rank_columns()).hstack(residuals.of_items())
+    warn_of_scale(points, warnings)
     tables = {
         "summary": _summary(plan, model, estimate, points, len(draws)),
         "points": points,
@@ -97,20 +91,6 @@ def _records(model: Model) -> pl.DataFrame:
             "n_ties": np.bincount(item[score == 0.5], minlength=items),
         }
     )
-
-
-def _warn(points: pl.DataFrame, warnings: Warnings) -> None:
-    if (count := points["component"].n_unique()) > 1:
-        message = f"the judgments form {count} components, which only the prior relates"
-        warnings.add("disconnected", message)
-    judged, wins = points["n_comparisons"], points["n_wins"]
-    one_sided = (judged > 0) & (points["n_ties"] == 0) & ((wins == 0) | (wins == judged))
-    for code, which, what in (
-        ("one_sided_items", one_sided, "never won or never lost"),
-        ("unjudged_items", judged == 0, "had no judgments"),
-    ):
-        if len(ids := points["item_id"].filter(which)):
-            warnings.add(code, f"{counted(len(ids), 'item')} {what}: {listed(ids)}")
 
 
 def _summary(

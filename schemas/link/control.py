@@ -26,8 +26,8 @@ class Limits:
     gradient_tol: float = 1e-6
     rel_tol: float = 1e-10
 
-    def level(self, value: float) -> float:
-        """The change in an objective that is too small to count."""
+    def least_gain(self, value: float) -> float:
+        """Up to this, a change in the objective is too small to count."""
         return self.rel_tol * max(abs(value), 1.0)
 
 

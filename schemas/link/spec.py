@@ -28,8 +28,6 @@ COUNTS = ("phase_a_hub", "phase_a_spoke", "cross", "source_hub", "source_spoke")
 FINGERPRINTS = ("phase_a_hub", "phase_a_spoke", "cross", "judge", "config", "input")
 VARIANT_HELP = "To `btl`, `btl_b` adds position bias, `btl_e` lapses, and `btl_e_b` both."
 ITEMS_HELP = "A table of the set's items; by default those in the data."
-
-
 PER_JUDGE_HELP = "Give each name in the column `judge` a position bias and a lapse rate of its own."
 MOST_STORED_VALUES = 25_000_000  # of draws, by default
 
@@ -284,11 +282,9 @@ class PrepareSpec(Spec):
                 wanted[f"{role}.artifact"] = ArtifactInput(side.artifact, "link.scale")
         if self.judge.artifact:
             wanted["judge.artifact"] = ArtifactInput(self.judge.artifact, "link.scale")
-        schemas = dict.fromkeys(("cross", "judgments"), tables.JUDGMENTS) | {
-            "items": tables.ITEMS_IN_SETS
-        }
-        for key, schema in schemas.items():
+        for key in ("cross", "judgments", "items"):
             if source := getattr(self, key):
+                schema = tables.ITEMS_IN_SETS if key == "items" else tables.JUDGMENTS
                 wanted[key] = TableInput(source, schema)
         return wanted
 
@@ -315,9 +311,9 @@ class FitSpec(Spec):
 def recorded_control(prepared: Parent) -> Control:
     try:
         spec = prepared.manifest.spec
-        control = spec["control"] | (
-            {"engine": "hmc"} if spec["control"]["engine"] == "variational" else {}
-        )
+        control = spec["control"]
+        if control["engine"] == "variational":  # from 0.1.0
+            control = control | {"engine": "hmc"}
         return Control.model_validate(control).filled(spec["estimator"], spec["seed"])
     except KeyError, TypeError, ValueError:
         problem = "the artifact is damaged: its manifest has no valid controls"

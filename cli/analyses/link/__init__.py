@@ -42,33 +42,32 @@ PREPARE = Analysis(
     spec=PrepareSpec,
     engine="heldout.engine.link.prepare",
     tables=(
-        *("summary", "items", "observations", "sources", "fingerprints"),
-        *("centering", "draws", "judge_prior", "judge_draws"),
+        "summary", "items", "observations", "sources", "fingerprints", "centering", "draws",
+        "judge_prior", "judge_draws",
     ),
     warnings=OF_EVIDENCE,
     summarise=summarise_prepared,
     report="heldout.cli.analyses.link.report:PREPARE",
     respelled=_respelled,
     retired=_retired,
-)
+)  # fmt: skip
 FIT = Analysis(
     spec=PrepareSpec,
     spec_forms={"prepared": FitSpec},
     engine="heldout.engine.link.fit",
     tables=(
-        *("summary", "items", "observations", "sources", "fingerprints"),
-        *("posterior", "covariance", "modes", "draws", "judge_draws", "gates"),
-        *("offsets", "sets", "judges", "judge_prior"),
+        "summary", "items", "observations", "sources", "fingerprints", "posterior", "covariance",
+        "modes", "draws", "judge_draws", "gates", "offsets", "sets", "judges", "judge_prior",
     ),
     warnings=(
-        *(*OF_EVIDENCE, "prior_only", "rank_deficient_bridge", "multimodal", "mode_is_shrunk"),
-        *("optimizer_failure", "hessian_not_pd", "quadrature_failure", *FAILURES),
+        *OF_EVIDENCE, "prior_only", "rank_deficient_bridge", "multimodal", "mode_is_shrunk",
+        "optimizer_failure", "hessian_not_pd", "quadrature_failure", *FAILURES,
     ),
     summarise=summarise_fit,
     report="heldout.cli.analyses.link.report:FIT",
     respelled=_respelled,
     retired=_retired,
-)
+)  # fmt: skip
 PREDICT = Analysis(
     spec=PredictSpec,
     engine="heldout.engine.link.predict",

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from heldout.cli.analyses.link import item_plots, judge_plots, results
+from heldout.cli.analyses.link import item_plots, judge_plots, views
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot
 from heldout.cli.report.dot_plot import ZERO, DotPlot, Row
@@ -24,7 +24,7 @@ REACH = 4.5  # SDs either side of the mean
 def plots(artifact: Artifact) -> Iterator[Plot]:
     if artifact.summary["identification"] == "failed":
         return
-    items, invalid = results.ranked_items(artifact), results.not_valid(artifact)
+    items, invalid = views.ranked_items(artifact), views.not_valid(artifact)
     yield _ruler(artifact, items)
     yield item_plots.leaderboard(artifact, items)
     yield from judge_plots.plots(artifact)
@@ -42,7 +42,7 @@ def _has_one_offset(fit: Artifact) -> bool:
 
 
 def _ruler(fit: Artifact, items: pl.DataFrame) -> Plot:
-    hub, offsets = fit.summary["hub_set_id"], results.offsets(fit)
+    hub, offsets = fit.summary["hub_set_id"], views.offsets(fit)
     by_set = items.partition_by("set_id", as_dict=True)
 
     def dots(name: str) -> list[float]:
@@ -56,8 +56,8 @@ def _ruler(fit: Artifact, items: pl.DataFrame) -> Plot:
         bounds = each["delta_lower"], each["delta_upper"]
         rows.append(Row(each["set_id"], each["delta_mean"], bounds, dots=dots(each["set_id"])))
     rows.sort(key=lambda row: -(row.value or 0))
-    adrift = offsets.filter(pl.col("delta_mean").is_null())["set_id"]
-    rows += [Row(name, note="unknown") for name in adrift]
+    unjoined = offsets.filter(pl.col("delta_mean").is_null())["set_id"]
+    rows += [Row(name, note="unknown") for name in unjoined]
     panels = DotPlot(item_plots.THETA, "set", [ZERO]).panels(rows)
     caption = f"Each set's mean, with the 95% interval of its offset from {hub}, over its items"
     is_thinned = max(map(len, by_set.values())) > MOST_DOTS
@@ -65,17 +65,17 @@ def _ruler(fit: Artifact, items: pl.DataFrame) -> Plot:
     if len(by_set) <= len(style.COLOURS):
         caption += " Then every item with its 95% interval; dashed lines are the sets' means."
         panels.append(item_plots.by_place(items))
-    return Plot("ruler", "Every set on one ruler", caption + results.not_valid(fit), panels)
+    return Plot("ruler", "Every set on one ruler", caption + views.not_valid(fit), panels)
 
 
 def overlays(artifacts: Sequence[Artifact]) -> Iterator[Plot]:
     """An offset belongs to a hub and another set, so only fits of the same sets are overlaid."""
     by_sets: dict[tuple[str, ...], list[Artifact]] = {}
     for fit in artifacts:
-        names = fit.summary["hub_set_id"], *results.offsets(fit)["set_id"]
+        names = fit.summary["hub_set_id"], *views.offsets(fit)["set_id"]
         by_sets.setdefault(names, []).append(fit)
     for (hub, *others), fits in by_sets.items():
-        offsets = {fit.name: results.offsets(fit).to_dicts() for fit in fits}
+        offsets = {fit.name: views.offsets(fit).to_dicts() for fit in fits}
         estimated = [f for f in fits if any(o["delta_mean"] is not None for o in offsets[f.name])]
         if len(fits) < 2 or not estimated:
             continue
@@ -101,7 +101,7 @@ def overlays(artifacts: Sequence[Artifact]) -> Iterator[Plot]:
 def _named(fit: Artifact) -> str:
     summary = fit.summary
     invalid = "" if summary["fit_valid"] else ", not valid"
-    return f"{fit.name} ({results.ESTIMATORS[summary['estimator']]}, {summary['engine']}{invalid})"
+    return f"{fit.name} ({views.ESTIMATORS[summary['estimator']]}, {summary['engine']}{invalid})"
 
 
 def _row(fit: Artifact, offset: dict[str, Any], estimated: list[Artifact]) -> Row:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from heldout.cli.analyses.link import judge_plots, results
+from heldout.cli.analyses.link import judge_plots, views
 from heldout.cli.analyses.link.summary import rank_range
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot
@@ -21,12 +21,12 @@ MOST_NAMED = 4 * ROWS_A_PANEL  # past it, a leaderboard has only its two ends
 
 
 def scale_plots(artifact: Artifact) -> Iterator[Plot]:
-    points = results.ranked_items(artifact)
+    points = views.ranked_items(artifact)
     if points.is_empty():
         return
     yield leaderboard(artifact, points)
     if len(points) > MOST_NAMED:
-        caption = f"Each with its 95% interval. They average zero.{results.not_valid(artifact)}"
+        caption = f"Each with its 95% interval. They average zero.{views.not_valid(artifact)}"
         yield Plot("items", "Every item", caption, [by_place(points)])
     yield _against_comparisons(artifact, points)
     yield from judge_plots.plots(artifact)
@@ -38,7 +38,7 @@ def leaderboard(artifact: Artifact, items: pl.DataFrame) -> Plot:
     names = sets.unique(maintain_order=True).to_list()
     is_marked = 1 < len(names) <= len(style.COLOURS)
     looks = {
-        name: style.series(number * is_marked) | {"linestyle": "none"}
+        name: style.series(number if is_marked else 0) | {"linestyle": "none"}
         for number, name in enumerate(names)
     }
 
@@ -61,7 +61,7 @@ def leaderboard(artifact: Artifact, items: pl.DataFrame) -> Plot:
     panels = DotPlot(THETA, "item", [ZERO], legend).on_one_scale(
         [(title, [row(item) for item in part.to_dicts()]) for title, part in parts.items()]
     )
-    return Plot("leaderboard", "The leaderboard", caption + results.not_valid(artifact), panels)
+    return Plot("leaderboard", "The leaderboard", caption + views.not_valid(artifact), panels)
 
 
 def by_place(items: pl.DataFrame) -> Panel:
@@ -92,11 +92,10 @@ def by_place(items: pl.DataFrame) -> Panel:
 def _against_comparisons(artifact: Artifact, points: pl.DataFrame) -> Plot:
     def draw(axes: Axes) -> Legend:
         legend, split = [], points["component"].n_unique() > 1
-        for number in np.unique(points["component"].clip(upper_bound=MOST_COMPONENTS + 1)):
+        component = points["component"].clip(upper_bound=MOST_COMPONENTS + 1)
+        for number in np.unique(component):
             rest = number > MOST_COMPONENTS
-            own = points.filter(
-                points["component"] >= number if rest else points["component"] == number
-            )
+            own = points.filter(component == number)
             look = style.series(number - 1)
             mark = style.scatter(axes, own["n_comparisons"], own["theta"], look, points.height)
             legend += [(mark, "the others" if rest else f"component {number}")] if split else []
@@ -104,10 +103,8 @@ def _against_comparisons(artifact: Artifact, points: pl.DataFrame) -> Plot:
         ties = points.get_column("n_ties", default=wins * 0)
         one_sided = points.filter(judged > 0, (wins == 0) | (wins == judged), ties == 0)
         if one_sided.height:
-            ring: dict[str, Any] = style.point(style.INK) | {
-                "markerfacecolor": "none",
-                "markersize": 8,
-            }
+            ring = style.point(style.INK)
+            ring.update(markerfacecolor="none", markersize=8)
             axes.plot(one_sided["n_comparisons"], one_sided["theta"], **ring, mew=0.7)
             legend.append((style.swatch(ring), "never won or never lost"))
         axes.locator_params("x", integer=True, min_n_ticks=1)
@@ -115,7 +112,7 @@ def _against_comparisons(artifact: Artifact, points: pl.DataFrame) -> Plot:
 
     caption = (
         "Items with few comparisons, or that never won or never lost, rest most on the prior. "
-        f"So does the distance between unconnected components.{results.not_valid(artifact)}"
+        f"So does the distance between unconnected components.{views.not_valid(artifact)}"
     )
     panel = Panel(draw, "comparisons of the item", THETA, height=250)
     return Plot("comparisons", "Points against comparisons", caption, [panel])

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from heldout.cli.analyses.link import results
+from heldout.cli.analyses.link import views
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot
 from heldout.cli.report.dot_plot import ZERO, DotPlot, Line, Row
@@ -22,14 +22,14 @@ HABITS = {
 
 
 def plots(artifact: Artifact) -> Iterator[Plot]:
-    judges = results.judges(artifact)
+    judges = views.judges(artifact)
     if len(judges) < 2 or not judges["infit"].count():
         return
-    yield _fit(judges.drop_nulls("infit"), results.not_valid(artifact))
+    yield _fit(judges.drop_nulls("infit"), views.not_valid(artifact))
     own = [name for name in HABITS if judges[f"{name}_sd"].count()]
     caption = (
         "Each with its 95% interval, and at the right the judge's number of judgments. With few, "
-        f"an estimate stays near its prior.{results.not_valid(artifact)}"
+        f"an estimate stays near its prior.{views.not_valid(artifact)}"
     )
     panels = [panel for name in own for panel in _habit(artifact, judges, name)]
     yield Plot("habits", "Each judge's own habits", caption, panels)
@@ -63,9 +63,8 @@ def _funnel(judges: pl.DataFrame, axes: Axes) -> Legend:
         (judges[MOST_NAMED:], style.point(style.GREY), "the others"),
         (judges[:MOST_NAMED], style.point(style.BLUE, "s"), f"the {MOST_NAMED} named"),
     ):
-        legend.append(
-            (style.scatter(axes, part["n_decided"], part["infit"], look, len(judges)), name)
-        )
+        mark = style.scatter(axes, part["n_decided"], part["infit"], look, len(judges))
+        legend.append((mark, name))
     if judges.select(pl.max("n_decided") > 20 * pl.min("n_decided")).item():
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -79,14 +78,8 @@ def _habit(artifact: Artifact, judges: pl.DataFrame, name: str) -> list[Panel]:
     ends = draws.group_by("judge").agg(
         lower=pl.quantile(name, 0.025, "linear"), upper=pl.quantile(name, 0.975, "linear")
     )
-    rows = [
-        Row(
-            each["judge"],
-            each[name],
-            (each["lower"], each["upper"]),
-            note=f"{each['n_judgments']:,}",
-        )
-        for each in named.join(ends, "judge", maintain_order="left").to_dicts()
-    ]
+    named = named.join(ends, "judge", maintain_order="left")
+    found = named.select("judge", name, "lower", "upper", "n_judgments").rows()
+    rows = [Row(who, mean, (low, high), note=f"{n:,}") for who, mean, low, high, n in found]
     label, which = HABITS[name]
     return DotPlot(label, "judge", [ZERO]).panels(rows, _title(judges, which))

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from heldout.cli.analyses.link import results
+from heldout.cli.analyses.link import views
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.link.spec import has_bias, has_lapses
 from heldout.schemas.refusal import counted
@@ -21,9 +21,8 @@ def habits(summary: dict[str, Any], with_sds: bool = True) -> str:
     ):
         if has_term and summary[name] is not None:
             sd = summary[f"{name}_sd"] if with_sds else None
-            found.append(
-                f"{meaning} {summary[name]:z.3f}{unit}" + (f" (SD {sd:.3f})" if sd else "")
-            )
+            value = f"{meaning} {summary[name]:z.3f}{unit}"
+            found.append(f"{value} (SD {sd:.3f})" if sd else value)
     return " and ".join(found)
 
 
@@ -31,9 +30,8 @@ def is_estimated(artifact: Artifact) -> bool:
     return artifact.manifest.kind == "link.scale" or artifact.summary.get("judge_estimated", False)
 
 
-def is_carried(fit: Artifact) -> bool:
-    """Whether its intervals allow for error in the judge."""
-    return is_estimated(fit) or "judge_moves" in fit.manifest.tables
+def allows_for_judge_error(fit: Artifact) -> bool:
+    return is_estimated(fit) or "judge_moves" in fit.manifest.tables  # as 0.1.0's fits did
 
 
 def about_judges(artifact: Artifact) -> str:
@@ -46,13 +44,10 @@ def _habits(artifact: Artifact) -> str:
         return "The model allows for no position bias and no lapses."
     is_prepared = artifact.manifest.kind == "link.prepare"
     if not is_estimated(artifact):
-        found = habits(summary, with_sds=is_carried(artifact))
-        use = (
-            " Its error is in the intervals." if is_carried(artifact) else " It is taken as exact."
-        )
-        return (
-            f"The judge has {found}, from: {summary['judge_source']}.{'' if is_prepared else use}"
-        )
+        has_error = allows_for_judge_error(artifact)
+        given = f"The judge has {habits(summary, has_error)}, from: {summary['judge_source']}."
+        use = "Its error is in the intervals." if has_error else "It is taken as exact."
+        return given if is_prepared else f"{given} {use}"
     if is_prepared:
         return f"The fit will estimate {'each' if summary['per_judge'] else 'the'} judge."
     whose = (
@@ -62,12 +57,12 @@ def _habits(artifact: Artifact) -> str:
 
 
 def _ties(artifact: Artifact) -> str:
-    share = results.tie_share(artifact.table("observations", ["y_a"]))
+    share = views.tie_share(artifact.table("observations", ["y_a"]))
     return f"Ties are {100 * share:.3g}% of the judgments." if share else ""
 
 
 def _outlier(artifact: Artifact) -> str:
-    judges = results.judges(artifact)
+    judges = views.judges(artifact)
     if len(judges) < 2 or not judges["infit"].count():
         return ""
     opening = f"Of {len(judges):,} judges, judge"

@@ -5,8 +5,8 @@ from math import ceil
 
 import polars as pl
 
-from heldout.cli.analyses.link import fit_plots, item_plots, prediction_plots, results
-from heldout.cli.analyses.link.judge_summary import habits, is_carried, is_estimated
+from heldout.cli.analyses.link import fit_plots, item_plots, prediction_plots, views
+from heldout.cli.analyses.link.judge_summary import allows_for_judge_error, habits, is_estimated
 from heldout.cli.report.content import Reporter, Table
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.link.control import E1, E2, E3
@@ -29,24 +29,24 @@ ENGINES = {
     "variational": "approximated by a variational Normal with full covariance",
     "map_laplace": "approximated by a Normal at its mode",
 }
-ESTIMATE = ("theta", "theta_sd", "theta_lower", "theta_upper", "rank", *results.ADDED_TO_ITEMS)
+ESTIMATE = ("theta", "theta_sd", "theta_lower", "theta_upper", "rank", *views.ADDED_TO_ITEMS)
 
 
 def _model(artifact: Artifact) -> str:
     summary, variant = artifact.summary, artifact.summary["model_variant"]
     text = f"Judgments followed {VARIANTS[variant]}"
-    if results.tie_share(artifact.table("observations", ["y_a"])):
+    if views.tie_share(artifact.table("observations", ["y_a"])):
         text += ", extended to ties as by Davidson (1970)"
     if variant == "btl":
         return f"{text}."
     if not is_estimated(artifact):
-        use = "allow for" if is_carried(artifact) else "leave out"
+        use = "allow for" if allows_for_judge_error(artifact) else "leave out"
         return (
             f"{text}. The judge was given {habits(summary, with_sds=False)}. Intervals {use} "
             "uncertainty about the judge."
         )
-    priors = ["Normal(0, 0.3²) for the bias"] * has_bias(variant)
-    priors += ["Beta(2, 20) for the lapse rate"] * has_lapses(variant)
+    priors = ["Normal(0, 0.3²) for the bias"] if has_bias(variant) else []
+    priors += ["Beta(2, 20) for the lapse rate"] if has_lapses(variant) else []
     who = "Each judge's own" if summary.get("per_judge") else "The judge's"
     source = f"under the prior {' and '.join(priors)}"
     if "judge_prior" in artifact.manifest.tables:
@@ -70,7 +70,7 @@ def _posterior(artifact: Artifact) -> str:
         how = f"sampled by Hamiltonian Monte Carlo ({checks})"
     else:
         how = ENGINES[engine]
-    invalid = results.not_valid(artifact)
+    invalid = views.not_valid(artifact)
     return f"{text}The posterior was {how}. Intervals are 95%, equal-tailed.{invalid}"
 
 
@@ -98,16 +98,16 @@ def _scale_methods(artifact: Artifact) -> str:
 
 
 def _design(artifact: Artifact) -> str:
-    summary, sets = artifact.summary, results.sets(artifact)
+    summary, sets = artifact.summary, views.sets(artifact)
     hub, *others = (
         f"{name} ({counted(size, 'item')})" for name, size in sets["set_id", "n_items"].rows()
     )
     if not others:
         return f"the items of {hub}, from {counted(sets['n_within'][0], 'judgment')}."
     return (
-        f"the offset{'s' * (len(others) > 1)} of {listed(others)} from {hub}, with "
+        f"the offset{'s' if len(others) > 1 else ''} of {listed(others)} from {hub}, with "
         f"{counted(summary['cross'], 'judgment')} across the sets. The estimator, "
-        f"{results.ESTIMATORS[summary['estimator']]}, {SHAPES[summary['estimator']]}. An offset's "
+        f"{views.ESTIMATORS[summary['estimator']]}, {SHAPES[summary['estimator']]}. An offset's "
         f"prior is Normal with mean {summary['prior_mean']:g} and SD {summary['prior_sd']:g}."
     )
 
@@ -125,7 +125,7 @@ def _fit_methods(artifact: Artifact) -> str:
 
 def _predict_methods(artifact: Artifact) -> str:
     summary, rows = artifact.summary, artifact.table("predictions")
-    estimator = results.ESTIMATORS.get(summary["estimator"])
+    estimator = views.ESTIMATORS.get(summary["estimator"])
     has_ties = "p_tie" in rows and rows["p_tie"].sum()
     text = (
         f"For {counted(summary['n_pairs'], 'pair')}, we predicted the chance that the first item "
@@ -151,12 +151,12 @@ def _gates(artifact: Artifact) -> Iterator[Table]:
 
 
 def _judges(artifact: Artifact) -> Iterator[Table]:
-    judges = results.judges(artifact).drop("n_decided", "excess", strict=False)
+    judges = views.judges(artifact).drop("n_decided", "excess", strict=False)
     yield Table("judges", "Judges, from the worst fit", judges)
 
 
 def _scale_tables(artifact: Artifact) -> Iterator[Table]:
-    points = results.ranked_items(artifact)
+    points = views.ranked_items(artifact)
     counts = ["n_comparisons", "n_wins"]
     counts += ["n_ties"] if "n_ties" in points and points["n_ties"].sum() else []
     counts += ["component"] if points["component"].n_unique() > 1 else []
@@ -172,7 +172,7 @@ def _prepare_tables(artifact: Artifact) -> Iterator[Table]:
 
 
 def _fit_tables(artifact: Artifact) -> Iterator[Table]:
-    items = results.ranked_items(artifact).select("set_id", "item_id", *ESTIMATE)
+    items = views.ranked_items(artifact).select("set_id", "item_id", *ESTIMATE)
     if "offsets" in artifact.manifest.tables:
         placed = items["set_id"].unique().implode()
         offsets = artifact.table("offsets").filter(

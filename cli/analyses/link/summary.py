@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from heldout.cli.analyses.link import results
+from heldout.cli.analyses.link import views
 from heldout.cli.analyses.link.judge_summary import about_judges
 from heldout.cli.console.blocks import Block, Grid, figure, interval
 from heldout.cli.run.analysis import Headline
@@ -28,11 +28,11 @@ LOGITS = "z.2f"
 
 
 def _named(estimator: str) -> str:
-    short = results.ESTIMATORS.get(estimator)
+    short = views.ESTIMATORS.get(estimator)
     return f"{short} ({estimator})" if short else "The scale"
 
 
-def _framed(artifact: Artifact, answer: str, *rest: Block) -> list[Block]:
+def _with_cautions(artifact: Artifact, answer: str, *rest: Block) -> list[Block]:
     summary = artifact.summary
     invalid = "" if summary["fit_valid"] else f"THIS FIT IS NOT VALID: {summary['failure_code']}."
     caution = VARIATIONAL if summary["engine"] == "variational" and summary["epsilon"] else ""
@@ -45,7 +45,7 @@ def _with_interval(row: dict[str, Any], value: str, ends: str) -> str:
 
 
 def summarise_scale(artifact: Artifact) -> list[Block]:
-    summary, items = artifact.summary, results.ranked_items(artifact)
+    summary, items = artifact.summary, views.ranked_items(artifact)
     name = f" of {summary['set_id']}" if summary["set_id"] else ""
     among = counted(summary["n_items"], "item") + name
     method = (
@@ -53,13 +53,13 @@ def summarise_scale(artifact: Artifact) -> list[Block]:
         f"{counted(summary['n_observations'], 'judgment')}."
     )
     if items.is_empty():
-        return _framed(artifact, f"There is no estimate for the {among}.", method)
+        return _with_cautions(artifact, f"There is no estimate for the {among}.", method)
     if not summary["n_observations"]:
-        return _framed(artifact, f"There are no judgments, so nothing ranks the {among}.")
+        return _with_cautions(artifact, f"There are no judgments, so nothing ranks the {among}.")
     method += f" The items' spread is {summary['shape_sd']:.3g} logits"
     reliability = summary.get("reliability")
     method += "." if reliability is None else f", and the reliability {reliability:.2f}."
-    return _framed(
+    return _with_cautions(
         artifact, _leader(items, among), f"{method} {about_judges(artifact)}", _leaderboard(items)
     )
 
@@ -102,13 +102,14 @@ def _leaderboard(items: pl.DataFrame) -> Grid:
         for row in shown.iter_rows(named=True)
     ]
     cells = [list(row.values()) for row in rows]
-    cells[ENDS:ENDS] = [["...", *[""] * (len(rows[0]) - 1)]] * is_cut
+    if is_cut:
+        cells.insert(ENDS, ["...", *[""] * (len(rows[0]) - 1)])
     return Grid(list(rows[0]), cells)
 
 
 def _sets(artifact: Artifact, offsets: pl.DataFrame | None = None) -> Grid:
     """The hub comes first. E1 and E2 see no judgment within a set, but may know their number."""
-    sets = results.sets(artifact)
+    sets = views.sets(artifact)
     within = sets["n_within"]
     if artifact.summary["estimator"] != E3:
         within = artifact.table("sources")["n_observations"]
@@ -135,20 +136,20 @@ def summarise_prepared(artifact: Artifact) -> list[Block]:
 
 
 def summarise_fit(artifact: Artifact) -> list[Block]:
-    summary, offsets = artifact.summary, results.offsets(artifact)
+    summary, offsets = artifact.summary, views.offsets(artifact)
     method = f"{_named(summary['estimator'])} by {summary['engine']}"
     if summary["identification"] == "failed":
-        return _framed(artifact, f"{method} gave no estimate.", _sets(artifact))
+        return _with_cautions(artifact, f"{method} gave no estimate.", _sets(artifact))
     scope = f" {SCOPES[summary['estimator']]}" if offsets["delta_mean"].count() else ""
-    return _framed(
+    return _with_cautions(
         artifact,
-        _standing(offsets, summary),
+        _offsets_in_words(offsets, summary),
         _sets(artifact, offsets),
         f"{method}.{scope} {about_judges(artifact)}",
     )
 
 
-def _standing(offsets: pl.DataFrame, summary: dict[str, Any]) -> str:
+def _offsets_in_words(offsets: pl.DataFrame, summary: dict[str, Any]) -> str:
     hub, known = summary["hub_set_id"], offsets.drop_nulls("delta_mean")
     if offsets.is_empty():
         return f"Every item is in {hub}, so there is no offset to estimate."
@@ -166,9 +167,9 @@ def _standing(offsets: pl.DataFrame, summary: dict[str, Any]) -> str:
             verb, whose = (one, "its") if len(sets) == 1 else (several, f"{first['set_id']}'s")
             found = f"{whose} offset is {_with_interval(first, 'delta_mean', 'delta')}"
             sentences.append(f"{listed(sets['set_id'])} {verb} {hub}: {found}.")
-    if len(adrift := offsets.filter(pl.col("delta_mean").is_null())["set_id"]):
-        whose = "its offset is" if len(adrift) == 1 else "their offsets are"
-        sentences.append(f"No judgments join {listed(adrift)} to {hub}, so {whose} unknown.")
+    if len(unjoined := offsets.filter(pl.col("delta_mean").is_null())["set_id"]):
+        whose = "its offset is" if len(unjoined) == 1 else "their offsets are"
+        sentences.append(f"No judgments join {listed(unjoined)} to {hub}, so {whose} unknown.")
     return " ".join(sentences)
 
 
@@ -180,9 +181,10 @@ def summarise_predictions(artifact: Artifact) -> list[Block]:
     )
     if summary["log_loss"] is None:
         return [predicted, "There are no outcomes, so nothing was scored."]
-    ties = results.tie_share(artifact.table("predictions", ["y_a"]))
+    ties = views.tie_share(artifact.table("predictions", ["y_a"]))
     coin = f"a coin that ties as often as these judgments ({ties:.1%})" if ties else "a coin"
-    entropy = sum(-share * log(share) for share in (ties, *[(1 - ties) / 2] * 2) if share)
+    each_side = (1 - ties) / 2
+    entropy = sum(-share * log(share) for share in (ties, each_side, each_side) if share)
     verdict = " By log loss, the fit does no better." if summary["log_loss"] >= entropy else ""
     return [
         f"Held-out log loss {summary['log_loss']:.4f} and Brier score {summary['brier']:.4f}. "

@@ -22,10 +22,6 @@ PRIOR_MEAN = np.array([0.0, -sum(1 / n for n in range(2, 20))])
 PRIOR_VARIANCE = np.array([BIAS_PRIOR_SD**2, np.pi**2 / 3 - 1 - sum(n**-2 for n in range(1, 20))])
 FEWEST_DRAWS = 50  # to regress a shape on the judge
 APART_SDS, APART_LOGITS = 3.3, 0.3
-FROZEN = (
-    "a scale holds too few draws of its judge, or none if 0.1.0 made it, so the judge is frozen "
-    "and the intervals are too narrow; run `heldout link scale` again"
-)
 
 
 @dataclass(frozen=True)
@@ -53,16 +49,15 @@ def known_judge(spec: PrepareSpec, inputs: Inputs, rows: pl.DataFrame) -> KnownJ
     if not spec.judge.artifact:
         return KnownJudge(values, spec.judge.is_unknown)
     source, variant = inputs.parents["judge.artifact"], values["model_variant"]
-    scales = [
-        inputs.parents[key] for role in ROLES if (key := f"{role}.artifact") in inputs.parents
-    ]
+    keys = [f"{role}.artifact" for role in ROLES]
+    scales = [inputs.parents[key] for key in keys if key in inputs.parents]
     if not spec.per_judge:
         _check_one_judge([*scales, source])
     if spec.control.engine not in SAMPLERS or variant == "btl":
         return KnownJudge(values)
 
     # A scale of judgments that are used here too would count them twice.
-    within = rows.filter(pl.col("a_set") == pl.col("b_set")).partition_by("a_set")
+    within = rows.filter(~judgments.IS_CROSS).partition_by("a_set")
     used = [rows, *within, *(each.table("observations") for each in scales)]
     own = source.table("observations")
     is_pilot = not any(judgments.are_same(own, each, with_sets=False) for each in used)
@@ -117,9 +112,8 @@ def _law_of(scale: Parent, variant: str) -> tuple[Floats, Floats]:
 def _law_of_summary(summary: dict[str, Any], variant: str) -> tuple[Floats, Floats]:
     epsilon, terms = summary["epsilon"] or 0.5, _terms(variant)
     mean = np.array([summary["beta"], np.log(epsilon / (1 - epsilon))])
-    sd = np.array(
-        [summary["beta_sd"] or 0, (summary["epsilon_sd"] or 0) / (epsilon * (1 - epsilon))]
-    )
+    logit_sd = (summary["epsilon_sd"] or 0) / (epsilon * (1 - epsilon))  # by the delta method
+    sd = np.array([summary["beta_sd"] or 0, logit_sd])
     return mean[terms], np.diag(sd[terms] ** 2)
 
 

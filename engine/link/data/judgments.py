@@ -18,6 +18,7 @@ from heldout.schemas.table import bad_cells, check_unique
 NEW_ID = "give each judgment its own id; a repeated pair needs a new one"
 # A table has these only if it needs them: its ids are ours; it gave only winner and loser.
 FLAGS = ("numbered", "unordered")
+IS_CROSS = pl.col("a_set") != pl.col("b_set")
 
 
 def read(inputs: Inputs, key: str) -> pl.DataFrame:
@@ -43,9 +44,7 @@ def flagged(rows: pl.DataFrame, flag: str) -> pl.Series:
 
 
 def _standard(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.select(
-        name for name in (*JUDGMENT_COLUMNS, "judge", *FLAGS) if name in rows.columns
-    )
+    return rows.select(name for name in (*JUDGMENT_COLUMNS, "judge", *FLAGS) if name in rows)
 
 
 def within_set(rows: pl.DataFrame, set_id: str | None, key: str) -> pl.DataFrame:

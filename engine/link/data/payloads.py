@@ -7,13 +7,12 @@ from typing import Any
 import polars as pl
 
 from heldout.engine.link.data import judgments
-from heldout.engine.link.data.items import (
-    check_covers,
+from heldout.engine.link.data.items import check_covers, item_table, judged_items
+from heldout.engine.link.data.points_and_draws import (
     check_no_counter,
     draw_values,
-    item_table,
-    judged_items,
     point_values,
+    stored_thetas,
 )
 from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.fingerprint import json_digest, sha256
@@ -36,8 +35,8 @@ class _Set:
 
 
 @dataclass(frozen=True)
-class Judged(_Set):
-    """E3's payload."""
+class JudgedSet(_Set):
+    """A set given by its judgments, for E3."""
 
     observations: pl.DataFrame
 
@@ -46,8 +45,8 @@ class Judged(_Set):
 
 
 @dataclass(frozen=True)
-class Placed(_Set):
-    """E1's payload, or E2's."""
+class ScaledSet(_Set):
+    """A set given by its points, for E1, or by its draws, for E2."""
 
     values: Floats  # (draws, items), or the points as one row; not yet centred
     draw_numbers: pl.Series | None = None
@@ -64,7 +63,7 @@ class Placed(_Set):
         return json_digest([self.set_id, self.items["item_id"].to_list(), rows])
 
 
-type Payload = Judged | Placed
+type Payload = JudgedSet | ScaledSet
 
 
 def read_payload(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: str) -> Payload:
@@ -75,7 +74,7 @@ def read_payload(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: s
 
 
 def check_claimed_count(role: str, payload: Payload) -> None:
-    if isinstance(payload, Judged):
+    if isinstance(payload, JudgedSet):
         claimed, rows = payload.source["n_observations"], payload.observations.height
         if claimed not in (None, rows):
             problem = f"this says {claimed}, but the set has {rows} judgments"
@@ -91,7 +90,7 @@ def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:
         rows = judgments.within_set(judgments.read(inputs, key), side.set_id, key)
         items = item_table(side.set_id, judged_items(rows), given, items_key)
         judgments.check_known(rows, items, key)
-        return Judged(key, items, source, rows)
+        return JudgedSet(key, items, source, rows)
     numbers = None
     if kind == "points":
         ids, values = point_values(table, key)
@@ -101,7 +100,7 @@ def _from_table(role: str, side: ItemSet, kind: str, inputs: Inputs) -> Payload:
     check_covers(ids, items, key)
     if kind == "draws" and given is None:
         check_no_counter(ids, values, key)
-    return Placed(key, items, source, values, numbers)
+    return ScaledSet(key, items, source, values, numbers)
 
 
 def valid_summary(scale: Parent, key: str) -> dict[str, Any]:
@@ -136,11 +135,13 @@ def _from_scale(role: str, side: ItemSet, kind: str, inputs: Inputs, variant: st
     if kind == "observations":
         rows = rows.with_columns(a_set=pl.lit(side.set_id), b_set=pl.lit(side.set_id))
         is_numbered = judgments.flagged(rows, "numbered").any()
-        return Judged(key, items, source, judgments.numbered(rows, role) if is_numbered else rows)
+        return JudgedSet(
+            key, items, source, judgments.numbered(rows, role) if is_numbered else rows
+        )
     if kind == "points":
-        return Placed(key, items, source, points["theta"].to_numpy()[None])
-    draws = scale.table("draws", ["theta"]).to_series().to_numpy().reshape(-1, points.height)
-    return Placed(key, items, source, draws, pl.int_range(1, len(draws) + 1, eager=True))
+        return ScaledSet(key, items, source, points["theta"].to_numpy()[None])
+    draws = stored_thetas(scale).reshape(-1, points.height)
+    return ScaledSet(key, items, source, draws, pl.int_range(1, len(draws) + 1, eager=True))
 
 
 def _reconciled(scaled: pl.DataFrame, given: pl.DataFrame, key: str) -> pl.DataFrame:

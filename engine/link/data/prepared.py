@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.link.data import judgments
-from heldout.engine.link.data.judge import FROZEN, pilot_law
-from heldout.engine.link.data.payloads import Placed
+from heldout.engine.link.data.judge import pilot_law
+from heldout.engine.link.data.payloads import ScaledSet
+from heldout.engine.link.data.points_and_draws import stored_thetas
 from heldout.engine.link.model import JudgeLaw, Model
 from heldout.engine.numerics.arrays import Floats
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import Parent
 from heldout.schemas.link.control import E2, E3, SAMPLERS, Control
 from heldout.schemas.link.spec import ROLES, has_bias, has_lapses, recorded_control
-from heldout.schemas.result import Warnings, one_row
+from heldout.schemas.result import one_row
 
 ALWAYS = ("summary", "items", "observations", "sources", "fingerprints")
-ONLY_RECORDED = ("centering", "draws", "stretch")
+ONLY_RECORDED = ("centering", "draws", "stretch")  # the last by 0.1.0
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,13 @@ class Prepared:
     draws: list[Floats]  # E2: each set's, centred, as (draws, items)
     control: Control
     needs_rescaling: bool  # E2: or the judge would have been estimated
-    given: Sequence[Placed] = ()  # the points or draws before centring; none once read back
+    given: Sequence[ScaledSet] = ()  # the points or draws before centring; none once read back
 
     @classmethod
     def stored(cls, parent: Parent) -> Prepared:
         summary, draws, control = parent.summary, [], recorded_control(parent)
         if summary["estimator"] == E2:
-            values = parent.table("draws", ["theta"]).to_series().to_numpy()
+            values = stored_thetas(parent)
             hub_draws = (parent.table("centering")["set_id"] == summary["hub_set_id"]).sum()
             parts = np.split(values, [int(hub_draws) * summary["n_hub"]])
             draws = [part.reshape(-1, summary[f"n_{role}"]) for part, role in zip(parts, ROLES)]
@@ -57,33 +58,8 @@ class Prepared:
 
     @cached_property
     def sets(self) -> pl.DataFrame:
-        return (
-            self.tables["items"]
-            .group_by("set_id", maintain_order=True)
-            .agg(n_items=pl.len().cast(pl.Int64))
-        )
-
-    def warnings(self) -> Warnings:
-        warnings = control_warnings(self.control)
-        if self.needs_rescaling:
-            warnings.add("judge_frozen", FROZEN)
-        rows = self.tables["observations"]
-        cross = rows.filter(
-            pl.col("a_set") != pl.col("b_set"), ~judgments.flagged(rows, "unordered")
-        )
-        first, second = (
-            dict(cross[name].value_counts().iter_rows()) for name in ("a_set", "b_set")
-        )
-        for name in self.sets["set_id"]:
-            total = first.get(name, 0) + second.get(name, 0)
-            if total and max(first.get(name, 0), second.get(name, 0)) > 0.95 * total:
-                warnings.add(
-                    "order_unbalanced",
-                    f"{name} was shown first in {first.get(name, 0):,} of its {total:,} cross "
-                    "judgments, so any error in the position bias goes into the offset",
-                )
-                break
-        return warnings
+        by_set = self.tables["items"].group_by("set_id", maintain_order=True)
+        return by_set.agg(n_items=pl.len().cast(pl.Int64))
 
     def model(self) -> Model:
         summary, tables, spread = self.summary, self.tables, self.control.shape_sd
@@ -109,14 +85,6 @@ class Prepared:
         )
 
 
-def control_warnings(control: Control) -> Warnings:
-    warnings = Warnings()
-    if control.initial:
-        message = "control.initial is recorded but not used: a fit depends on its evidence alone"
-        warnings.add("initial_ignored", message)
-    return warnings
-
-
 def law_table(law: JudgeLaw) -> pl.DataFrame:
     terms = ["beta", "logit_epsilon"]
     precisions = {f"precision_{term}": column for term, column in zip(terms, law.precision)}
@@ -128,16 +96,17 @@ def _from_version_1(
 ) -> Prepared:
     """It kept only the estimates and SDs of a judge that came from a scale."""
     summary, inputs = parent.summary, parent.manifest.inputs
-    is_doubted = (
+    is_from_posterior = (
         "judge.artifact" in inputs
         and summary["model_variant"] != "btl"
         and control.engine in SAMPLERS
     )
-    is_estimated = is_doubted and summary["estimator"] == E3
+    is_estimated = is_from_posterior and summary["estimator"] == E3
     own = [f"the scale of {summary[f'{role}_set_id']}" for role in ROLES]
     if is_estimated and summary["judge_source"] not in own:
         tables["judge_prior"] = law_table(pilot_law(summary))
     added = one_row(n_sets=(int, 2), judge_estimated=(bool, is_estimated), per_judge=(bool, False))
     tables["summary"] = tables["summary"].hstack(added)
     from_scales = all(f"{role}.artifact" in inputs for role in ROLES)
-    return Prepared(tables, draws, control, is_doubted and not is_estimated and from_scales)
+    needs_rescaling = is_from_posterior and from_scales and not is_estimated
+    return Prepared(tables, draws, control, needs_rescaling)

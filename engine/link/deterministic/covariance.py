@@ -22,25 +22,25 @@ class Covariance:
         return np.maximum(self.upper.diagonal(), 0.0, dtype=float)
 
     @property
-    def with_extra(self) -> Floats:
+    def with_offset(self) -> Floats:
         return self.upper[:, -1].copy()
 
     def of_margins(self, comparisons: Comparisons) -> Floats:
         """The variance v of each judgment's margin."""
-        a, b, extra = comparisons.winner, comparisons.loser, comparisons.extra
-        variance, with_extra = self.variance, self.with_extra
+        a, b, crossing = comparisons.winner, comparisons.loser, comparisons.crossing
+        variance, with_offset = self.variance, self.with_offset
         v = variance[a] + variance[b] - 2 * self._between(a, b)
-        v += extra * (2 * (with_extra[a] - with_extra[b]) + extra * variance[-1])
+        v += crossing * (2 * (with_offset[a] - with_offset[b]) + crossing * variance[-1])
         positive: Floats = np.maximum(v, 0.0)
         return positive
 
     def _between(self, a: Ints, b: Ints) -> Floats:
         return self.upper[np.minimum(a, b), np.maximum(a, b)]
 
-    def add_extra_to(self, items: Flags) -> None:
-        """Make this the covariance after the extra value is added to these items."""
+    def add_offset_to(self, items: Flags) -> None:
+        """Make this the covariance after the offset is added to these items."""
         member = np.append(items, False) * 1.0
-        half = self.with_extra + self.upper[-1, -1] * member / 2
+        half = self.with_offset + self.upper[-1, -1] * member / 2
         blas.dsyr2(1.0, member, half, lower=True, a=self.upper.T, overwrite_a=True)
 
 
@@ -96,6 +96,6 @@ def _entries(comparisons: Comparisons, weight: Floats) -> tuple[Ints, Ints, Floa
     per_row, every = comparisons.count * weight, np.arange(comparisons.size)
     items, last = every[:-1], np.full(comparisons.size - 1, every[-1])
     first, second = np.append(comparisons.winner, items), np.append(comparisons.loser, last)
-    off = np.append(-per_row, comparisons.transpose_times(comparisons.extra * per_row)[:-1])
+    off = np.append(-per_row, comparisons.transpose_times(comparisons.crossing * per_row)[:-1])
     values = np.hstack([off, off, comparisons.diagonal(weight)])
     return np.hstack([first, second, every]), np.hstack([second, first, every]), values

@@ -36,7 +36,8 @@ def _by_blocks(matrix: Floats, joined: Flags) -> bool:
     """Of [A B; Bᵀ D], through the Schur complement D − BᵀA⁻¹B."""
     from scipy import sparse
 
-    split, (row, column) = len(joined), np.divmod(np.flatnonzero(joined), joined.shape[1])
+    split = len(joined)
+    row, column = np.divmod(np.flatnonzero(joined), joined.shape[1])
     (a, b), (spare, d) = (np.hsplit(rows, [split]) for rows in np.vsplit(matrix, [split]))
     across = sparse.csr_array((-b[row, column], (column, row)), shape=spare.shape)  # −Bᵀ
     scratch = np.empty(max(a.size, d.size))  # LAPACK needs a block in one piece

@@ -1,7 +1,7 @@
 """P(A wins) = (1 − ε)σ(θ_A − θ_B + β) + ε/2, and its derivatives.
 
-A *position vector* holds each item's place within its own set, and then one *extra* value, the
-offset δ. A judgment's *margin* t is the winner's logit.
+A *position vector* holds each item's place within its own set, and then the offset δ.
+A judgment's *margin* t is the winner's logit.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ class Comparisons:
 
     winner: Ints
     loser: Ints
-    extra: Floats  # the coefficient of the extra value
+    crossing: Floats  # the offset's coefficient: 1 if the spoke beat the hub, −1 if it lost, else 0
     sign: Floats  # 1 where the winner was shown first, else −1
     count: Floats
     beta: float
@@ -31,23 +31,23 @@ class Comparisons:
         """Equal rows are collapsed and sorted, so no sum depends on the order of the rows."""
         rows, items, beta = model.judgments, len(model.set_of), model.beta or 0.0
         a, b, a_won = rows.a, rows.b, rows.y_a == 1
-        extra = 1.0 * model.set_of[a] - model.set_of[b]
         _, first, count = np.unique(
             (a * items + b) * 2 + a_won, return_index=True, return_counts=True
         )
         a, b, a_won = a[first], b[first], a_won[first]
         sign = np.where(a_won, 1.0, -1.0)
         winner, loser = np.where(a_won, a, b), np.where(a_won, b, a)
-        return cls(winner, loser, sign * extra[first], sign, count.astype(float), beta, items + 1)
+        crossing = 1.0 * model.set_of[winner] - model.set_of[loser]
+        return cls(winner, loser, crossing, sign, count.astype(float), beta, items + 1)
 
     def only(self, rows: Flags) -> Comparisons:
-        names = ("winner", "loser", "extra", "sign", "count")
+        names = ("winner", "loser", "crossing", "sign", "count")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def differences(self, positions: Floats) -> Floats:
         """Xy."""
         t: Floats = positions.take(self.winner) - positions.take(self.loser)
-        t += self.extra * positions[-1]
+        t += self.crossing * positions[-1]
         return t
 
     def margins(self, positions: Floats) -> Floats:
@@ -56,14 +56,14 @@ class Comparisons:
     def transpose_times(self, per_row: Floats) -> Floats:
         """Xᵀr, where r already allows for the counts."""
         total = self.per_item(self.winner, per_row) - self.per_item(self.loser, per_row)
-        total[-1] = self.extra @ per_row
+        total[-1] = self.crossing @ per_row
         return total
 
     def diagonal(self, weight: Floats) -> Floats:
         """Of Xᵀ diag(k) X, for one weight k a judgment."""
         per_row = self.count * weight
         total = self.per_item(self.winner, per_row) + self.per_item(self.loser, per_row)
-        total[-1] = self.extra**2 @ per_row
+        total[-1] = self.crossing**2 @ per_row
         return total
 
     def per_item(self, item: Ints, per_row: Floats) -> Floats:

@@ -32,9 +32,11 @@ def average(mean: Floats, variance: Floats, accuracy: float = ACCURACY) -> Float
     group, result = np.searchsorted(CEILINGS, sd), np.empty(len(mean))
     for index in np.flatnonzero(np.bincount(group)).tolist():
         if index < len(CEILINGS):
-            integrand, (nodes, weights) = _over_normal, _normal_rule(CEILINGS[index], digits)
+            integrand = _over_normal
+            nodes, weights = _normal_rule(CEILINGS[index], digits)
         else:
-            integrand, (nodes, weights) = _over_logistic, _logistic_rule(digits)
+            integrand = _over_logistic
+            nodes, weights = _logistic_rule(digits)
         members = np.flatnonzero(group == index)
         for batch in batches(len(members), CELLS_IN_CACHE // len(nodes)):
             rows = members[batch]

@@ -38,12 +38,11 @@ def find_modes(objective: Objective, limits: Limits, starts: list[Floats]) -> li
 
 def offset_starts(objective: Objective, limits: Limits) -> list[Floats]:
     """The shapes fitted without the cross rows, at each likely offset and across its prior."""
-    w, across = np.zeros(objective.prior.whitened_size), objective.comparisons.extra != 0
+    w, across = np.zeros(objective.prior.whitened_size), objective.comparisons.crossing != 0
     if objective.epsilon in (0, 1) or not across.any():
         return [w]
-    within = minimise(
-        replace(objective, comparisons=objective.comparisons.only(~across)).at(w), limits
-    )
+    without_cross = replace(objective, comparisons=objective.comparisons.only(~across))
+    within = minimise(without_cross.at(w), limits)
     mean, sd = objective.prior.mean[-1], np.sqrt(objective.prior.variance[-1])
     shapes = np.append(within.positions[:-1], 0.0)
     density = OffsetDensity(objective.comparisons.only(across), shapes, objective.epsilon, mean, sd)

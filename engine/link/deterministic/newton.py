@@ -20,7 +20,9 @@ def minimise(
         wanted = max(min(0.01, point.gradient_norm), limits.gradient_tol / point.gradient_norm / 10)
         following = _descend(point, newton_step(point, wanted))
         gain = point.value - following.value
-        if following.gradient_norm >= point.gradient_norm and gain <= limits.level(point.value):
+        if following.gradient_norm >= point.gradient_norm and gain <= limits.least_gain(
+            point.value
+        ):
             break
         point = following
     return point

@@ -14,7 +14,7 @@ from heldout.engine.numerics.slices import consecutive_slices
 
 
 class Prior(ABC):
-    """The last entry of w belongs to the extra value alone."""
+    """The last entry of w belongs to the offset alone."""
 
     mean: Floats
     variance: Floats  # of each position; only a guide
@@ -51,15 +51,15 @@ class Exchangeable(Prior):
 
     sizes: list[int]
     spread: float
-    extra_mean: float
-    extra_sd: float
+    offset_mean: float
+    offset_sd: float
 
     def __post_init__(self) -> None:
         self.sets, self.whitened_size = consecutive_slices(self.sizes), sum(self.sizes) + 1
-        self.sd = np.append(np.full(sum(self.sizes), self.spread), self.extra_sd)
+        self.sd = np.append(np.full(sum(self.sizes), self.spread), self.offset_sd)
         self.variance = self.sd**2
         self.mean = np.zeros(self.whitened_size)
-        self.mean[-1] = self.extra_mean
+        self.mean[-1] = self.offset_mean
         self.dependent = np.array([items.stop - 1 for items in self.sets])
         self.dependence = np.zeros((len(self.sets), self.whitened_size))
         for row, items in zip(self.dependence, self.sets):

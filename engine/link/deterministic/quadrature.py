@@ -31,9 +31,9 @@ class OffsetDensity:
         result = np.array([-(z**2) / 2, -z / self.prior_sd])
         margins = cross.margins(self.shapes)
         for batch in batches(len(flat), (1 << 14) // (len(margins) + 1)):
-            found = terms(margins + flat[batch, None] * cross.extra, self.epsilon)
+            found = terms(margins + flat[batch, None] * cross.crossing, self.epsilon)
             result[0, batch] += found.log_p @ cross.count
-            result[1, batch] += found.slope @ (cross.count * cross.extra)
+            result[1, batch] += found.slope @ (cross.count * cross.crossing)
         return result.reshape(2, *delta.shape)
 
     def cells(self) -> tuple[Floats, Floats]:
@@ -127,16 +127,15 @@ class QuadratureRule:
         half = np.repeat(self.width / 2, 2)
         left = np.repeat(self.left, 2) + half * (np.arange(len(half)) % 2)
         finer = QuadratureRule(self.density, left, half)
-        (mean, sd), (finer_mean, finer_sd) = self.moments(), finer.moments()
+        mean, sd = self.moments()
+        finer_mean, finer_sd = finer.moments()
         errors = [self.log_mass - finer.log_mass, (mean - finer_mean) / sd, finer_sd / sd - 1]
         # A sum of many logs, or a narrow peak far from zero, carries this much rounding.
         rounding = 8 * np.finfo(float).eps * np.array([abs(self.log_mass), *[abs(mean) / sd] * 2])
         if np.all(np.abs(errors) <= tolerance + rounding):
             return self
         if len(self.left) > min(most_splits, MOST_CELLS):
-            raise Failure(
-                "quadrature_failure", "the tolerances were not met within `control.subdivisions`"
-            )
+            raise _out_of_steps("the tolerances were not met")
         return finer.refined(tolerance, most_splits - len(self.left))
 
     def quantile(self, level: float, tolerance: float, most_steps: int) -> float:
@@ -147,16 +146,16 @@ class QuadratureRule:
         low, high = 0.0, self.width[cell]
         part = high * np.clip(wanted / masses[cell], 0.01, 0.99)
         for _ in range(most_steps):
-            excess = np.exp(
-                QuadratureRule(self.density, left, np.array([part])).log_mass - self.log_mass
-            )
-            excess -= wanted
+            below = QuadratureRule(self.density, left, np.array([part]))
+            excess = np.exp(below.log_mass - self.log_mass) - wanted
             height = np.exp(self.density.log_and_slope(left + part)[0, 0] - self.log_mass)
             low, high = (low, part) if excess > 0 else (part, high)
             step = -excess / height
             if min(abs(step), high - low) <= tolerance + 4 * np.spacing(abs(left[0]) + part):
                 return float(left[0] + np.clip(part + step, low, high))
             part = part + step if low < part + step < high else (low + high) / 2
-        raise Failure(
-            "quadrature_failure", "an interval's end was not found within `control.subdivisions`"
-        )
+        raise _out_of_steps("an interval's end was not found")
+
+
+def _out_of_steps(what: str) -> Failure:
+    return Failure("quadrature_failure", f"{what} within `control.subdivisions`")

@@ -11,7 +11,7 @@ from heldout.engine.link.estimates import TAILS, Estimate, Marginals, set_pairs
 from heldout.engine.link.model import Model
 from heldout.engine.link.sampling.sample import Parameters, Sample
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.numerics.slices import batches, consecutive_slices
+from heldout.engine.numerics.slices import batches, consecutive_slices, evenly
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.link.control import Control
 from heldout.schemas.link.spec import stored_draws
@@ -54,7 +54,7 @@ def sampled(
     every = Parameters(
         *(each.reshape(-1, each.shape[2]) for each in vars(sample.parameters).values())
     )
-    taken = _evenly(chains * length if control.mcmc else wanted, chains * length)
+    taken = evenly(chains * length, chains * length if control.mcmc else wanted)
     kept_offsets = every.offsets[::thinning]
 
     beta, epsilon = (_with_average(each, model) for each in (every.beta, every.epsilon))
@@ -80,11 +80,6 @@ def sampled(
         shapes = sample.shapes[np.divmod(taken[some], length)].astype(float)
         theta[some] = _centred(shapes, model) + kept_offsets[taken[some]][:, model.set_of]
     return estimate, theta, taken // length
-
-
-def _evenly(wanted: int, among: int) -> Ints:
-    count = min(wanted, among)
-    return np.arange(count) * among // count
 
 
 def _centred(shapes: Floats, model: Model) -> Floats:
@@ -137,7 +132,7 @@ def _judge_draws(judges: list[str], beta: Floats, epsilon: Floats, nu: Floats) -
 def _rank_ends(sample: Sample, offsets: Floats, model: Model) -> Floats:
     """From as many draws as a fit stores, however few a scale was asked for."""
     shapes, items = sample.shapes.reshape(len(offsets), -1), len(model.set_of)
-    taken = _evenly(stored_draws(items), len(shapes))
+    taken = evenly(len(shapes), stored_draws(items))
     count, ranks = len(taken), np.empty((len(taken), items), np.int32)
     for own, draw in zip(ranks, taken):
         theta = shapes[draw] + offsets[draw, model.set_of].astype(np.float32)

@@ -34,7 +34,7 @@ class Target:
                 break
             trial = x + rate * sd * slope
             trial_value, trial_gradient, _ = log_density(self.posterior, trial, True)
-            if abs(trial_value - value) <= limits.level(value):
+            if abs(trial_value - value) <= limits.least_gain(value):
                 break
             if not trial_value > value:
                 rate /= 2

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from heldout.engine.link.deterministic.estimate import by_quadrature
+from heldout.engine.link.deterministic.fixed_shapes import by_quadrature
 from heldout.engine.link.model import Judgments, Model
 from heldout.schemas.link.control import Control
 

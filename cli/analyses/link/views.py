@@ -48,10 +48,10 @@ def ranked_items(artifact: Artifact) -> pl.DataFrame:
     if artifact.manifest.kind == "link.scale":
         items = artifact.table("points").with_columns(set_id=pl.lit(artifact.summary["set_id"]))
     else:
-        adrift = offsets(artifact).filter(pl.col("delta_mean").is_null())["set_id"]
+        unjoined = offsets(artifact).filter(pl.col("delta_mean").is_null())["set_id"]
         items = artifact.table("items").drop("theta").rename({"theta_mean": "theta"})
-        items = items.filter(~pl.col("set_id").is_in(adrift.implode()))
-        if len(adrift):  # ranks were taken among those too
+        items = items.filter(~pl.col("set_id").is_in(unjoined.implode()))
+        if len(unjoined):  # ranks were taken among those too
             items = items.drop("rank_lower", "rank_upper", strict=False).with_columns(
                 rank=pl.col("rank").rank()
             )

@@ -1,16 +1,18 @@
-"""Judgments that the chosen model would misread."""
+"""Judgments that the chosen model would misread, and studies too large for it."""
 
 from collections.abc import Mapping
 
 import polars as pl
 
-from heldout.engine.link.data.judgments import flagged
+from heldout.engine.link.data.judgments import IS_CROSS, flagged
 from heldout.schemas.link.control import E3
 from heldout.schemas.link.spec import has_bias
 from heldout.schemas.refusal import Refusal, check_limit
 from heldout.schemas.table import bad_cells
 
 MOST_JUDGES = 5000
+MOST_ITEMS, MOST_DENSE_ITEMS = 200_000, 12_000
+MOST_DRAWN_VALUES = 200_000_000
 ONE_SIDED = 10  # judgments with one outcome, from which that is no chance
 SURELY_SORTED = 30  # the same for one table among several
 
@@ -46,7 +48,7 @@ def check_order(tables: Tables, variant: str, is_estimated: bool, is_all: bool =
 
 def _is_mixed(rows: pl.DataFrame) -> bool:
     """If nearly always one set is first and another second, the better may win every time."""
-    cross = rows.filter(pl.col("a_set") != pl.col("b_set"))
+    cross = rows.filter(IS_CROSS)
     most = cross["a_set"].unique_counts().to_numpy().max(initial=0)
     return bool(len(rows) - most >= ONE_SIDED)
 
@@ -72,3 +74,13 @@ def check_judges(tables: Tables) -> None:
             raise bad_cells(named[-1], named[-1].is_null(), rule, fix, key)
     judges = pl.concat(named).n_unique()
     check_limit(judges, MOST_JUDGES, "judges", "pool some, or remove it", key="per_judge")
+
+
+def check_dense(items: int, key: str) -> None:
+    fix = "a full covariance grows with the square of the items; use fewer, or the default engine"
+    check_limit(items, MOST_DENSE_ITEMS, "items", fix, key=key)
+
+
+def check_drawn(draws: int, items: int, key: str) -> None:
+    check_limit(items, MOST_ITEMS, "items", "use fewer, or link with E1", key=key)
+    check_limit(draws * items, MOST_DRAWN_VALUES, "draws times items", "ask for fewer", key=key)
