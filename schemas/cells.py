@@ -84,6 +84,12 @@ def to_text(cells: pl.Series) -> pl.Series:
     return pl.Series(cells.name, list(texts), pl.String)
 
 
+def printed(cells: pl.Series) -> pl.Series:
+    """As Python prints them, for the types that Polars will not cast to text."""
+    text = [None if value is None else str(value) for value in cells.to_list()]
+    return pl.Series(cells.name, text, pl.String)
+
+
 def _number_text(number: float | Decimal | None, shortest: str) -> str | None:
     if number is None:
         return None

@@ -11,15 +11,15 @@ from heldout.schemas.refusal import Refusal, quoted
 MOST_CHARACTERS = 20_000
 COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 ROW_WISE = (
-    *(exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Null, exp.Paren),
-    *(exp.And, exp.Or, exp.Not, exp.Is, exp.In, exp.Between, exp.Like, exp.ILike),
-    *(*COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ),
-    *(exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest),
-    *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Pow),
-    *(exp.Abs, exp.Sign, exp.Sqrt, exp.Exp, exp.Ln, exp.Log, exp.Floor, exp.Ceil, exp.Round),
-    *(exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.Cast, exp.DataType),
-    *(exp.Year, exp.Month, exp.DayOfYear),
-)
+    exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Null, exp.Paren,
+    exp.And, exp.Or, exp.Not, exp.Is, exp.In, exp.Between, exp.Like, exp.ILike,
+    *COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ,
+    exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest,
+    exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Pow,
+    exp.Abs, exp.Sign, exp.Sqrt, exp.Exp, exp.Ln, exp.Log, exp.Floor, exp.Ceil, exp.Round,
+    exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.Cast, exp.DataType,
+    exp.Year, exp.Month, exp.DayOfYear,
+)  # fmt: skip
 # Other dialects take more.
 MOST_OPERANDS: dict[type[exp.Expr], int] = {exp.Floor: 1, exp.Ceil: 1, exp.Round: 2}
 NOT_ROW_WISE = {
@@ -93,8 +93,9 @@ def _check_node(node: exp.Expr, expression: Expression) -> None:
         fix = 'put a name with a dot in quotes: "water.temp"'
         raise expression.refusal(f"names {node.sql()}", fix)
     if isinstance(node, COMPARISONS) and isinstance(outer := node.parent, COMPARISONS):
-        sides = (node.left, node.right, outer.right), (outer.left, node.left, node.right)
-        low, middle, high = (side.sql() for side in sides[node is outer.right])
+        inner = node.left, node.right
+        sides = (outer.left, *inner) if node is outer.right else (*inner, outer.right)
+        low, middle, high = (side.sql() for side in sides)
         if isinstance(node, exp.GT | exp.GTE):
             low, high = high, low
         raise expression.refusal(

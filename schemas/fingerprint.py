@@ -30,7 +30,8 @@ def fingerprint(frame: pl.DataFrame) -> str:
 def _column_digests(values: pl.Series) -> list[str]:
     kind, text = "logical", b""
     if is_text(values.dtype):
-        kind, (values, text) = "text", _ranks_and_text(values)
+        kind = "text"
+        values, text = _ranks_and_text(values)
     elif values.dtype != pl.Boolean:
         kind, values = "number", values.cast(pl.Float64)
     nulls, content = hashlib.sha256(), hashlib.sha256()

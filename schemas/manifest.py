@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from heldout.schemas.fingerprint import json_digest
 
-FILE = "manifest.json"
+MANIFEST = "manifest.json"
 MEMBER = re.compile(r"\w+\.parquet|inputs/\w[\w.]*")  # any other file of an artifact
 SCHEMA = re.compile(r"heldout\.([a-z][a-z_.]*)/([0-9]{1,6})")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-SHOWN = 3
+SHOWN = 3  # rows, in a refusal
 LONGEST_QUOTE = 80
 
 
@@ -46,9 +46,12 @@ def quoted(value: object) -> str:
         return "empty"
     if isinstance(value, bool):
         return str(value).lower()
-    text = f"{value:.12g}" if isinstance(value, float) else str(value)
-    text = text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "..."
+    text = shortened(f"{value:.12g}" if isinstance(value, float) else str(value))
     return f'"{text}"' if isinstance(value, str) else text
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "..."
 
 
 def listed(items: Iterable[object], most: int = 5, separator: str = ", ") -> str:

@@ -39,6 +39,8 @@ def one_row(**columns: tuple[Any, Any]) -> pl.DataFrame:
 
 
 class Failure(Exception):
+    """A fit that failed. Unlike a `Refusal`, it is recorded in the result."""
+
     def __init__(self, code: str, reason: str) -> None:
         super().__init__(code, reason)
         self.code, self.reason = code, reason

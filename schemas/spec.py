@@ -7,12 +7,7 @@ from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
 import webencodings
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    ValidationError,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from heldout.schemas.inputs import Input, Inputs, Parent
 from heldout.schemas.refusal import Refusal, quoted
@@ -114,7 +109,6 @@ def with_path(given: dict[str, Any], key: str, path: str | None) -> dict[str, An
     if is_code(key):
         return given
     source = reduce(getitem, key.split("."), given)
-    changed: dict[str, Any] = with_value(
-        given, f"{key}.path" if isinstance(source, dict) else key, path
-    )
+    path_key = f"{key}.path" if isinstance(source, dict) else key
+    changed: dict[str, Any] = with_value(given, path_key, path)
     return changed

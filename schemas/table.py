@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import polars as pl
@@ -92,10 +92,10 @@ class TableSchema:
     def in_file_terms(self, message: str) -> str:
         """The message with the file's name for each column that it speaks of."""
         theirs = {folded(ours): name for ours, name in self.renamed.items()}
-        ours = "|".join(map(re.escape, sorted(theirs, key=len, reverse=True)))
-        pattern = rf"(?i)(?<!no )\b(column )({ours})(?!\w)"
         if not theirs:
             return message
+        ours = "|".join(map(re.escape, sorted(theirs, key=len, reverse=True)))
+        pattern = rf"(?i)(?<!no )\b(column )({ours})(?!\w)"
         return re.sub(pattern, lambda m: f"{m[1]}{theirs[folded(m[2])]} (as {m[2]})", message)
 
     def match(self, stored: Sequence[str]) -> dict[int, Column]:
@@ -116,7 +116,7 @@ class TableSchema:
             if column is None and form.others and not is_row_index(name):
                 column = form.others(name)
             if column is None and folded(name) in tested:
-                column = Column(folded(name), "inferred", True, True, only_tested=True)
+                column = replace(inferred(folded(name)), only_tested=True)
             if column is None:
                 continue
             if folded(name) in named or column.kind == "inferred":
@@ -130,9 +130,8 @@ class TableSchema:
         if absent := [name for name in form.required if name not in matched]:
             unused = [own for own, name in zip(stored, header) if folded(name) not in named]
             problem = f"there is no column {listed(absent)}"
-            raise absent_column(
-                problem, absent[0], unused, stored, self._how_to_name(absent, unused)
-            )
+            fix = self._how_to_name(absent, unused)
+            raise absent_column(problem, absent[0], unused, stored, fix)
         order = {column.name: rank for rank, column in enumerate(form.columns)}
         return dict(sorted(matched.values(), key=lambda pair: order.get(pair[1].name, len(order))))
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from heldout.cli.audit.verdict import LEVEL, Verdict, verdict
+from heldout.cli.audit.score_difference import LEVEL, Verdict, verdict
 from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval
 from heldout.cli.console.terminal import blocks_text
 from heldout.cli.run.analysis import Analysis, Headline
 from heldout.cli.store import differences
 from heldout.cli.store.artifact import Artifact
-from heldout.schemas.refusal import LONGEST_QUOTE, counted
+from heldout.schemas.refusal import counted, shortened
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,8 +39,9 @@ class Comparison:
     def _opening(self) -> str:
         parts = {"spec": self.spec, "inputs": self.inputs, "tables": self.tables}
         alike = [part for part, changes in parts.items() if not changes]
-        alike += ["evidence"] * self.same_evidence
-        opening = "{1} against {0}.".format(*self.names)
+        alike += ["evidence"] if self.same_evidence else []
+        reference, other = self.names
+        opening = f"{other} against {reference}."
         if alike:
             opening += f" The same: {', '.join(alike)}."
         if not self.same_source:
@@ -48,7 +49,8 @@ class Comparison:
         return opening
 
     def _scores(self) -> Grid:
-        (ours, theirs), delta = self.headlines, self.verdict.delta
+        ours, theirs = self.headlines
+        delta = self.verdict.delta
         if ours and theirs and ours.label == theirs.label and isinstance(ours.score, dict):
             columns = {"reference": ours.scores, "other": theirs.scores}
             columns |= {"difference": delta} if isinstance(delta, dict) else {}
@@ -65,7 +67,8 @@ class Comparison:
         return Grid(["", "", ""], rows, labels=2)
 
     def _conclusion(self) -> str:
-        found, theirs, order = self.verdict, self.headlines[1], "{1} less {0}".format(*self.names)
+        reference, other = self.names
+        found, theirs, order = self.verdict, self.headlines[1], f"{other} less {reference}"
         if found.status == "descriptive_only":
             return f"descriptive_only: {found.reason}. The scores are not subtracted."
         if not (theirs and found.pairs):
@@ -79,8 +82,7 @@ class Comparison:
 
 
 def _value(value: object) -> str:
-    text = differences.as_written(value)
-    return text if len(text) <= LONGEST_QUOTE else text[:LONGEST_QUOTE] + "..."
+    return shortened(differences.as_written(value))
 
 
 def headline(artifact: Artifact) -> Headline | None:

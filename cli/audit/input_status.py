@@ -69,16 +69,14 @@ def _check(artifact: Artifact, name: str, path: Path) -> InputStatus:
         return _check_parent(name, path, record)
     # A stranger's manifest could name a device or a pipe, which would never end.
     if not (os.path.isfile(path) or os.path.isdir(path)):
-        return InputStatus(
-            name, path, "missing", True, parent=path.parent if record.parent else None
-        )
+        parent = path.parent if record.parent else None
+        return InputStatus(name, path, "missing", True, parent=parent)
     try:
         status = _check_table(artifact, name, path)
     except Refusal as refusal:
         state: State = "damaged" if record.parent else "changed"
-        status = InputStatus(
-            name, path, state, True, f"it would now be refused ({refusal.problem})"
-        )
+        detail = f"it would now be refused ({refusal.problem})"
+        status = InputStatus(name, path, state, True, detail)
     return status if record.parent is None else _within_parent(status, record)
 
 
@@ -122,9 +120,8 @@ def _check_table(artifact: Artifact, name: str, path: Path) -> InputStatus:
         detail = "the values used differ" if now.rows == record.rows else rows
         return InputStatus(name, path, "changed", True, detail)
     if now.sha256 in inputs.identities[name]:
-        return InputStatus(
-            name, path, "changed", True, "its bytes differ, and it is copied to the output"
-        )
+        detail = "its bytes differ, and it is copied to the output"
+        return InputStatus(name, path, "changed", True, detail)
     return InputStatus(name, path, "resaved", False, "other bytes, but the same values are used")
 
 

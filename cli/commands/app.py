@@ -192,7 +192,8 @@ def _verify(code_options: Mapping[str, str]) -> Callable[..., None]:
         """Check that artifacts are intact, current and reproducible."""
         from heldout.cli.commands.verify import Checks, moved_inputs, verify
 
-        inputs, paths = inputs or recompute or bool(moved), moved_inputs(moved or [])
+        inputs = inputs or recompute or bool(moved)
+        paths = moved_inputs(moved or [])
         verify(artifacts, Checks(inputs, recompute, paths, _named(code), workers, quiet), as_json)
 
     return _with_code_options(verify, code_options)

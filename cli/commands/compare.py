@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from heldout.cli.audit.compare_artifacts import Comparison, compare, headline
-from heldout.cli.audit.verdict import LEVEL
+from heldout.cli.audit.score_difference import LEVEL
 from heldout.cli.console import terminal
 from heldout.cli.run.analysis import Headline
 from heldout.cli.store.artifact import Artifact

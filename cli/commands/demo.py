@@ -12,7 +12,7 @@ from pathlib import Path
 from typer import Typer
 
 from heldout.cli import commands, registry
-from heldout.cli.commands.init import Example, entering_command
+from heldout.cli.commands.examples import Example, entering_command
 from heldout.cli.commands.report import report
 from heldout.cli.console import terminal
 from heldout.cli.store.atomic_write import write_files

@@ -80,7 +80,7 @@ def _check_working_folder() -> None:
 def _explain(error: BaseException) -> tuple[int, list[str]]:
     from concurrent.futures import BrokenExecutor
 
-    from heldout.cli.store.atomic_write import Busy
+    from heldout.cli.store.lock import Busy
     from heldout.engine.parallel.workers import ClusterLost
     from heldout.schemas.refusal import Refusal
 
@@ -98,11 +98,9 @@ def _explain(error: BaseException) -> tuple[int, list[str]]:
         code, problem = 1, f"{where}{error.strerror or error}"
         fix = "check the free space and the permissions, then run again"
     elif isinstance(error, MemoryError | BrokenExecutor):
-        killed = isinstance(error, BrokenExecutor)
-        code, problem = (
-            1,
-            "a worker was killed, perhaps for its memory" if killed else "out of memory",
-        )
+        code, problem = 1, "a worker was killed, perhaps for its memory"
+        if isinstance(error, MemoryError):
+            problem = "out of memory"
         fix = "use fewer --workers, a smaller job or a larger machine"
     elif os.environ.get("HELDOUT_TRACEBACK"):
         raise error

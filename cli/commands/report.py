@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from heldout.cli.console import terminal
-from heldout.cli.report import output
+from heldout.cli.report import output_guard
 from heldout.cli.report.matplotlib_import import load_matplotlib
 from heldout.cli.store.artifact import Artifact
 from heldout.cli.store.atomic_write import write_files
@@ -15,9 +15,9 @@ from heldout.schemas.refusal import counted
 def report(
     paths: list[Path], out: Path, figures: Path | None, quiet: bool, detail: bool = False
 ) -> None:
-    target = output.replaceable(out, "-o")
+    target = output_guard.replaceable(out, "-o")
     if figures:
-        output.check_figures_folder(figures, target)
+        output_guard.check_figures_folder(figures, target)
     artifacts = _opened(paths)
     load_matplotlib()
     from heldout.cli.report.figures import FigureSet
@@ -30,7 +30,7 @@ def report(
     ]
     if figures and drawn.files:
         for name, text in drawn.files.items():
-            texts[output.replaceable(figures / name, "--figures")] = text
+            texts[output_guard.replaceable(figures / name, "--figures")] = text
         lines.append(f"Wrote {counted(len(texts), 'SVG file')} in {figures}.")
     write_files({path: text.encode() for path, text in (texts | {target: page}).items()})
     if not quiet:

@@ -19,10 +19,11 @@ from heldout.schemas.values import infinity_from_text
 
 def schema(words: list[str]) -> None:
     commands, name = registry.COMMANDS.values(), " ".join(words)
-    for command in (each for each in commands if name in (each.words, each.kind)):
-        return terminal.emit(schema_text(command))
+    for command in commands:
+        if name in (command.words, command.kind):
+            return terminal.emit(schema_text(command))
     related = [each for each in commands if each.family == words[0]] or commands
-    problem = f"{quoted(' '.join(words))} is not a command that takes a spec"
+    problem = f"{quoted(name)} is not a command that takes a spec"
     raise Refusal(problem, f"name one of {', '.join(each.words for each in related)}")
 
 
@@ -79,7 +80,7 @@ def json_schema(command: Command) -> dict[str, Any]:
         "title": f"heldout {command.words}",
         "description": command.help,
     }
-    return heading | body | heading
+    return heading | body | heading  # its keys come first, and override the body's
 
 
 def schema_text(command: Command) -> str:

@@ -8,6 +8,7 @@ from heldout.cli.commands.options import Format
 from heldout.cli.console import terminal
 from heldout.cli.console.blocks import Grid
 from heldout.cli.store.parquet import to_parquet
+from heldout.schemas.cells import printed
 from heldout.schemas.refusal import Refusal, counted, listed
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -55,11 +56,11 @@ def _cell(value: object) -> str:
 
 
 def _flat(table: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([_printed(values) if _has_no_cell(values) else values for values in table])
+    return pl.DataFrame([printed(values) if _has_no_cell(values) else values for values in table])
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    return _printed(values) if _has_no_cell(values) else values.cast(pl.String)
+    return printed(values) if _has_no_cell(values) else values.cast(pl.String)
 
 
 def _has_no_cell(values: pl.Series) -> bool:
@@ -67,16 +68,11 @@ def _has_no_cell(values: pl.Series) -> bool:
     return values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration)
 
 
-def _printed(values: pl.Series) -> pl.Series:
-    text = [None if value is None else str(value) for value in values.to_list()]
-    return pl.Series(values.name, text, pl.String)
-
-
 def _json_ready(table: pl.DataFrame) -> pl.DataFrame:
     beyond = [values.name for values in table if _is_beyond_json(values)]
     if beyond:
         terminal.tell(f"note: JSON has no infinity or bytes, so written as text: {listed(beyond)}")
-    return pl.DataFrame([_printed(values) if values.name in beyond else values for values in table])
+    return pl.DataFrame([printed(values) if values.name in beyond else values for values in table])
 
 
 def _is_beyond_json(values: pl.Series) -> bool:

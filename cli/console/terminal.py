@@ -87,7 +87,7 @@ def _grid_text(grid: Grid, width: int) -> str:
     # With no figures the last column is prose, which can wrap between its words.
     prose = grid.labels == len(widths)
     longest_word = max((cell_len(word) for row in rows for word in row[-1].split()), default=0)
-    names = grid.labels - prose
+    names = grid.labels - 1 if prose else grid.labels
     stacked = names > 0 and not fits(longest_word if prose else widths[-1])
     lines = []
     for row in rows:

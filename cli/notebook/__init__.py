@@ -20,7 +20,7 @@ from heldout.cli.run import provenance, runner
 from heldout.cli.run.job import Job
 from heldout.cli.store.artifact import Artifact
 from heldout.engine.parallel.workers import Workers
-from heldout.schemas.manifest import FILE
+from heldout.schemas.manifest import MANIFEST
 from heldout.schemas.refusal import Refusal, nearest
 
 
@@ -76,7 +76,7 @@ def analyse(
         plan = job.analysis.prepare(parsed, inputs.values)
         manifest, tables = runner.computed(job, parsed, inputs, plan)
     manifest, files = provenance.with_inputs(manifest, parsed, inputs), tables | inputs.kept
-    artifact = Artifact(Path("unsaved"), manifest, files, [FILE, *files])
+    artifact = Artifact(Path("unsaved"), manifest, files, [MANIFEST, *files])
     return warn_caller(Results(artifact, inputs.origins(), started, job.source.file))
 
 

@@ -47,9 +47,8 @@ class HeldInputs(LoadedInputs):
     def origins(self) -> dict[str, Path | Results]:
         """Where each input came from, other than those whose bytes are kept."""
         parents = {key: each for key, each in self.held.items() if isinstance(each, Results)}
-        return {
-            key: Path(each.path) for key, each in self.records.items() if not each.kept
-        } | parents
+        paths = {key: Path(each.path) for key, each in self.records.items() if not each.kept}
+        return paths | parents
 
     def from_out(self, path: Path) -> str:
         return str(path.parent.resolve() / path.name)  # there is no artifact to start from yet

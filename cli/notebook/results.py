@@ -19,7 +19,7 @@ from heldout.cli.run.summary import summarised
 from heldout.cli.store import output_guard
 from heldout.cli.store.artifact import Artifact, holds_manifest
 from heldout.cli.store.atomic_write import WholeFolder
-from heldout.schemas.manifest import FILE, Manifest, Notice
+from heldout.schemas.manifest import MANIFEST, Manifest, Notice
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.spec import with_path
 
@@ -60,12 +60,11 @@ class Results(Mapping[str, pl.DataFrame]):
         artifact = Artifact.open(Path(path).expanduser())
         for file in artifact.manifest.files:
             artifact.content(file)  # refuses a damaged one
-        unkept = (key for key, record in artifact.manifest.inputs.items() if not record.kept)
+        inputs = artifact.manifest.inputs
+        origins = {key: input_path(artifact, key) for key in inputs if not inputs[key].kept}
         folder = WholeFolder.at(artifact.path)
-        started = folder.read(lambda at: (at / FILE).stat().st_mtime_ns)
-        return cls(
-            artifact, {k: input_path(artifact, k) for k in unkept}, started, path=folder.path
-        )
+        started = folder.read(lambda at: (at / MANIFEST).stat().st_mtime_ns)
+        return cls(artifact, origins, started, path=folder.path)
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self.artifact.manifest.tables:
@@ -119,10 +118,8 @@ class Results(Mapping[str, pl.DataFrame]):
             output_guard.check_outside_artifacts(folder.path)
             with folder.locked():
                 runner.write_artifact(folder, manifest, files, force, self._started_ns)
-        self.artifact, self.path = (
-            replace(self.artifact, path=given, manifest=manifest),
-            folder.path,
-        )
+        self.artifact = replace(self.artifact, path=given, manifest=manifest)
+        self.path = folder.path
 
 
 def warn_caller(results: Results) -> Results:

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from heldout.cli.console.paths import shown
-from heldout.cli.reading.batches import Batch, FolderReader
-from heldout.cli.reading.copies import check_no_copies
+from heldout.cli.reading.duplicate_shards import check_no_copies
 from heldout.cli.reading.formats.shard import Shard
 from heldout.cli.reading.listing import ShardFile
 from heldout.cli.reading.request import TableRequest
+from heldout.cli.reading.shard_batches import Batch, FolderReader
 from heldout.cli.reading.table import Table, joined
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.refusal import Refusal, counted, listed

@@ -19,7 +19,7 @@ from heldout.cli.store.artifact import Artifact, holds_manifest
 from heldout.cli.store.files import STDIN, is_pipe, read_bytes, read_stdin
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import ArtifactInput, Input, Inputs, RasterInput, TableInput
-from heldout.schemas.manifest import FILE, InputRecord, Notice
+from heldout.schemas.manifest import MANIFEST, InputRecord, Notice
 from heldout.schemas.refusal import Refusal, listed
 from heldout.schemas.spec import Reading, Spec
 
@@ -129,7 +129,7 @@ class LoadedInputs:
         if path not in self.opened:
             self.opened[path] = Artifact.open(path)
         self.add_parent(key, item, self.opened[path], self.from_out(path))
-        self.files.append(path / FILE)
+        self.files.append(path / MANIFEST)
 
     def add_parent(self, key: str, item: ArtifactInput, parent: Artifact, path: str) -> None:
         if (found := parent.manifest.kind) not in (item.kind, *item.other_kinds):
@@ -163,15 +163,13 @@ class LoadedInputs:
             self.files += [*listing.folders, *(path / each.relative for each in listing.shards)]
             table = read_folder(path, listing.shards, request)
         elif (parent := _artifact_holding(path)) is not None:
-            self.files += [path.parent / FILE, path]
+            self.files += [path.parent / MANIFEST, path]
             content = parent.content(path.name)
             table = read_file(shown(path), lambda: content, request)
         else:
             self.files.append(path)
             table = read_file(shown(path), lambda: read_bytes(path), request)
-        self.add_table(
-            key, table, self.from_out(path), parent=parent.manifest.run if parent else None
-        )
+        self.add_table(key, table, self.from_out(path), parent.manifest.run if parent else None)
 
     def add_table(
         self, key: str, table: Table, path: str, parent: str | None = None, kept: bool = False

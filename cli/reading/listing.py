@@ -14,10 +14,8 @@ from heldout.schemas.refusal import Refusal, closest, listed, quoted
 from heldout.schemas.source import FIELD
 
 TEXT = (".csv", ".tsv")
-SHARD_SUFFIXES = (
-    *(".parquet", *TEXT, ".feather", ".arrow", ".xlsx"),
-    *(text + compressed for text in TEXT for compressed in (".gz", ".zst")),
-)
+COMPRESSED_TEXT = tuple(text + compressed for text in TEXT for compressed in (".gz", ".zst"))
+SHARD_SUFFIXES = (".parquet", *TEXT, ".feather", ".arrow", ".xlsx", *COMPRESSED_TEXT)
 PASSED_OVER = (".", "_", "~$")  # hidden files, Spark's markers and Excel's locks
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 

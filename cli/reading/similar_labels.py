@@ -47,9 +47,10 @@ def check_float_spellings(tables: Mapping[str, Table]) -> None:
         for whole, as_float in pairs.select("label", "label_right").iter_rows():
             if not {whole, as_float} <= declared:
                 refusal = _two_spellings(columns, whole, as_float)
-                for key in (key for key in tables if declaring and tables[key] is declaring[0][0]):
-                    absent = whole if as_float in declared else as_float
-                    refusal.problem += f"; {quoted(absent)} is not in the {key} table"
+                absent = whole if as_float in declared else as_float
+                for key, table in tables.items():
+                    if declaring and table is declaring[0][0]:
+                        refusal.problem += f"; {quoted(absent)} is not in the {key} table"
                 raise refusal
 
 
@@ -69,7 +70,8 @@ def _two_spellings(columns: Labelled, whole: str, as_float: str) -> Refusal:
         table, column = next(each for each in columns if label in _labels([each]))
         return table, column, (table.frame[column.name].alias("") == label).arg_true()[0]
 
-    (other, other_column, other_row), (table, column, row) = first(whole), first(as_float)
+    other, other_column, other_row = first(whole)
+    table, column, row = first(as_float)
     elsewhere = "" if other is table else f" ({other.origin.name}, column {other_column.name})"
     rows = {other_row: quoted(whole)} if other is table else {}
     refusal = Refusal(

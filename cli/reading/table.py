@@ -130,8 +130,7 @@ def _nulls(length: int, dtype: pl.DataType) -> pl.Series:
 
 def _as_text(piece: pl.Series, column: Column, reading: Reading) -> pl.Series:
     if piece.dtype.is_nested() or piece.dtype in (pl.Binary, pl.Duration, pl.Null):
-        text = [None if value is None else str(value) for value in piece.to_list()]
-        return pl.Series(text, dtype=pl.Categorical)
+        return cells.printed(piece).cast(pl.Categorical)
     values, index = distinct(piece)
     given = cells.without_missing(values, reading.missing)
     if column.kind == "label" and given.dtype.is_float():

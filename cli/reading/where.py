@@ -10,7 +10,7 @@ from heldout.schemas.conforming import check_stored_type, conformed
 from heldout.schemas.expression import Expression
 from heldout.schemas.refusal import counted
 from heldout.schemas.spec import Reading
-from heldout.schemas.table import Column, absent_column, folded
+from heldout.schemas.table import Column, Kind, absent_column, folded
 
 
 def kept_rows(
@@ -31,19 +31,15 @@ def kept_rows(
             refusal = absent_column(f"there is no column {name}", name, header, header, fix)
             refusal.key = where.key
             raise refusal
-        if (
-            column.kind == "number"
-            and (plain := plain_numbers(stored[column], reading.missing)) is not None
-        ):
+        plain = plain_numbers(stored[column], reading.missing) if column.kind == "number" else None
+        if plain is not None:
             stored[column] = plain  # which spares parsing them again
             tested[name] = key, plain.alias(column.name)
             continue
-        lenient = replace(column, kind="label" if column.kind == "label" else "inferred")
+        kind: Kind = "label" if column.kind == "label" else "inferred"
+        lenient = replace(column, kind=kind, nullable=True)
         check_stored_type(stored[column].dtype, lenient)
-        tested[name] = (
-            key,
-            conformed(stored[column], replace(lenient, nullable=True), reading.missing),
-        )
+        tested[name] = key, conformed(stored[column], lenient, reading.missing)
     translator, count = Translator(where, tested, key), len(next(iter(stored.values())))
     rows = pl.DataFrame({alias(name): values for name, (_, values) in tested.items()}, height=count)
     kept = rows.with_columns(kept=translator.test().fill_null(False))["kept"]

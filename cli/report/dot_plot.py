@@ -103,7 +103,7 @@ class DotPlot:
             if above:
                 backing = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
                 axes.text(0.012, place - 6, name, transform=across, va="bottom", bbox=backing)
-        axes.set_yticks(*(([], []) if above else (places, names)))
+        axes.set_yticks([] if above else places, [] if above else names)
         axes.tick_params("y", length=0)
         axes.set_ylim(places[-1] + 10, -3 if above else places[0] - 10)
         margin = 0.05 * (ends[1] - ends[0]) or 0.05 * abs(ends[0]) or 1

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from heldout.cli.report import drawing
 from heldout.cli.report.content import Panel, Plot, Reporter
-from heldout.cli.report.output import MARK
+from heldout.cli.report.output_guard import MARK
 from heldout.cli.store.artifact import Artifact
 
 MOST_PANELS, MOST_IN_DETAIL = 8, 60  # of one plot

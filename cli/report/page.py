@@ -14,7 +14,7 @@ from heldout.cli.console.blocks import Grid
 from heldout.cli.report import drawing, tables
 from heldout.cli.report.content import Reporter
 from heldout.cli.report.figures import FigureSet
-from heldout.cli.report.output import MARK
+from heldout.cli.report.output_guard import MARK
 from heldout.cli.report.side_by_side import side_by_side
 from heldout.cli.report.text import legible
 from heldout.cli.run.summary import summarised
@@ -90,5 +90,5 @@ def _numeric_columns(grid: Grid) -> list[bool]:
 
 def _spec_lines(spec: dict[str, Any]) -> list[str]:
     text = yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    cut = ["… cut here; manifest.json has all of it."] * (len(text) > LONGEST_SPEC)
+    cut = ["… cut here; manifest.json has all of it."] if len(text) > LONGEST_SPEC else []
     return text[:LONGEST_SPEC].splitlines() + cut

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from heldout.cli.audit.compare_artifacts import Comparison, compare, headline
-from heldout.cli.audit.verdict import LEVEL, Verdict
+from heldout.cli.audit.score_difference import LEVEL, Verdict
 from heldout.cli.console.blocks import ABSENT, Block, Grid, figure, interval
 from heldout.cli.report.content import Plot
 from heldout.cli.report.dot_plot import ZERO, DotPlot, Row
@@ -110,4 +110,5 @@ def _changes(reference: str, found: dict[str, Comparison]) -> list[Block]:
 
 def _cut(header: list[str], rows: list[list[str]], labels: int) -> list[Block]:
     note = f"Cut to the first {MOST_ROWS} of {len(rows):,} rows; heldout compare prints them all."
-    return [Grid(header, rows[:MOST_ROWS], labels), *[note] * (len(rows) > MOST_ROWS)]
+    grid = Grid(header, rows[:MOST_ROWS], labels)
+    return [grid, note] if len(rows) > MOST_ROWS else [grid]

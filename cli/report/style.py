@@ -18,10 +18,8 @@ LINE = 1.3 * FONT_SIZE
 MOST_VECTORS = 600
 
 # Okabe and Ito's colours for colour-blind readers, less the yellow, which is faint on white.
-BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
-    *("#0072b2", "#d55e00", "#009e73"),
-    *("#e69f00", "#cc79a7", "#56b4e9"),
-)
+BLUE, RED, GREEN = "#0072b2", "#d55e00", "#009e73"
+ORANGE, PURPLE, SKY = "#e69f00", "#cc79a7", "#56b4e9"
 INK, GREY, PALE = "#222222", "#767676", "#d4d4d4"
 COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK)
 MARKERS = "os^DvP"

@@ -38,7 +38,7 @@ def _number(value: float, decimals: int) -> str:
     # No rate just above 0, or just below 1, may pass for it.
     if (value != 0 and rounded == 0) or abs(value) >= 1e15:
         return f"{value:.2g}"
-    return f"{value:.10g}" if value < 1 == rounded else f"{value:z,.{decimals}f}"
+    return f"{value:.10g}" if value < 1 and rounded == 1 else f"{value:z,.{decimals}f}"
 
 
 def cell(value: object) -> str:

@@ -61,4 +61,4 @@ def name_ticks(axis: Axis, names: Sequence[str], length: float, turned: bool = F
     across = isinstance(axis, XAxis) and not turned
     each = max(map(width, names)) + 5 if across else LINE
     step = math.ceil(len(names) * each / length)
-    axis.set_ticks(range(0, len(names), step), names[::step], rotation=90 * turned)
+    axis.set_ticks(range(0, len(names), step), names[::step], rotation=90 if turned else 0)

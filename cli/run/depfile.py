@@ -9,7 +9,7 @@ from pathlib import Path
 from heldout.cli.console.paths import shown
 from heldout.cli.store import output_guard
 from heldout.cli.store.atomic_write import write_files
-from heldout.schemas.manifest import FILE
+from heldout.schemas.manifest import MANIFEST
 from heldout.schemas.refusal import Refusal
 
 # Make has no escape for these, so each is written as the wildcard that matches it.
@@ -61,7 +61,7 @@ class Depfile:
         words = (_word(self._spelt(path)) for path in files)
         # Make 3.81 understands an escaped colon only in a target.
         names = dict.fromkeys(word.replace(r"\:", "?") for word in words)
-        rule = " \\\n ".join([_as_target(_word(str(self.out / FILE))), *names])
+        rule = " \\\n ".join([_as_target(_word(str(self.out / MANIFEST))), *names])
         # With a rule of its own, an input that is gone makes the target stale, not an error.
         return "\n\n".join([rule, *map(_as_target, names)]) + "\n"
 

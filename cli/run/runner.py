@@ -12,7 +12,7 @@ from heldout.cli.store.atomic_write import WholeFolder
 from heldout.cli.store.files import STDIN
 from heldout.cli.store.parquet import stamped, stored_schema
 from heldout.schemas.fingerprint import sha256
-from heldout.schemas.manifest import FILE, Manifest, Notice, TableRecord
+from heldout.schemas.manifest import MANIFEST, Manifest, Notice, TableRecord
 from heldout.schemas.spec import Spec
 
 
@@ -45,7 +45,9 @@ def run(job: Job) -> Outcome:
     with inputs.placing_refusals():
         spec = _checked_spec(job)
         with folder.locked():
-            previous = output_guard.replaceable(job.out, job.command.kind, job.force, not job.force)
+            previous = output_guard.replaceable(
+                job.out, job.command.kind, job.force, read=not job.force
+            )
             spec = read_inputs(job, spec, inputs)
             current = None if job.force or reasons_to_run(job, previous, spec, inputs) else previous
             # Other bytes can hold the same values and yet be refused, for a column that was added.
@@ -64,10 +66,10 @@ def run(job: Job) -> Outcome:
                 job.depfile.write(inputs.prerequisites)
             # The manifest is dated at the start, so that Make sees an input edited since.
             if current and current.manifest.files == manifest.files:
-                folder.replace_file(FILE, manifest.as_text().encode(), job.started_ns)
+                folder.replace_file(MANIFEST, manifest.as_text().encode(), job.started_ns)
             else:
                 write_artifact(folder, manifest, files, job.force, job.started_ns)
-    return Outcome(Artifact(job.out, manifest, files, [FILE, *files]), skipped=bool(current))
+    return Outcome(Artifact(job.out, manifest, files, [MANIFEST, *files]), skipped=bool(current))
 
 
 def write_artifact(
@@ -75,7 +77,7 @@ def write_artifact(
 ) -> None:
     """The folder must be locked. It is checked anew, as a user may have put a file there."""
     output_guard.replaceable(folder.path, manifest.kind, force, read=False)
-    folder.replace(files | {FILE: manifest.as_text().encode()}, dated={FILE: dated_ns})
+    folder.replace(files | {MANIFEST: manifest.as_text().encode()}, dated={MANIFEST: dated_ns})
 
 
 def _checked_spec(job: Job) -> Spec:

@@ -12,7 +12,7 @@ from heldout.schemas.spec import Spec
 def reasons_to_run(
     job: Job, previous: Artifact | None, spec: Spec, inputs: LoadedInputs
 ) -> list[str]:
-    """None if the artifact that is there is up to date."""
+    """Empty if the artifact that is there is up to date."""
     reasons = ["--force was given"] if job.force else []
     # What the user's code imports is not in the digest, so it may have changed unseen.
     reasons += [f"a run with --{option} is never skipped" for option in job.code]

@@ -14,7 +14,7 @@ from heldout.cli.console.paths import shown
 from heldout.cli.store.atomic_write import WholeFolder, is_litter
 from heldout.cli.store.files import check_reachable, unreadable
 from heldout.schemas.fingerprint import sha256
-from heldout.schemas.manifest import FILE, SCHEMA, Manifest, TableRecord
+from heldout.schemas.manifest import MANIFEST, SCHEMA, Manifest, TableRecord
 from heldout.schemas.refusal import Refusal, nearest
 from heldout.schemas.spec import with_value
 
@@ -68,7 +68,7 @@ class Artifact:
         return registry.COMMANDS[self.manifest.kind]
 
     def foreign(self) -> list[str]:
-        return [entry for entry in self.entries if entry not in {FILE, *self.manifest.files}]
+        return [entry for entry in self.entries if entry not in {MANIFEST, *self.manifest.files}]
 
     def faults(self) -> dict[str, str]:
         """Each file that is `missing`, `changed` or `foreign`."""
@@ -135,9 +135,9 @@ def holds_manifest(folder: Path) -> bool:
 
 def claimed_schema(folder: Path) -> tuple[str, int] | None:
     """The kind and format version that the folder's manifest opens with, damaged or not."""
-    if not is_plain_file(folder / FILE):
+    if not is_plain_file(folder / MANIFEST):
         return None
-    text = (folder / FILE).read_bytes().decode(errors="replace")
+    text = (folder / MANIFEST).read_bytes().decode(errors="replace")
     found = SCHEMA.match(text.partition('"schema"')[2].lstrip(' :"'))
     return (found[1], int(found[2])) if found else None
 
@@ -167,21 +167,21 @@ def is_plain_file(path: Path) -> bool:
 
 
 def _manifest(folder: Path, name: str) -> Manifest:
-    if not is_plain_file(folder / FILE):
-        raise Damaged(f"{FILE} is missing", f"if this was an artifact, {RECOMPUTE}", where=name)
+    if not is_plain_file(folder / MANIFEST):
+        raise Damaged(f"{MANIFEST} is missing", f"if this was an artifact, {RECOMPUTE}", where=name)
     if claim := claimed_schema(folder):
         kind, version = claim
         if kind not in registry.COMMANDS or version > registry.COMMANDS[kind].version:
             problem = f"its format, heldout.{kind}/{version}, is newer than this heldout reads"
             raise Refusal(problem, "upgrade heldout", where=name)
     try:
-        stored = json.loads((folder / FILE).read_bytes())
+        stored = json.loads((folder / MANIFEST).read_bytes())
         if not claim or not isinstance(stored, dict):
             raise ValueError("it is not a heldout manifest")
         return _with_todays_keys(Manifest.from_json(stored))
     except (ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]
-        raise Damaged(f"{FILE} is changed or damaged: {cause}", RECOMPUTE, where=name) from None
+        raise Damaged(f"{MANIFEST} is changed or damaged: {cause}", RECOMPUTE, where=name) from None
 
 
 def _with_todays_keys(manifest: Manifest) -> Manifest:

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -11,14 +10,9 @@ from itertools import filterfalse
 from pathlib import Path
 
 from heldout.cli.console.paths import shown
-from heldout.schemas.manifest import FILE, MEMBER
+from heldout.cli.store.lock import Busy, acquire, in_the_way
+from heldout.schemas.manifest import MANIFEST, MEMBER
 from heldout.schemas.refusal import Refusal
-
-NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
-
-
-class Busy(Exception):
-    """Another process is writing this folder."""
 
 
 def write_files(files: Mapping[Path, bytes], overwrite: bool = True) -> None:
@@ -69,11 +63,11 @@ class WholeFolder:
         lock = self._sibling("lock")
         try:
             with _named_in_errors(self.path):
-                descriptor = self._acquire(lock)
+                descriptor = acquire(lock, self.path)
             try:
                 self._settle()
                 for kept in filter(os.path.lexists, (self.staged, self.aside)):
-                    raise _in_the_way(kept)
+                    raise in_the_way(kept)
                 yield
             finally:
                 with suppress(OSError):  # the next holder tidies up instead
@@ -83,45 +77,6 @@ class WholeFolder:
         finally:
             for folder in absent:
                 _remove_if_empty(folder)
-
-    def _acquire(self, lock: Path) -> int:
-        import fcntl  # which Windows lacks, and only writing needs
-
-        with suppress(FileNotFoundError):
-            if not stat.S_ISREG((found := lock.lstat()).st_mode) or found.st_size:  # ours is empty
-                raise _in_the_way(lock)
-        while True:
-            lock.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-            except FileNotFoundError:
-                if lock.parent.exists():
-                    raise
-                continue  # a run beside this one had made the parent, and has taken it back
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                # The last holder removes the file, and a lock on a removed file guards nothing.
-                if os.path.samestat(os.fstat(descriptor), os.stat(lock)):
-                    return descriptor
-            except BlockingIOError:
-                os.close(descriptor)
-                raise Busy(str(self.path)) from None
-            except FileNotFoundError:
-                pass
-            except OSError as error:
-                os.close(descriptor)
-                if error.errno not in NO_LOCKS:
-                    raise
-                if error.errno != errno.ENOLCK:  # which may pass, while another run holds the lock
-                    lock.unlink(missing_ok=True)
-                raise Refusal(
-                    f"this file system gives no locks (flock: {error.strerror}), "
-                    "so two runs could overwrite each other",
-                    "give -o a folder on another disk, and copy the result; or have locks "
-                    "turned on (Lustre's flock mount option, NFS's lock service)",
-                    where=shown(self.path),
-                ) from None
-            os.close(descriptor)
 
     def _halfway(self) -> bool:
         """Between the two renames. With no staged copy, the swap ended and the user removed it."""
@@ -207,12 +162,7 @@ def _is_leftover(folder: Path) -> bool:
     names = (
         path.relative_to(folder).as_posix() for path in folder.rglob("*") if not is_litter(path)
     )
-    return all(name in (FILE, "inputs") or MEMBER.fullmatch(name) for name in names)
-
-
-def _in_the_way(path: Path) -> Refusal:
-    problem = "heldout needs this name while it writes, but what is there is not its own"
-    return Refusal(problem, "move it away, or give -o another folder", where=shown(path))
+    return all(name in (MANIFEST, "inputs") or MEMBER.fullmatch(name) for name in names)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Reading what a user named, and naming it back to them."""
+"""The bytes of a file or pipe that a user named, or a refusal that says why there are none."""
 
 import errno
 import os

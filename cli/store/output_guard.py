@@ -9,7 +9,7 @@ from heldout.cli.store.artifact import Artifact, Damaged, holds_manifest, list_e
 from heldout.cli.store.atomic_write import WholeFolder
 from heldout.cli.store.files import check_reachable
 from heldout.cli.store.ownership import proven_files
-from heldout.schemas.manifest import FILE
+from heldout.schemas.manifest import MANIFEST
 from heldout.schemas.refusal import Refusal, listed
 
 ELSEWHERE = "give -o a new or empty folder"
@@ -66,7 +66,7 @@ def replaceable(out: Path, kind: str, force: bool, read: bool = True) -> Artifac
     try:
         previous = Artifact.open(out, only=None if read else ())
         held, entries = previous.manifest.kind, previous.entries
-        ours = {FILE, *previous.manifest.files}
+        ours = {MANIFEST, *previous.manifest.files}
     except Damaged:
         previous, entries = None, list_entries(out)
         proven = proven_files(out, entries)

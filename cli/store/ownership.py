@@ -7,7 +7,7 @@ from pathlib import Path
 from heldout.cli.store.artifact import claimed_schema, is_plain_file
 from heldout.cli.store.files import read_bytes
 from heldout.cli.store.parquet import stamped_kind
-from heldout.schemas.manifest import FILE, SCHEMA, Manifest
+from heldout.schemas.manifest import MANIFEST, SCHEMA, Manifest
 
 OPENING = re.compile(rf'\s*{{\s*"schema":\s*"{SCHEMA.pattern}",\s*"run":\s*"[0-9a-f]{{64}}"')
 LISTED = re.compile(r'"file":\s*"(\w+\.parquet)"|"path":\s*"(inputs/\w[\w.]*)"')
@@ -19,9 +19,9 @@ def proven_files(folder: Path, entries: list[str]) -> dict[str, str]:
     plain = [entry for entry in entries if is_plain_file(folder / entry)]
     tables = (entry for entry in plain if entry.endswith(".parquet"))
     proven = {table: kind for table in tables if (kind := stamped_kind(folder / table))}
-    if FILE not in plain:
+    if MANIFEST not in plain:
         return proven
-    text = read_bytes(folder / FILE).decode(errors="replace")
+    text = read_bytes(folder / MANIFEST).decode(errors="replace")
     try:
         stored = json.loads(text)
     except ValueError, RecursionError:
@@ -29,8 +29,8 @@ def proven_files(folder: Path, entries: list[str]) -> dict[str, str]:
     has_our_keys = isinstance(stored, dict) and stored.keys() >= KEYS
     if (claim := claimed_schema(folder)) and (has_our_keys or OPENING.match(text)):
         listed = [table or kept for table, kept in LISTED.findall(text)]
-        return dict.fromkeys([FILE, *listed], claim[0]) | proven
+        return dict.fromkeys([MANIFEST, *listed], claim[0]) | proven
     # Wreckage proves nothing itself, but every artifact has a summary to vouch for it.
     if (has_our_keys or not stored) and "summary.parquet" in proven:
-        proven[FILE] = proven["summary.parquet"]
+        proven[MANIFEST] = proven["summary.parquet"]
     return proven

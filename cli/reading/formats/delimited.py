@@ -218,14 +218,14 @@ def _splits(lines: list[str], separators: str) -> Iterator[list[Header]]:
 
 def _is_better(by_spaces: Header, other: Header, schema: TableSchema, lines: list[str]) -> bool:
     if by_spaces.holds(schema) != other.holds(schema):
-        is_plausible = by_spaces.heads or len(other.names) == 1
+        is_plausible = by_spaces.is_over_data or len(other.names) == 1
         return is_plausible and by_spaces.holds(schema) > other.holds(schema)
     if len(other.names) > 1 or len(by_spaces.below) < 2:
         return False
     # A single column's cells may hold spaces, so it takes R's quotes, or numbers, to split them.
     if re.match(r'"[^"]*" \S', "".join(lines[by_spaces.line : by_spaces.line + 1])):
         return True
-    return len(by_spaces.names) > 1 and by_spaces.heads and by_spaces.has_number_below
+    return len(by_spaces.names) > 1 and by_spaces.is_over_data and by_spaces.has_number_below
 
 
 def _spans_lines(cells: pl.Series) -> bool:

@@ -26,7 +26,7 @@ def geometry_columns(file: ColumnarFile) -> list[pl.Series]:
     (stored,) = file.columns([position])
     points = [_point(geometry) for geometry in stored.to_list()]
     if any(wrong := [point is None for point in points]):
-        found = pl.Series(["another shape"]).extend_constant("another shape", len(points) - 1)
+        found = pl.Series(["another shape"] * len(points))
         fix = "convert the geometry to points (centroids, say), or give `coordinates`"
         raise bad_cells(found, pl.Series(wrong), f"the geometry in {name} must be a point", fix)
     text = crs if crs is None or isinstance(crs, str) else json.dumps(crs, sort_keys=True)

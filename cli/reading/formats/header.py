@@ -31,7 +31,7 @@ class Header:
         return any(re.fullmatch(r"\W?\d[-+.,\deE]*", cell.strip()) for cell in self.below)
 
     @property
-    def heads(self) -> bool:
+    def is_over_data(self) -> bool:
         """With no column required, a header is told from a title by the row below it."""
         named, filled = (
             sum(bool(cell.strip()) for cell in row) for row in (self.names, self.below)
@@ -52,7 +52,7 @@ def best_header(lines: Iterable[Iterable[Header]], schema: TableSchema) -> Heade
                 # A header of one column shows no separator, but R's row names below it do.
                 score = (len(names & required), len(names), len(header.below))
             else:
-                score = (0, min(len(names), 2), header.heads)
+                score = (0, min(len(names), 2), header.is_over_data)
             if names and score > best_score:
                 best, best_score, wanted = header, score, len(required)
         if best_score[0] == wanted and (wanted or best_score[1:] == (2, True)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from heldout.cli.reading.formats.compression import expanded
-from heldout.cli.reading.formats.foreign import check_not_foreign
+from heldout.cli.reading.formats.unsupported import check_supported
 from heldout.schemas.conforming import check_stored_type
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.refusal import Refusal
@@ -44,7 +44,7 @@ class ShardReader:
                 return self._workbook(name, digest, data)
             is_columnar = data.startswith((PARQUET, *ARROW))
             if not is_columnar:
-                check_not_foreign(name, data)
+                check_supported(name, data)
             if self.sheet is not None:
                 problem = "`sheet` is given, but this is not an Excel workbook"
                 raise Refusal(problem, "remove `sheet`, or name an .xlsx file")

@@ -69,9 +69,8 @@ class Sheet:
             problem = "a date or a logical, where text or a number is needed"
             fix = "format the column as text, and type those cells again"
             self._refuse(position, types.is_in(["b", "d"]), problem, fix)
-        return (text if column.kind in NUMERIC_KINDS else text.cast(pl.Categorical)).alias(
-            column.name
-        )
+        stored = text if column.kind in NUMERIC_KINDS else text.cast(pl.Categorical)
+        return stored.alias(column.name)
 
     def _refuse(self, position: int, wrong: pl.Series, what: str, fix: str) -> None:
         letter, cells = get_column_letter(position + 1), self._cells[position]

@@ -20,7 +20,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 from openpyxl.worksheet.cell_range import CellRange
 
 from heldout.cli.reading.formats.compression import check_expanded
-from heldout.cli.reading.formats.foreign import UNPACK
+from heldout.cli.reading.formats.unsupported import UNPACK
 from heldout.schemas.refusal import Refusal
 
 LARGEST_WORKBOOK = 250_000_000  # bytes of XML

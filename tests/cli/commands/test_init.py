@@ -14,7 +14,7 @@ from support import ROOT, run
 from support.jobs import snapshot
 
 from heldout.cli import registry
-from heldout.cli.commands.init import ANALYSES
+from heldout.cli.commands.examples import ANALYSES
 from heldout.cli.reading import yaml_data
 
 every_analysis = pytest.mark.parametrize("analysis", registry.families())

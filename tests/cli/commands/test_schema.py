@@ -13,7 +13,7 @@ from jsonschema import Draft202012Validator
 from support import CASES, ROOT, run
 
 from heldout.cli import registry
-from heldout.cli.commands.init import ANALYSES, Example
+from heldout.cli.commands.examples import ANALYSES, Example
 from heldout.cli.reading import yaml_data
 from heldout.cli.reading.spec import read_spec
 from heldout.cli.run.analysis import Analysis

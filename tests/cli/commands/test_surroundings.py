@@ -55,7 +55,8 @@ def test_a_second_writer_exits_75_and_the_first_finishes(job):
 SWAPPER = """
 import pathlib, sys
 from contextlib import suppress
-from heldout.cli.store.atomic_write import Busy, WholeFolder
+from heldout.cli.store.atomic_write import WholeFolder
+from heldout.cli.store.lock import Busy
 
 files = {file.name: file.read_bytes() for file in pathlib.Path(sys.argv[1]).iterdir()}
 slot, swaps = WholeFolder(pathlib.Path("out").resolve()), 0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from heldout.schemas.refusal import Refusal
 
 
-class Foreign(NamedTuple):
+class Unsupported(NamedTuple):
     what: str
     start: bytes  # a pattern for its first bytes
     fix: str
@@ -22,41 +22,43 @@ def _in_r(table: str) -> str:
 
 OGR = "export its points: `ogr2ogr -f CSV -lco GEOMETRY=AS_XY table.csv {shell}`"
 UNPACK = "unpack it, and name the table or its folder"
-FOREIGN = (
-    Foreign(
+UNSUPPORTED = (
+    Unsupported(
         "an R data file (.rds)",
         rb"X\n\0\0\0|A\n[23]\n\d{6}\n\d{6}\n",
         _in_r("readRDS({file})"),
         (".rds",),
     ),
-    Foreign(
+    Unsupported(
         "an R data file (.RData)",
         rb"RD[XAB][23]\n[XAB]\n",
         _in_r("get(load({file})[1])"),
         (".rdata", ".rda"),
     ),
-    Foreign("an SPSS file (.sav)", rb"\$FL[23]@", _in_r("haven::read_sav({file})"), (".sav",)),
-    Foreign("a Stata file (.dta)", rb"<stata_dta>", _in_r("haven::read_dta({file})"), (".dta",)),
-    Foreign(
+    Unsupported("an SPSS file (.sav)", rb"\$FL[23]@", _in_r("haven::read_sav({file})"), (".sav",)),
+    Unsupported(
+        "a Stata file (.dta)", rb"<stata_dta>", _in_r("haven::read_dta({file})"), (".dta",)
+    ),
+    Unsupported(
         "a MATLAB file (.mat)",
         rb"MATLAB \d\.\d MAT-file",
         'export it in MATLAB, for a table named T: `writetable(load({file}).T, "table.csv")`',
         (".mat",),
     ),
-    Foreign("a shapefile", rb"\0\0\x27\x0a", OGR, (".shp", ".shx", ".dbf")),
-    Foreign("a GeoPackage", rb"SQLite format 3\0.{52}GP", OGR, (".gpkg",)),
-    Foreign(
+    Unsupported("a shapefile", rb"\0\0\x27\x0a", OGR, (".shp", ".shx", ".dbf")),
+    Unsupported("a GeoPackage", rb"SQLite format 3\0.{52}GP", OGR, (".gpkg",)),
+    Unsupported(
         "an old Excel workbook (.xls), or one with a password",
         rb"\xd0\xcf\x11\xe0",
         "in Excel, save it as .xlsx with no password; or "
         + _in_r("readxl::read_excel({file})").replace("export it ", ""),
     ),
-    Foreign("a Feather file of version 1", rb"FEA1.*\0", _in_r("arrow::read_feather({file})")),
-    Foreign("an SQLite database", rb"SQLite format 3\0", "save the table as CSV or Parquet"),
-    Foreign("an HDF5 file", rb"\x89HDF", "save the table as CSV or Parquet"),
-    Foreign("a PDF", rb"%PDF", "save the table as CSV or Parquet"),
-    Foreign("a tar archive", rb".{257}ustar(\0| +\0)", UNPACK),
-    Foreign(
+    Unsupported("a Feather file of version 1", rb"FEA1.*\0", _in_r("arrow::read_feather({file})")),
+    Unsupported("an SQLite database", rb"SQLite format 3\0", "save the table as CSV or Parquet"),
+    Unsupported("an HDF5 file", rb"\x89HDF", "save the table as CSV or Parquet"),
+    Unsupported("a PDF", rb"%PDF", "save the table as CSV or Parquet"),
+    Unsupported("a tar archive", rb".{257}ustar(\0| +\0)", UNPACK),
+    Unsupported(
         "compressed by bzip2 or xz, or compressed twice",
         rb"BZh\d1AY&SY|\xfd7zXZ\0|\x1f\x8b|\x28\xb5\x2f\xfd",
         "decompress it; gzip and zstd are read as they are",
@@ -65,12 +67,12 @@ FOREIGN = (
 START = 512  # bytes
 
 
-def check_not_foreign(name: str, data: bytes) -> None:
+def check_supported(name: str, data: bytes) -> None:
     start = data[:START]
     is_binary = b"\0" in start or start.startswith(b"BZh")
     suffix = PurePath(name).suffix.lower() if is_binary else ""
-    for foreign in FOREIGN:
-        if suffix in foreign.suffixes or re.match(foreign.start, start, re.DOTALL):
+    for each in UNSUPPORTED:
+        if suffix in each.suffixes or re.match(each.start, start, re.DOTALL):
             file = json.dumps(name, ensure_ascii=False)
-            fix = foreign.fix.format(file=file, shell=shlex.quote(name))
-            raise Refusal(f"this is {foreign.what}, which heldout does not read", fix)
+            fix = each.fix.format(file=file, shell=shlex.quote(name))
+            raise Refusal(f"this is {each.what}, which heldout does not read", fix)

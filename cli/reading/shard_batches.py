@@ -92,10 +92,8 @@ class FolderReader:
             shard = request.read(rows[0].name, lambda: content)
             if shard.frame.height != sum(each.count for each in rows):
                 return None
-            return Batch(
-                _with_path_columns(replace(shard, places=rows[0].places), files, rows, request),
-                rows,
-            )
+            shard = replace(shard, places=rows[0].places)
+            return Batch(_with_path_columns(shard, files, rows, request), rows)
         except Refusal:
             return None
 
