@@ -84,8 +84,8 @@ def test_named_code_enters_the_run_as_documented(tmp_path):
     manifest = json.loads(run_process("select", *arguments, cwd=tmp_path).ok().stdout)
     assert manifest["environment"]["code"] == {"learner": "nearest:Nearest"}
     inputs = {
-        "--learner": ["nearest:Nearest", file_hash(tmp_path / "nearest.py")],
         "points": [manifest["inputs"]["points"]["fingerprint"]],
+        "--learner": ["nearest:Nearest", file_hash(tmp_path / "nearest.py")],
     }
     pathless, source = manifest["spec"] | {"points": None}, manifest["environment"]["source"]
     assert manifest["run"] == digest([manifest["schema"], source, pathless, inputs])
