@@ -30,7 +30,7 @@ class MapSpec(Spec):
     )
 
     def inputs(self) -> dict[str, Input]:
-        grid = grid_input(self.grid, TableSchema(()))
+        grid = grid_input("grid", self.grid, TableSchema(()))
         if isinstance(grid, TableInput):
             grid = replace(grid, schema_from=("selection", _grid_schema))
         return {"selection": ArtifactInput(self.selection, "select"), "grid": grid}

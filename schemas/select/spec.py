@@ -300,7 +300,7 @@ class SelectSpec(Spec):
             schema = TableSchema((key, Column("fold", "label", nullable=True), *where))
             tables["folds.table"] = TableInput(self.folds.table, schema)
         if self.domain is not None:
-            tables["domain"] = grid_input(self.domain, TableSchema(self.place_columns()))
+            tables["domain"] = grid_input("domain", self.domain, TableSchema(self.place_columns()))
         return tables
 
     def place_columns(self) -> tuple[Column, ...]:
@@ -310,7 +310,13 @@ class SelectSpec(Spec):
         return *GEOMETRY, *(Column(name, "number", optional=True, nullable=True) for name in "xy")
 
 
-def grid_input(source: str | SourceBlock, schema: TableSchema) -> TableInput | RasterInput:
-    if isinstance(source, str) and is_raster(source):
-        return RasterInput(source)
-    return TableInput(source, schema)
+def grid_input(
+    key: str, source: str | SourceBlock, schema: TableSchema
+) -> TableInput | RasterInput:
+    table = TableInput(source, schema)
+    if not is_raster(table.path):
+        return table
+    if any(value for name, value in table.block if name != "path"):
+        fix = "give its path alone, and name each band as its variable"
+        raise Refusal("a raster takes none of a table's keys", fix, key=key)
+    return RasterInput(table.path)

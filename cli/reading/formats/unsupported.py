@@ -56,6 +56,11 @@ UNSUPPORTED = (
     Unsupported("a Feather file of version 1", rb"FEA1.*\0", _in_r("arrow::read_feather({file})")),
     Unsupported("an SQLite database", rb"SQLite format 3\0", "save the table as CSV or Parquet"),
     Unsupported("an HDF5 file", rb"\x89HDF", "save the table as CSV or Parquet"),
+    Unsupported(
+        "a TIFF",
+        rb"II[*+]\0|MM\0[*+]",
+        "give a table; only a `domain` or a map's `grid` may be a raster, whose name ends in .tif",
+    ),
     Unsupported("a PDF", rb"%PDF", "save the table as CSV or Parquet"),
     Unsupported("a tar archive", rb".{257}ustar(\0| +\0)", UNPACK),
     Unsupported(

@@ -9,7 +9,7 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches, evenly
-from heldout.engine.select.data.projection import check_latitudes
+from heldout.engine.select.data.projection import check_latitudes, could_be_degrees, is_planar
 from heldout.engine.select.data.sample import Sample, coordinates
 from heldout.schemas.cells import spelt_as
 from heldout.schemas.inputs import Inputs, Raster
@@ -117,11 +117,9 @@ class Grid:
                 self.source = TableSource(table, table["x"], table["y"], projection.crs)
             else:
                 self.source = TableSource(table, *coordinates(spec, table, key))
-            self.cells, own = table.height, np.arange(table.height)
-            if projection.centre and not projection.unproject and self.source.crs == projection.crs:
-                check_latitudes(
-                    self.source.positions(own), projection.unit, projection.crs, own, key
-                )
+            self.cells = table.height
+            if self.source.crs == projection.crs:
+                _check_units(self.source.positions(np.arange(self.cells)), sample, key)
         check_limit(self.cells, MOST_CELLS, "cells", "crop it, or use larger cells", key=key)
         self.to_own_crs = projection.converter(self.source.crs, key)
 
@@ -151,6 +149,18 @@ class Grid:
         xy, place = self.sample.projection.located(given)
         located = replace(self.sample, rows=cells, given=given, xy=xy, place=place)
         return replace(located, response=np.zeros(len(cells)), values=values)
+
+
+def _check_units(given: Floats, sample: Sample, key: str) -> None:
+    """A plain table has no CRS of its own, and is taken to have the points'."""
+    projection = sample.projection
+    if projection.centre and not projection.unproject:
+        check_latitudes(given, projection.unit, projection.crs, np.arange(len(given)), key)
+    elif not (is_planar(projection.crs) or could_be_degrees(sample.given)):
+        known = given[np.isfinite(given).all(axis=1)]
+        if len(known) and could_be_degrees(known):
+            problem = "its coordinates look like degrees, but the points' crs is in lengths"
+            raise Refusal(problem, "give them in the points' crs", table=key)
 
 
 def _level_codes(column: pl.Series, levels: list[str]) -> Floats:

@@ -28,6 +28,10 @@ def is_planar(crs: str) -> bool:
     return crs.strip().lower() == "planar"
 
 
+def could_be_degrees(given: Floats) -> bool:
+    return bool((np.abs(given) <= [180, 90]).all())
+
+
 def axis_unit(crs: str) -> tuple[str, bool]:
     """Its name, and whether it is an angle."""
     if is_planar(crs):
@@ -57,7 +61,7 @@ class Projection:
             if system.is_geographic:
                 check_latitudes(given, projection.unit, system.name, rows, "points")
                 return projection._centred(given, warnings)
-        if (np.abs(given) <= [180, 90]).all():
+        if could_be_degrees(given):
             message = "the crs is in lengths, yet every point is within ±180 and ±90"
             warnings.add("looks_like_degrees", f"{message}: are they degrees?")
         if not is_planar(crs) and _is_distorted(system, given):

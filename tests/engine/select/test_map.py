@@ -183,6 +183,11 @@ def test_metres_in_place_of_a_grids_degrees_are_refused(tmp_path):
     own.run(cells()).refused("latitude", "grid.parquet")
 
 
+def test_degrees_in_place_of_a_grids_metres_are_refused(tmp_path):
+    own = Mapper.of(tmp_path, survey(), coordinates=PLANAR | {"crs": "EPSG:32632"})
+    own.run(cells().with_columns(pl.col("east", "north") / 1e5)).refused("degrees", "grid.parquet")
+
+
 def test_a_selection_of_nothing_is_refused(tmp_path):
     Mapper.of(tmp_path, survey(), tol=99).run(cells()).refused("nothing to map", "always")
 

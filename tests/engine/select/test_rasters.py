@@ -182,6 +182,20 @@ def test_a_truncated_raster_is_refused(mapper, tif, kept):
     mapper.run(tif).refused("grid.tif", "cannot be read")
 
 
+def test_a_raster_may_be_named_in_a_block_that_has_no_key_of_a_table(mapper, tif):
+    def mapped(block):
+        options = "--set", f"grid={{path: {tif}{block}}}"
+        return mapper.run(write(tif), *options)
+
+    mapped("").ok()
+    run("verify", "map", "--recompute", cwd=mapper.folder).ok()
+    mapped(", where: a > 0").refused("grid", "a table's keys")
+
+
+def test_a_raster_is_not_taken_for_a_table(mapper, tif):
+    mapper.run(write(tif.with_suffix(".gtiff"))).refused("a TIFF", ".tif")
+
+
 def test_without_rasterio_the_extra_is_named(mapper, tif, monkeypatch):
     write(tif)
     monkeypatch.setitem(sys.modules, "rasterio", None)
