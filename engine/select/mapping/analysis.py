@@ -138,7 +138,8 @@ def _predictions(
     _check_grid(training, complete, unseen, context.warnings)
     if plan.settings.unseen_levels == "fail":
         predicted[unseen] = np.nan
-    applicable = pl.Series((distance <= threshold) & ~unseen & ~np.isnan(predicted))
+    within = distance <= threshold + dissimilarity.rounding
+    applicable = pl.Series(within & ~unseen & ~np.isnan(predicted))
     columns = {"x": x, "y": y, "predicted": predicted, "dissimilarity": distance}
     table = pl.DataFrame({"row": np.arange(1, cells + 1), **columns}, nan_to_null=True)
     return table.with_columns(

@@ -10,6 +10,7 @@ from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.interface import Fold
 
 MOST_PAIRED = 5_000
+MOST_ROUNDING = 1e-4
 
 
 class Dissimilarity:
@@ -38,6 +39,17 @@ class Dissimilarity:
     def of(self, rows: Sample) -> Floats:
         distances: Floats = self.tree.query(self._weighted(rows))[0]
         return distances / self.unit
+
+    @property
+    def rounding(self) -> float:
+        """How far a cell may move when a raster stores it in single precision.
+
+        On rounded data many cells lie at the very threshold, which may be 0.
+        """
+        is_number = [levels is None for levels in self.training.levels]
+        sizes = np.abs(self.training.values).max(axis=0) / self.sd * is_number
+        length = np.linalg.norm(sizes * self.weights / self.weights.max()) / self.unit
+        return min(float(length * np.finfo(np.float32).eps), MOST_ROUNDING)
 
     def threshold(self, folds: list[Fold]) -> float:
         """The upper whisker of the rows' own, each against the rows that predicted it."""

@@ -137,6 +137,17 @@ def test_a_raster_in_another_crs_is_mapped_where_it_lies(mapper, tif):
     assert_frame_equal(found, expected.with_columns(x=lon, y=lat), rel_tol=1e-9)
 
 
+def test_single_precision_moves_no_cell_across_a_threshold_of_0(tmp_path, tif):
+    tenths = pl.col("a").round() / 10 + 7
+    points, values = POINTS.with_columns(tenths), VALUES.with_columns(tenths)
+    own = Mapper.of(tmp_path, points, **SPEC | {"always": ["a", "soil"], "tol": 99})
+    result = own.map(write(tif, values))
+    sampled = [row in points.select("a", "soil").rows() for row in values.drop("b").rows()]
+
+    assert result.summary["threshold"] == 0
+    assert result["predictions"]["applicable"].to_list() == sampled
+
+
 def test_a_coordinate_that_is_a_variable_needs_no_band(tmp_path, tif):
     own = Mapper.of(tmp_path, POINTS, **SPEC | {"always": ["soil", "a", "north"]})
     assert_maps_as(own, write(tif), as_table())
