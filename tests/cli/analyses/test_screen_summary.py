@@ -40,6 +40,7 @@ def test_with_no_complete_screen_it_gives_bounds_and_names_the_missing_target():
     assert "where no screen is complete: y (100%)." in text
 
 
+@pytest.mark.slow
 def test_a_rate_is_never_rounded_to_all_or_none():
     assert "in 99.97% of" in said(*[(0.01, 0.5)] * 2999, (0.5, 0.5))
     assert "in 0.0333% of" in said(*[(0.5, 0.5)] * 2999, (0.01, 0.5))
@@ -94,6 +95,7 @@ def test_rates_are_drawn_against_a_factor_with_the_nominal_level(tmp_path):
     assert set(nominal[:, 1]) == {0.05}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("affected", ["effect <> 0", None])
 def test_along_a_threshold_detection_is_set_against_the_matching_null(tmp_path, affected):
     plot = swept(tmp_path, affected=affected)["threshold"]

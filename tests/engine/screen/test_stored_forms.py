@@ -92,6 +92,7 @@ def test_two_spellings_of_a_level_never_split_a_condition(tmp_path, first, secon
     run_sharded(tmp_path, first, second).refused("column k has both", "fix:")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("levels", [[1, 2], [0.5, 1], [True, False], ["a", "none"], [1, "none"]])
 def test_levels_plan_a_study_that_returned_nothing(levels):
     got = rates(SPEC | {"levels": {"k": levels}}, "k", "planned", "available", results=results())
@@ -105,6 +106,7 @@ def test_levels_may_list_conditions():
     assert got == [("01", 1), ("b", 0)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replicates", [("1.0", "2.0"), ("001", "002"), ("1e+00", "2")])
 def test_counted_replicates_are_read_as_numbers(replicates):
     assert rates(SPEC, results=results("a", replicates=replicates)) == [("a", 2, 1)]

@@ -77,6 +77,7 @@ def test_conditions_with_their_own_replicate_labels_equal_the_oracle():
     assert_agrees(roster, results)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [("c0", "1-0"), ("c99", "0-0"), ("c5", "new"), ("new", "0-0")])
 def test_a_replicate_of_another_condition_is_not_in_the_roster(key):
     tables = frames(own_labels(), [(*key, "x", True)])
