@@ -15,7 +15,7 @@ from heldout.schemas.cells import spelt_as
 from heldout.schemas.inputs import Inputs, Raster
 from heldout.schemas.labels import distinct
 from heldout.schemas.no_data_codes import code_among
-from heldout.schemas.refusal import Refusal, check_limit, listed, nearest
+from heldout.schemas.refusal import SHOWN, Refusal, check_limit, listed, nearest
 from heldout.schemas.select.spec import SelectSpec
 from heldout.schemas.table import LARGEST_VALUE, column_named, folded
 
@@ -107,6 +107,7 @@ class Grid:
         given = spec.coordinates
         self.axes = {folded(given.x): 0, folded(given.y): 1} if given else {}
         self.stored = [name for name in sample.names if folded(name) not in self.axes]
+        self.new_levels: dict[str, list[str]] = {}  # by variable, the first few of those read
         self.source: Source
         if raster := inputs.rasters.get(key):
             self.source, self.cells = RasterSource(raster, key), raster.width * raster.height
@@ -135,7 +136,7 @@ class Grid:
                 column = (
                     stored[name] if name in stored else pl.Series(given[:, self.axes[folded(name)]])
                 )
-                own[:] = column if levels is None else _level_codes(column, levels)
+                own[:] = column if levels is None else self._level_codes(name, column, levels)
             complete = np.isfinite(given).all(axis=1) & (np.abs(values) <= LARGEST_VALUE).all(
                 axis=1
             )
@@ -144,6 +145,17 @@ class Grid:
                 positions,
                 self._located(cells[complete], given[complete], values[complete]),
             )
+
+    def _level_codes(self, name: str, column: pl.Series, levels: list[str]) -> Floats:
+        """NaN where there is no value, and −1 for one that is not among the levels."""
+        found, index = distinct(column.fill_nan(None) if column.dtype.is_float() else column)
+        labels = spelt_as(found, pl.Series(levels))  # a band can hold 1, but not 01 or TRUE
+        codes = labels.replace_strict(
+            levels, range(len(levels)), default=-1, return_dtype=pl.Float64
+        )
+        new = {*self.new_levels.get(name, []), *labels.filter(codes < 0).sort().head(SHOWN)}
+        self.new_levels[name] = sorted(new)[:SHOWN]
+        return codes.gather(index).to_numpy()
 
     def _located(self, cells: Ints, given: Floats, values: Floats) -> Sample:
         xy, place = self.sample.projection.located(given)
@@ -161,15 +173,6 @@ def _check_units(given: Floats, sample: Sample, key: str) -> None:
         if len(known) and could_be_degrees(known):
             problem = "its coordinates look like degrees, but the points' crs is in lengths"
             raise Refusal(problem, "give them in the points' crs", table=key)
-
-
-def _level_codes(column: pl.Series, levels: list[str]) -> Floats:
-    """NaN where there is no value, and −1 for one that is not among the levels."""
-    found, index = distinct(column.fill_nan(None) if column.dtype.is_float() else column)
-    place = {level: float(code) for code, level in enumerate(levels)}
-    labels = spelt_as(found, pl.Series(levels))  # a band can hold 1, but not 01 or TRUE
-    codes = pl.Series([place.get(label, -1.0) for label in labels], dtype=pl.Float64)
-    return codes.gather(index).to_numpy()
 
 
 def domain_places(spec: SelectSpec, inputs: Inputs, sample: Sample) -> Floats | None:

@@ -21,7 +21,7 @@ from heldout.engine.select.search.criterion import Criterion
 from heldout.engine.select.search.cross_validation import Context, CrossValidation
 from heldout.schemas.inputs import Inputs, Parent, Raster
 from heldout.schemas.manifest import Manifest
-from heldout.schemas.refusal import Refusal, counted, listed
+from heldout.schemas.refusal import Refusal, counted, listed, quoted
 from heldout.schemas.result import Failure, Result, Warnings, one_row
 from heldout.schemas.select.map import MapSpec, mapped_variables, selection_spec
 from heldout.schemas.select.spec import SelectSpec
@@ -135,7 +135,7 @@ def _predictions(
             lacking = training.unseen(own)
             unseen[own.rows] = lacking.any(axis=1)
             complete += np.count_nonzero(~lacking, axis=0)
-    _check_grid(training, complete, unseen, context.warnings)
+    _check_grid(plan.grid, complete, unseen, context.warnings)
     if plan.settings.unseen_levels == "fail":
         predicted[unseen] = np.nan
     within = distance <= threshold + dissimilarity.rounding
@@ -152,8 +152,9 @@ def _at_cells(shared: tuple[Predictor, Dissimilarity], cells: Sample) -> tuple[F
     return fitted(cells)[0], dissimilarity.of(cells)
 
 
-def _check_grid(training: Sample, known: Ints, unseen: Flags, warnings: Warnings) -> None:
+def _check_grid(grid: Grid, known: Ints, unseen: Flags, warnings: Warnings) -> None:
     """`known` counts, for each variable, the complete cells with no level that training lacks."""
+    training = grid.sample
     if not (known.any() or unseen.any()):
         problem = f"no cell has a value for every one of {listed(training.names)}"
         raise Refusal(problem, "check the grid's missing values and its crs", key="grid")
@@ -163,7 +164,8 @@ def _check_grid(training: Sample, known: Ints, unseen: Flags, warnings: Warnings
             raise Refusal(problem, "code it alike in the points and in the grid", key="grid")
     if cells := int(unseen.sum()):
         message = f"{counted(cells, 'cell')} with a level that no point had, so not applicable"
-        warnings.add("unseen_levels", message)
+        new = (f"{name} {quoted(level)}" for name, own in grid.new_levels.items() for level in own)
+        warnings.add("unseen_levels", f"{message}, such as {listed(new)}")
 
 
 def _summary(plan: Plan, predictions: pl.DataFrame, threshold: float) -> pl.DataFrame:

@@ -131,13 +131,13 @@ def test_knndm_makes_the_outer_folds_and_those_within_them():
 def test_knndm_ignores_the_order_of_rows(monkeypatch, most_leaves):
     monkeypatch.setattr(matching, "MOST_LEAVES", most_leaves)
     monkeypatch.setattr(matching, "CENTRES", 40)
-    points = clustered().with_columns(pl.col("east", "north").round(-1))
+    points = clustered().with_columns(pl.col("east", "north") // 10 * 10)
     one, other = matched(points), matched(points.reverse())
 
     assert one["folds"]["fold"].equals(other["folds"]["fold"].reverse())
     assert one["fold_sizes"]["n_test"].max() <= 60
-    blocked = select(points, method="random_kfold", tables={"domain": DOMAIN})
-    assert one.summary["match_distance"] < blocked.summary["match_distance"] / 2
+    random = select(points, method="random_kfold", tables={"domain": DOMAIN})
+    assert one.summary["match_distance"] < random.summary["match_distance"] / 2
 
 
 @pytest.mark.parametrize("sites", [2, 3, 7])

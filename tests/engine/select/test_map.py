@@ -1,5 +1,6 @@
 """`heldout map` on a table: its predictions, and its area of applicability."""
 
+import re
 import shutil
 
 import numpy as np
@@ -73,7 +74,7 @@ def assert_map_agrees(folder, points, weights="importance", estimator=None, **sp
 @pytest.mark.parametrize("weights", ["importance", "equal"])
 def test_a_map_equals_dense_distances_and_a_fit_to_all_rows(tmp_path, weights):
     result = assert_map_agrees(tmp_path, hard_survey(), weights, buffer=150, **SOIL_IN)
-    assert "1 cell with a level" in message(result, "unseen_levels")
+    assert re.match(r'1 cell with a level .* soil "chalk"$', message(result, "unseen_levels"))
 
 
 @pytest.mark.slow

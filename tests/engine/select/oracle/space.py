@@ -61,7 +61,10 @@ def training(xy, test, buffer, distance=cdist):
 
 def match_distance(xy, fold, domain, buffer=0, distance=cdist):
     tests = [fold == each for each in np.unique(fold)]
-    gaps = [distance(xy[t], xy[training(xy, t, buffer, distance)]).min(axis=1) for t in tests]
+    trains = [training(xy, test, buffer, distance) for test in tests]
+    if not all(map(np.any, trains)):
+        return np.inf
+    gaps = [distance(xy[test], xy[train]).min(axis=1) for train, test in zip(trains, tests)]
     wanted = distance(evenly(domain, 2000), xy).min(axis=1)
     return wasserstein_distance(np.concatenate(gaps), wanted)
 
