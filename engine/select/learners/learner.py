@@ -37,11 +37,11 @@ class Learner:
         """A set that could not be scored has no bandwidth, and then any will do."""
         return replace(self, bandwidths=self.bandwidths[:1] if np.isnan(bandwidth) else [bandwidth])
 
-    def stepped_up(self, variables: int) -> Learner | None:
-        """A forest with the `mtry` of one variable more, if that differs for these."""
+    def stepped_up(self, variables: int, larger: int) -> Learner | None:
+        """A forest with the `mtry` of a larger set, if that differs for so many variables."""
         if not isinstance(self.settings, Forest):
             return None
-        following = min(mtry(self.settings, variables + 1), variables)
+        following = min(mtry(self.settings, larger), variables)
         if following == mtry(self.settings, variables):
             return None
         return replace(self, settings=self.settings.model_copy(update={"mtry": following}))

@@ -6,7 +6,7 @@ import numpy as np
 
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.select.data.sample import Sample
-from heldout.engine.select.search.criterion import Criterion, Trial
+from heldout.engine.select.search.criterion import Criterion, Scored, Trial
 from heldout.engine.select.search.cross_validation import Context, CrossValidation
 from heldout.engine.select.search.scoring import Scorer
 from heldout.engine.select.spatial_cv.splitter import Partition
@@ -59,12 +59,17 @@ def sweep(context: Context, sample: Sample, partition: Partition, outer: int) ->
         validation.accept(variable)
     # A constant could win in a forest, by keeping its trees shallow.
     varies = np.ptp(sample.values, axis=0) > 0
+
+    def rival(own: Scored, variables: list[int], added: int) -> Scored:
+        """What a set with so many more variables must beat, if a forest's `mtry` steps up."""
+        if not (learner := context.learner.stepped_up(len(variables), len(variables) + added)):
+            return own
+        # The better of the two, or a candidate could be accepted though the score fell.
+        both = own, criterion.scored(validation.of_set(variables, learner))
+        return both[criterion.scorer.first_best([each.trial.score for each in both]) or 0]
+
     while True:
-        step, to_beat = len(path), current
-        if learner := context.learner.stepped_up(len(validation.selected)):
-            # The better of the two, or a candidate could be accepted though the score fell.
-            both = current, criterion.scored(validation.of_set(validation.selected, learner))
-            to_beat = both[criterion.scorer.first_best([each.trial.score for each in both]) or 0]
+        step, to_beat = len(path), rival(current, validation.selected, 1)
         tried = [
             criterion.scored(out_of_fold, step, sample.names[candidate])
             for candidate, out_of_fold in zip(remaining, validation.with_each(remaining))
@@ -88,8 +93,10 @@ def sweep(context: Context, sample: Sample, partition: Partition, outer: int) ->
             reason = "max_vars" if remaining else "exhausted"
             break
         validation.accept(candidate)
-    if untested and len(path) > 1 and not criterion.passes(criterion.against(current, null)):
-        path, current, reason = [null.trial], null, "not_above_null"
+    if untested and len(path) > 1:
+        to_beat = rival(null, every[: len(spec.always)], len(path) - 1)
+        if not criterion.passes(criterion.against(current, to_beat)):
+            path, current, reason = [null.trial], null, "not_above_null"
     _warn_of_failures(history, where, context.warnings)
     # A nested sweep needs it only to choose a bandwidth.
     wanted = not outer or len(spec.bandwidths) > 1

@@ -65,6 +65,12 @@ def test_a_bad_spec_is_refused(spec, words):
     refused(words, POINTS, **spec)
 
 
+def test_without_max_fits_each_sweep_has_its_own_limit(monkeypatch):
+    monkeypatch.setattr("heldout.engine.select.plan.FITS_A_SWEEP", 50)
+    assert select(POINTS, outer={"k": 3}).summary["estimated_fits"] == 200
+    refused(["240 fits", "more than 200"], POINTS, k=6, outer={"k": 3})
+
+
 def test_max_fits_may_be_met_exactly():
     assert select(POINTS, max_fits=50).summary["estimated_fits"] == 50
 

@@ -61,3 +61,19 @@ def test_a_bandwidth_that_reaches_fewer_rows_is_passed_over():
 def test_a_variable_is_clear_if_its_gain_by_fold_exceeds_its_standard_error():
     result = assert_agrees(survey(5))
     assert set(result["selected"]["clear"]) == {True, False}
+
+
+@pytest.mark.slow
+def test_a_step_up_in_mtry_is_not_credited_to_a_candidate():
+    points = survey(n=200).with_columns(z=pl.col("a") * 3, extra=survey(1, 200)["a"])
+    spec = {"always": ["a", "b", "noise"], "candidates": ["extra"], "k": 3}
+    result = select(points, learner=FOREST, **spec)
+    stepped = select(points, learner=FOREST | {"mtry": 2}, **spec).summary["null_score"]
+    (score, gain), null = (
+        result["history"].select("score", "gain").row(1),
+        result.summary["null_score"],
+    )
+
+    assert stepped < score < null  # so the step alone would have let `extra` in
+    assert gain == pytest.approx(stepped - score)
+    assert variables(result) == []

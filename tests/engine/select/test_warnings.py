@@ -1,9 +1,12 @@
 """Each warning is given for its cause, once, and not otherwise."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from support import ROOT
 
 from .surveys import PLANAR, changed, message, select, stage, survey
 
@@ -131,3 +134,33 @@ def test_an_outer_fold_that_the_buffer_leaves_no_training_rows_has_no_score():
 
     assert "too few training rows" in message(result, "outer_failed")
     assert result.summary["score_outer"] is None
+
+
+def test_a_nested_sweep_whose_range_leaves_one_block_takes_the_default_blocks():
+    points = pl.read_csv(ROOT / "fixtures/artifacts/select-0.1.0/inputs/points.csv")
+    points, spec = (
+        points.rename({"x": "east", "y": "north"}),
+        {"candidates": ["a", "b", "soil"], "k": 3},
+    )
+    result = select(points, auto_range=True, outer={"k": 3}, **spec)
+    number = int(re.match(r"outer fold (\d), the range", message(result, "range_ignored"))[1])
+    alone = select(points.filter(stage(result, "outer")["fold"] != number), **spec)
+
+    assert result["outer"]["inner_score"][number - 1] == pytest.approx(alone.summary["score"])
+    assert result.summary["score_outer"] is not None
+
+
+@pytest.mark.parametrize("metric", ["rmse", "r2"])
+@pytest.mark.parametrize(
+    ("kind", "spec"), [("outer", {"outer": ZONES}), ("holdout", {"select_on": "split"})]
+)
+def test_an_honest_score_no_better_than_the_null_models_is_no_skill(kind, spec, metric):
+    # In the rows that are held out, a has the opposite effect.
+    half = select(CLEAN, select_on="split")["split"]["half"]
+    turned = pl.col("zone") > 2 if kind == "outer" else half == "estimation"
+    points = CLEAN.with_columns(z=pl.when(turned).then(-1).otherwise(2) * pl.col("a"))
+    result = select(points, candidates=["a"], metric=metric, **spec)
+    own, null = (result.summary[f"{name}_{kind}"] for name in ("score", "null_score"))
+
+    assert own < null if metric == "r2" else own > null
+    assert f"{metric} of {own:.4g}" in message(result, "no_skill")
