@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -65,6 +66,8 @@ def run_peer(peer: Peer, folder: Path) -> PeerRun:
 
 def missing_parts(peer: Peer, folder: Path) -> list[str]:
     """What the peer needs and this machine lacks."""
+    if peer.variable and peer.variable not in os.environ:
+        return [f"${peer.variable}"]
     if not peer.script.endswith(".R"):
         return [module for module in peer.needs if not importlib.util.find_spec(module)]
     if not shutil.which("Rscript"):

@@ -62,7 +62,7 @@ def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
         if theirs and theirs[0].score is not None:
             yield from score_gap(size, our_score(folder), theirs[0].score, row.max_score_gap)
         if row.against:
-            yield against_our_own(row, size, folder, repeats, *row.against)
+            yield against_our_own(row, size, folder, 1 if row.once else repeats, *row.against)
         peak = max(run.memory_gb for run in ours)
         yield bounded(f"{size}: peak memory", peak, " GB", "at most", row.max_memory_gb.get(size))
         if (first and not row.once) or size in row.min_speedup:

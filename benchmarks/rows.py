@@ -14,6 +14,7 @@ class Peer:
     sizes: tuple[str, ...] = ("usual",)
     # It takes our artifact after the folder, and adds its own `score` for what we chose.
     rescores: bool = False
+    variable: str | None = None  # of the environment, which it needs set
 
 
 def scikit_learn(script: str, rescores: bool = False) -> Peer:
@@ -97,18 +98,50 @@ DUCKDB = Peer(
 )
 LOGISTIC = scikit_learn("link.py")
 LAPLACE = "--set control.engine=map_laplace"
+STAN = Peer(
+    script="link_exact.py",
+    needs=("cmdstanpy",),
+    install=".venv/bin/pip install cmdstanpy && micromamba create -n stan -c conda-forge cmdstan"
+    " && micromamba activate stan",
+    sizes=("usual", "large"),
+    variable="CMDSTAN",
+)
 
 
-def link_e3(name: str, arguments: str, min_ratio: dict[str, float]) -> Row:
-    """The fit that the peer makes too."""
-    return Row(
-        name,
-        "link.py",
-        f"link fit {arguments}",
-        peer=LOGISTIC,
-        min_ratio=min_ratio,
-        max_memory_gb={"usual": 0.3, "large": 1.5},
+def link_races() -> Iterator[Row]:
+    yield Row(
+        name="link-e3",
+        workload="link.py",
+        command="link fit e3.yaml --set 'judge={model_variant: btl_e_b}'",
+        peer=STAN,
+        min_ratio={"usual": 15, "large": 40},
+        max_memory_gb={"usual": 0.35, "large": 0.8},
     )
+    yield Row(
+        name="link-laplace",
+        workload="link.py",
+        command=f"link fit e3.yaml {LAPLACE}",
+        peer=LOGISTIC,
+        min_ratio={"usual": 2, "large": 1.3},
+        max_memory_gb={"usual": 0.3, "large": 1},
+    )
+
+
+def link_tables() -> Iterator[Row]:
+    yield Row(
+        name="link-votes",
+        workload="link_tables.py",
+        command="link scale votes.yaml",
+        peer=STAN,
+        sizes=("usual",),
+        min_ratio={"usual": 15},
+    )
+    fit = "link fit {}.yaml -o timed --workers 1 --force".format
+    sets = Row(
+        "link-sets", "link_tables.py", fit("sets"), sizes=("large",), once=True, as_given=True
+    )
+    limits = {"against": (fit("large"), 12), "max_memory_gb": {"large": 2}}
+    yield from (replace(sets, name="link-items", command=fit("items"), **limits), sets)
 
 
 def link_step(name: str, command: str, *setup: str) -> Row:
@@ -190,10 +223,10 @@ ROWS = [
     select_variant("select-with-gaussian", "gwr.yaml --set learner.kernel=gaussian"),
     select_variant("select-with-buffer", "gwr.yaml --set buffer=2000"),
     select_variant("select-with-outer", "gwr.yaml --set outer.k=5 --set max_fits=10000"),
-    link_e3("link-e3", "e3.yaml", {"usual": 1.2, "large": 0.4}),
-    link_e3("link-e3-laplace", f"e3.yaml {LAPLACE}", {"usual": 1.5, "large": 1}),
+    *link_races(),
     *link_steps(),
     *link_artifact_commands(),
+    *link_tables(),
     Row(
         name="kernels",
         workload="kernels.py",

@@ -162,9 +162,8 @@ DESIGNS = [
     _joint("ties", Kind(60, has_ties=True), 160),
     _joint("judges", Kind(60, judges=12), 160),
     _joint("five sets", Kind(30, sets=5), 160),
-    _scales("30 items, varied", Kind(30), 80),
-    _scales("250 items, varied", Kind(250), 30),
-    _scales("600 items, lapsing", LAPSING, 80),
+    _scales("30 items, varied", Kind(30), 60),
+    _scales("600 items, lapsing", LAPSING, 60),
     _ranks("plain", Kind(10, comparisons=8, from_priors=True), 250),
     _ranks("ties, judges", Kind(10, judges=3, has_ties=True, from_priors=True), 250),
 ]

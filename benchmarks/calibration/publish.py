@@ -1,5 +1,6 @@
 """The tables and the plot of docs/calibration.md, rewritten from the rated trials."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -9,17 +10,20 @@ import screen_coverage
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from heldout.engine.screen.rates import clopper_pearson
+
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 # Claims of 95% coverage; the grey one is kept to show what was mended.
 PLOTTED = {
-    "link": ("E3 offset", "E3 items, %", "E1 offset, true shapes"),
+    "link": ("E3 offset", "beta", "epsilon", "E1 offset, true shapes"),
     "kernels": ("delta", "interval at the peak", "band", "band at band_critical"),
 }
 MENDED = ("band at band_critical",)
+PLAIN = ("link", "link-scales")  # their text gives the Monte Carlo error once
 
 
 def publish(results: dict[str, pl.DataFrame]) -> None:
-    tables = {name: _by_design(rows) for name, rows in results.items()}
+    tables = {name: _by_design(rows, name in PLAIN) for name, rows in results.items()}
     page = (DOCS / "calibration.md").read_text()
     for name, table in (tables | {"screen": screen_coverage.table()}).items():
         rows = [table.columns, ["---"] * table.width, *table.rows()]
@@ -32,29 +36,38 @@ def publish(results: dict[str, pl.DataFrame]) -> None:
     print(f"Rewrote docs/calibration.md. The studies took {minutes:.0f} CPU minutes.")
 
 
-def _by_design(rows: pl.DataFrame) -> pl.DataFrame:
-    cells = rows.with_columns(cell=pl.Series(map(_cell, rows.iter_rows(named=True))))
+def _by_design(rows: pl.DataFrame, is_plain: bool) -> pl.DataFrame:
+    cells = rows.with_columns(cell=pl.Series(_cell(row, is_plain) for row in rows.to_dicts()))
     counts = cells.unique("design", maintain_order=True).with_columns(
         claim=pl.lit("studies"), cell=pl.col("studies").cast(pl.String)
     )
     return pl.concat([counts, cells]).pivot("design", index="claim", values="cell").fill_null("")
 
 
-def _cell(row: dict) -> str:
+def _cell(row: dict, is_plain: bool) -> str:
     form = (
         ".1f" if row["is_rate"] or "%" in row["claim"] else ".4f" if "R²" in row["claim"] else ".2f"
     )
     failed = f"; {row['failed']} failed" if row["failed"] else ""
     if row["lower"] is None:
-        return f"p = {row['value']:.2g}{failed}"
+        return f"{row['value']:.2g}{failed}"
+    if is_plain:
+        return f"{row['value']:{form}}{failed}"
     return f"{row['value']:{form}} ({row['lower']:{form}} to {row['upper']:{form}}){failed}"
 
 
 def _rates(page: str, name: str, claim: str) -> np.ndarray:
     """Values, lower and upper ends, from the page, which also holds the analyses not just run."""
     table = page.partition(f"<!-- table: {name} -->\n")[2].partition("\n\n")[0]
-    row = table.partition(f"\n| {claim} |")[2].partition("\n")[0]
-    return np.array(re.findall(r"(\S+) \((\S+) to (\S+)\)", row), float).reshape(-1, 3).T
+    rows = {
+        name.strip(): cells for _, name, *cells, _ in csv.reader(table.split("\n"), delimiter="|")
+    }
+    found = [
+        (re.search(r"[\d.]+", cell), count) for cell, count in zip(rows[claim], rows["studies"])
+    ]
+    rates, studies = np.array([(rate[0], count) for rate, count in found if rate], float).T
+    covered = np.rint(rates * studies / 100)
+    return 100 * np.array([covered / studies, *clopper_pearson(covered, studies, 0.95)])
 
 
 def _plot(page: str) -> Figure:

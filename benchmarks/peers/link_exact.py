@@ -24,7 +24,7 @@ import polars as pl
 import yaml
 
 CHAINS, DRAWS = 4, 500
-MANY_JUDGMENTS = 20_000  # past it, half of the chains are run
+MANY_JUDGMENTS = 20_000  # past it, one chain is run
 WANTED = {"delta": 1000, "beta": 400, "epsilon": 400, "rho": 400, "log_nu": 400}
 
 
@@ -63,7 +63,7 @@ def main(folder: Path, out: Path) -> None:
     has_votes = (folder / "votes.csv").exists()
     model = compiled("link_judges.stan" if has_votes else "link_exact.stan")
     data = votes(folder) if has_votes else two_sets(folder)
-    chains = CHAINS if data["N"] <= MANY_JUDGMENTS else CHAINS // 2
+    chains = CHAINS if data["N"] <= MANY_JUDGMENTS else 1
     steps = {"iter_warmup": 300, "iter_sampling": DRAWS, "chains": chains, "parallel_chains": 1}
     fit = model.sample(data, inits=0.5, seed=1, show_progress=False, output_dir=out, **steps)
     logs = "".join(log.read_text() for log in out.glob("*.txt"))
@@ -77,7 +77,7 @@ def main(folder: Path, out: Path) -> None:
     print(f"warm-up {warm:.1f} s, sampling {sampling:.1f} s")
     peer = "Stan {}.{}".format(*cmdstanpy.cmdstan_version())
     seconds = round(float(warm * CHAINS / chains + sampling * scale), 2)
-    sample = f"{chains} chains of {DRAWS} draws, by {scale:.2f}"
+    sample = f"{chains} × {DRAWS} draws, by {scale:.2f}"
     print(json.dumps({"peer": peer, "seconds": seconds, "scaled_from": sample}))
 
 
