@@ -15,6 +15,8 @@ from . import oracle
 from .agreement import assert_agrees
 from .surveys import GWR, PLANAR, assert_identical, refused, select, stage, survey
 
+pytestmark = pytest.mark.slow
+
 DEGREES = PLANAR | {"crs": "EPSG:4326"}
 DOMAIN = survey(50, n=2500).select("east", "north")
 FEW = {"candidates": ["a", "b"], "k": 3}
@@ -60,7 +62,6 @@ def test_a_wide_extent_is_measured_along_great_circles(learner):
     assert first["distance"] == pytest.approx(pairs[pairs <= cutoff / 15].mean())
 
 
-@pytest.mark.slow
 @given(st.floats(-180, 180), st.floats(-80, 0), st.sampled_from([0.1, 5, 120]))
 def test_crs84_equals_4326(lon, lat, span):
     points = in_degrees(survey(), lon, lat, span)
@@ -89,14 +90,9 @@ def test_a_distorted_crs_equals_its_longitudes_and_latitudes(crs):
         assert_frame_equal(one[name], other[name], rel_tol=1e-5, abs_tol=0.01)
 
 
-@pytest.mark.parametrize(
-    ("seed", "k", "buffer"),
-    [
-        (0, 3, 0),
-        *(pytest.param(s, 3 + s % 4, s % 2 * 300, marks=pytest.mark.slow) for s in range(1, 9)),
-    ],
-)
-def test_knndm_takes_the_cut_that_matches_best(seed, k, buffer):
+@pytest.mark.parametrize("seed", range(9))
+def test_knndm_takes_the_cut_that_matches_best(seed):
+    k, buffer = 3 + seed % 4, seed % 2 * 300
     points, domain = clustered(seed, n=60 + 10 * seed), DOMAIN.head(200 + 280 * seed)
     result = matched(points, domain, k=k, buffer=buffer)
     xy, wanted, fold = oracle.places(points), oracle.places(domain), result["folds"]["fold"]
@@ -115,7 +111,6 @@ def test_knndm_gives_scattered_points_random_folds_and_no_warning():
     assert "random_folds" not in result.warnings
 
 
-@pytest.mark.slow
 def test_knndm_makes_the_outer_folds_and_those_within_them():
     points = clustered()
     result = matched(points, k=3, outer={"k": 4})
@@ -126,7 +121,6 @@ def test_knndm_makes_the_outer_folds_and_those_within_them():
         assert matched(points.filter(outer != number), k=3).summary["score"] == pytest.approx(score)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("most_leaves", [5000, 100])
 def test_knndm_ignores_the_order_of_rows(monkeypatch, most_leaves):
     monkeypatch.setattr(matching, "MOST_LEAVES", most_leaves)

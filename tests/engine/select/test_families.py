@@ -26,6 +26,8 @@ from .surveys import (
     variables,
 )
 
+pytestmark = pytest.mark.slow
+
 PRESENCES, COUNTS = hard_survey("binomial"), hard_survey("poisson")
 FEW = {"candidates": ["soil", "a", "b"], "k": 3}
 ZONES = {"column": "zone"}
@@ -43,7 +45,6 @@ def test_the_regressions_and_metrics_equal_scikit_learns(family, metric):
     assert result.summary["n_selected"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("honest", [{"select_on": "split"}, {"outer": {"k": 3}}], ids=str)
 @pytest.mark.parametrize("always", [[], ["noise"]], ids=str)
 @pytest.mark.parametrize("learner", [LINEAR, GWR, {"kind": "external"}], ids=str)

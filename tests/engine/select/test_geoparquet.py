@@ -13,6 +13,8 @@ from support import read_artifact, run, write_job
 from . import oracle
 from .surveys import PLANAR, SPEC, changed, select, survey
 
+pytestmark = pytest.mark.slow
+
 POINTS = survey().with_columns(pl.col("east") / 1e5, pl.col("north") / 1e5)
 FORMS = {
     "wkb": lambda x, y: struct.pack("<BIdd", 1, 1, x, y),

@@ -17,6 +17,8 @@ from . import oracle
 from .maps import Mapper, cells, centres
 from .surveys import GWR, PLANAR, assert_identical, changed, select, survey
 
+pytestmark = pytest.mark.slow
+
 rasterio = pytest.importorskip("rasterio")
 copy_raster = pytest.importorskip("rasterio.shutil").copy
 Affine = rasterio.Affine

@@ -21,6 +21,7 @@ def test_always_is_in_the_null_model_and_counts_in_no_limit(learner):
     assert result["training"].columns[-4:] == ["z", "soil", "a", "b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", [LINEAR, GWR], ids=str)
 def test_a_rare_level_bars_neither_its_variable_nor_the_outer_score(learner):
     points = hard_survey().with_columns(z=pl.col("z") + 5 * (pl.col("soil") == "clay"))
@@ -49,6 +50,7 @@ def test_in_a_forest_such_a_level_stands_where_the_mean_does():
     )
 
 
+@pytest.mark.slow
 def test_a_bandwidth_that_reaches_fewer_rows_is_passed_over():
     sites = survey(n=6).select("east", "north").gather(np.arange(150) % 6)
     points = survey(n=150).with_columns(*sites)
@@ -63,7 +65,6 @@ def test_a_variable_is_clear_if_its_gain_by_fold_exceeds_its_standard_error():
     assert set(result["selected"]["clear"]) == {True, False}
 
 
-@pytest.mark.slow
 def test_a_step_up_in_mtry_is_not_credited_to_a_candidate():
     points = survey(n=200).with_columns(z=pl.col("a") * 3, extra=survey(1, 200)["a"])
     spec = {"always": ["a", "b", "noise"], "candidates": ["extra"], "k": 3}

@@ -13,6 +13,8 @@ from scipy.spatial.distance import cdist
 from . import oracle
 from .surveys import PLANAR, SPEC, assert_identical, changed, select, survey
 
+pytestmark = pytest.mark.slow
+
 
 @given(
     st.sampled_from([(12, 8), (200, 1), (0, 30), (30, 0), (5, 5)]),

@@ -11,6 +11,8 @@ from . import oracle
 from .agreement import RTOL, assert_agrees
 from .surveys import GWR, LINEAR, changed, select, stage, survey, variables
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "spec",

@@ -10,6 +10,8 @@ from support import ROOT
 
 from .surveys import PLANAR, changed, message, select, stage, survey
 
+pytestmark = pytest.mark.slow
+
 # With no spatial residual, so that it earns no warning.
 CLEAN = survey(n=300).with_columns(
     z=pl.col("a") + 2 * (pl.col("soil") == "clay") + np.random.default_rng(9).normal(size=300)
