@@ -12,6 +12,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,8 +20,8 @@ import sklearn
 import yaml
 from numpy.typing import NDArray
 from sklearn.feature_selection import SequentialFeatureSelector
-from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 
 def score(model: LinearRegression, x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
@@ -32,22 +33,30 @@ def design(columns: pl.DataFrame) -> pl.DataFrame:
     return columns.to_dummies(pl.selectors.string(), drop_first=True)
 
 
-def main(folder: Path, artifact: Path) -> None:
-    spec = yaml.safe_load((folder / "linear.yaml").read_text())
+def log_likelihood(model: Any, x: NDArray[np.float64], y: NDArray[np.bool_]) -> float:
+    return -float(np.logaddexp(0, np.where(y, -1, 1) * model.decision_function(x)).sum())
+
+
+def main(folder: Path, artifact: Path, name: str = "linear") -> None:
+    spec = yaml.safe_load((folder / f"{name}.yaml").read_text())
     points = pl.read_parquet(folder / spec["points"])
     x, y = design(points[spec["candidates"]]), points[spec["response"]].to_numpy()
     folds = list(PredefinedSplit(pl.read_parquet(artifact / "folds.parquet")["fold"]).split())
 
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
-    selector = SequentialFeatureSelector(LinearRegression(), tol=1e-9, scoring=score, cv=folds)
+    is_linear = name == "linear"
+    model, scoring = (
+        (LinearRegression(), score) if is_linear else (LogisticRegression(C=2.5**2), log_likelihood)
+    )
+    selector = SequentialFeatureSelector(model, tol=1e-9, scoring=scoring, cv=folds)
     print("selected", *selector.fit(x.to_numpy(), y).get_feature_names_out(x.columns))
     seconds = round(time.process_time(), 2)
 
     ours = design(points[pl.read_parquet(artifact / "selected.parquet")["variable"].to_list()])
-    errors = y - cross_val_predict(LinearRegression(), ours.to_numpy(), y, cv=folds)
-    peer, rmse = f"scikit-learn {sklearn.__version__}", np.sqrt(np.mean(errors**2))
-    print(json.dumps({"peer": peer, "seconds": seconds, "scaled_from": None, "score": rmse}))
+    mean = -cross_val_score(model, ours.to_numpy(), y, scoring=scoring, cv=folds).sum() / len(y)
+    peer, own = f"scikit-learn {sklearn.__version__}", np.sqrt(mean) if is_linear else mean
+    print(json.dumps({"peer": peer, "seconds": seconds, "scaled_from": None, "score": own}))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
