@@ -44,19 +44,20 @@ def middle(places: Floats) -> Floats:
 def first_at_each_site(places: Floats) -> Flags:
     """True but for a row at the same place as the one before. A sample has such rows together."""
     first = np.ones(len(places), bool)
-    first[1:] = (places[1:] != places[:-1]).any(axis=1)
+    first[1:] = np.any([axis[1:] != axis[:-1] for axis in places.T], axis=0)
     return first
 
 
-def nearest_distance(points: Floats, targets: Floats) -> Floats:
+def nearest_distance(points: Floats, targets: Floats, few: int = FEW_PAIRS) -> Floats:
     """From each point to its nearest target; infinite if there is none."""
-    targets = targets[first_at_each_site(targets)]  # a k-d tree cannot split equal points
-    if len(points) * len(targets) <= FEW_PAIRS:
+    # A k-d tree cannot split equal points.
+    targets = targets.compress(first_at_each_site(targets), axis=0)
+    if len(points) * len(targets) <= few:
         least: Floats = squared_distances(points, targets).min(axis=1, initial=np.inf)
         return np.sqrt(least)
     from scipy.spatial import KDTree
 
-    return _along_surface(KDTree(targets, balanced_tree=False).query(points)[0], points)
+    return _along_surface(KDTree(targets, 32, balanced_tree=False).query(points)[0], points)
 
 
 def nearest_other(points: Floats) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.select.data.distances import nearest_distance, nearest_other
+from heldout.engine.select.data.distances import FEW_PAIRS, nearest_distance, nearest_other
 from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.interface import Fold
 
@@ -15,9 +15,9 @@ CUTS = 100
 MOST_LEAVES, CENTRES = 5_000, 2_000
 
 
-def held_out_gaps(places: Floats, folds: list[Fold]) -> list[Floats]:
+def held_out_gaps(places: Floats, folds: list[Fold], few: int = FEW_PAIRS) -> list[Floats]:
     """By fold, from each test row to its nearest training row; infinite if there is none."""
-    return [nearest_distance(places[fold.test], places[fold.train]) for fold in folds]
+    return [nearest_distance(places[f.test], places[f.train], few) for f in folds]
 
 
 def match_distance(gaps: list[Floats], to_domain: Floats) -> float:
@@ -25,30 +25,41 @@ def match_distance(gaps: list[Floats], to_domain: Floats) -> float:
 
     SciPy has it in `stats`, whose import takes longer than a usual run.
     """
-    one, other = np.sort(np.concatenate(gaps)), np.sort(to_domain)
-    if np.isinf(one[-1]):
+    if np.isinf(pooled := np.concatenate(gaps)).any():
         return np.nan
+    steps, lead = _lead(pooled, to_domain)
+    return float(np.abs(lead[:-1]) @ np.diff(steps))
+
+
+def _lead(one: Floats, other: Floats) -> tuple[Floats, Floats]:
+    """All the values in order, and at each the first's distribution function less the second's."""
+    one, other = np.sort(one), np.sort(other)
     steps = np.sort(np.append(one, other))
-    below = [np.searchsorted(each, steps[:-1], side="right") / len(each) for each in (one, other)]
-    return float(np.abs(below[0] - below[1]) @ np.diff(steps))
+    below = [np.searchsorted(each, steps, side="right") / len(each) for each in (one, other)]
+    return steps, below[0] - below[1]
+
+
+def smaller_p_value(one: Floats, other: Floats) -> float:
+    """Of the one-sided Kolmogorov-Smirnov test, by Hodges's approximation, as SciPy has it."""
+    n, m = sorted([float(len(one)), float(len(other))])
+    z = np.sqrt(m * n / (m + n)) * _lead(one, other)[1].max()
+    return float(np.exp(-2 * z * z - 2 * z * (m + 2 * n) / (3 * np.sqrt(m * n * (m + n)))))
 
 
 def matched_folds(sample: Sample, domain: Floats, k: int, buffer: float, seed: int) -> Ints | None:
     """Each row's fold, from 0; or None where random folds match as well."""
-    from scipy.stats import ks_2samp
-
     to_domain = nearest_distance(domain, sample.place)
-    test = ks_2samp(nearest_other(sample.place), to_domain, alternative="greater", method="asymp")
-    if not test.pvalue < CLUSTERED:
+    if not smaller_p_value(nearest_other(sample.place), to_domain) < CLUSTERED:
         return None
-    cuts = [_dealt(sample.xy, clusters, k) for clusters in _cuts(sample.xy, k, seed)]
+    along = _first_component(sample.xy)
+    cuts = [_dealt(along, clusters, k) for clusters in _cuts(sample.xy, k, seed)]
     # Where no cut makes k folds of at most half the rows, take those that come nearest.
     fault = [(-number.max(), max(np.bincount(number).max(), len(sample) / 2)) for number in cuts]
     cuts = [number for number, own in zip(cuts, fault) if own == min(fault)]
     distances = []
     for number in cuts:
         folds = [Fold.of(sample.place, number == k, buffer) for k in range(number.max() + 1)]
-        distances.append(match_distance(held_out_gaps(sample.place, folds), to_domain))
+        distances.append(match_distance(held_out_gaps(sample.place, folds, few=0), to_domain))
     return cuts[int(np.nan_to_num(distances, nan=np.inf).argmin())]
 
 
@@ -70,13 +81,18 @@ def _cuts(xy: Floats, k: int, seed: int) -> Iterator[Ints]:
         yield hierarchy.fcluster(tree, clusters, "maxclust")[leaf].astype(np.intp) - 1
 
 
-def _dealt(xy: Floats, cluster: Ints, k: int) -> Ints:
-    """A large cluster is a fold. The rest go in turn, along the first principal component."""
-    centred, sizes = xy - xy.mean(axis=0), np.bincount(cluster)
+def _first_component(xy: Floats) -> Floats:
+    centred = xy - xy.mean(axis=0)
     axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
-    along = centred @ (axis * np.sign(axis[np.abs(axis).argmax()]))
+    along: Floats = centred @ (axis * np.sign(axis[np.abs(axis).argmax()]))
+    return along
+
+
+def _dealt(along: Floats, cluster: Ints, k: int) -> Ints:
+    """A large cluster is a fold. The rest go in turn, by their mean of `along`."""
+    sizes = np.bincount(cluster)
     order = np.argsort(np.bincount(cluster, along) / sizes, kind="stable")
-    is_large = sizes[order] * k >= len(xy)
+    is_large = sizes[order] * k >= len(cluster)
     large, small = order[is_large], order[~is_large]
     fold = np.empty(len(sizes), np.intp)
     fold[large] = np.arange(len(large))
