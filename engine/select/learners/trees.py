@@ -2,6 +2,7 @@
 
 Columns are sorted once, the bootstrap is a weight on each row, and the test rows are carried down
 as a tree grows. So no tree is stored, and no branch that lacks a test row is grown.
+Only for far more test rows than training rows, as in a map, is each tree grown whole first.
 
 A large node keeps its rows in the order of every variable. Most nodes are small, and their rows are
 the bits of one word: places in the lists of their first small ancestor.
@@ -18,9 +19,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.compiled import compiled
+from heldout.engine.select.learners.descent import SPLIT, Blocks
 
 unsigned: Any = np.uint64
 ZERO, ONE, TWO, WORD = (unsigned(number) for number in (0, 1, 2, 64))
+MANY_TESTS = 16  # for each training row
 PLACE = 2**26 - 1  # the bits of a gain that make way for its place
 # A node has the rows from `start` to `end`, whose lists begin at `origin`. If it is small, they are
 # the `members` of the list of the variable `by`.
@@ -62,6 +65,7 @@ class Space(NamedTuple):
     picks: Any
     large: Any
     small: Any
+    splits: Any  # of a whole tree, whose own rows stand for the test rows; otherwise empty
 
 
 class Trees:
@@ -83,10 +87,11 @@ class Trees:
 
     def predict(self, tests: Floats) -> Floats:
         (variables, n), count = self.forest.x.shape, tests.shape[1]
+        is_whole = variables > 1 and count > MANY_TESTS * n
         space = Space(
             tests=tests,
-            waiting=np.arange(count, dtype=np.uint32),
-            leaves=np.zeros(max(count, n) + 1, unsigned),
+            waiting=np.arange(n if is_whole else count, dtype=np.uint32),
+            leaves=np.zeros((n if is_whole else max(count, n)) + 1, unsigned),
             drawn=np.zeros(n, unsigned),
             sums=np.zeros(n + 64, unsigned),
             rows=np.zeros((variables, 2 * (n + 1)), np.uint32),
@@ -96,12 +101,19 @@ class Trees:
             picks=np.zeros(self.mtry, unsigned),
             large=np.empty(n + 2, NODE),
             small=np.empty(n + 2, NODE),
+            splits=np.zeros(n + 1 if is_whole else 0, SPLIT),
         )
         predicted = np.zeros(count)
         if variables == 1:
             values = np.unique(self.forest.x)
             above = np.searchsorted(values, tests[0]).astype(np.uint32)
             _add_steps(self.forest, space, values, above, np.zeros(n + 1), predicted)
+        elif is_whole:
+            blocks, leaves = Blocks(tests, self.forest.x), np.zeros(n)
+            for tree in range(self.forest.trees):
+                _whole_tree(self.forest, space, unsigned(tree), leaves)
+                blocks.add(space.splits, leaves)
+            predicted = blocks.totals()
         else:
             _add_trees(self.forest, space, predicted)
         means: Floats = predicted / self.forest.trees * self.unit + self.least
@@ -110,21 +122,37 @@ class Trees:
 
 @kernel
 def _add_trees(forest: Forest, space: Space, predicted: Floats) -> None:
-    n, drawn = len(forest.y), space.drawn
     for tree in range(forest.trees):
-        total, stream = _bootstrap(forest, tree, drawn)
-        end = ZERO
-        for variable in range(len(forest.x)):
-            end = ZERO
-            for i in range(n):
-                row = space.rows[variable, end] = forest.order[variable, i]
-                end += unsigned(drawn[row] > ZERO)
-        _set(space.large[0], ZERO, end, ZERO, unsigned(len(predicted)), total, ZERO)
-        _split_small(forest, space, stream, _split_large(forest, space, stream))
-        _fill(space.leaves, unsigned(len(predicted)))
+        _grow(forest, space, tree)
         for i in range(len(predicted)):
             predicted[space.waiting[i]] += _mean(forest, space.leaves[i])
-            space.leaves[i] = 0
+
+
+@kernel
+def _whole_tree(forest: Forest, space: Space, tree: Any, means: Floats) -> None:
+    for split in space.splits:
+        split.left = split.right = 0
+    for i in range(_grow(forest, space, tree)):
+        means[i] = _mean(forest, space.leaves[i])
+
+
+@kernel
+def _grow(forest: Forest, space: Space, tree: Any) -> Any:
+    """Gives each place among the test rows its leaf, and returns how many there are."""
+    drawn, end = space.drawn, ZERO
+    total, stream = _bootstrap(forest, tree, drawn)
+    for variable in range(len(forest.x)):
+        end = ZERO
+        for i in range(len(drawn)):
+            row = space.rows[variable, end] = forest.order[variable, i]
+            end += unsigned(drawn[row] > ZERO)
+    tests = end if len(space.splits) else unsigned(len(space.waiting))
+    for i in range(tests):
+        space.leaves[i] = 0
+    _set(space.large[0], ZERO, end, ZERO, tests, total, ZERO)
+    _split_small(forest, space, stream, _split_large(forest, space, stream))
+    _fill(space.leaves, tests)
+    return tests
 
 
 @kernel
@@ -168,7 +196,7 @@ def _split_large(forest: Forest, space: Space, stream: Any) -> Any:
             continue
 
         low, high = rows[chosen, origin + cut - ONE], rows[chosen, origin + cut]
-        middle = _part_tests(forest, space, node, chosen, low, high)
+        middle = _part_tests(space, node, chosen, _between(forest, chosen, low, high), cut)
         other = origin + half if origin < half else origin - half
         for variable in range(unsigned(len(rows))):
             source, target, lower = rows[variable, origin:], rows[variable, other:], ZERO
@@ -220,8 +248,8 @@ def _split_small(forest: Forest, space: Space, stream: Any, queued: Any) -> None
             continue
 
         lower, own = whole & ((TWO << cut) - ONE), space.rows[chosen, origin:]
-        high = own[trailing_zeros(whole ^ lower)]
-        middle, at = _part_tests(forest, space, node, chosen, own[cut], high), _count(lower)
+        at, high = _count(lower), own[trailing_zeros(whole ^ lower)]
+        middle = _part_tests(space, node, chosen, _between(forest, chosen, own[cut], high), at)
         for start, end, first, last, part, members in (
             (node.start, node.start + at, node.first_test, middle, left, lower),
             (node.start + at, node.end, middle, node.last_test, total - left, whole ^ lower),
@@ -306,9 +334,8 @@ def _pick(space: Space, node: Any, stream: Any) -> None:
     for i in range(unsigned(len(picks))):
         pick, state = _below(unsigned(len(shuffled)) - i, state)
         picks[i], shuffled[i + pick] = shuffled[i + pick], shuffled[i]
-    for i in range(
-        unsigned(len(picks))
-    ):  # a place that was written to has had its own number picked
+    # A place that was written to has had its own number picked.
+    for i in range(unsigned(len(picks))):
         shuffled[picks[i]] = picks[i]
 
 
@@ -338,15 +365,25 @@ def _place(key: Any) -> Any:
 
 
 @kernel
-def _part_tests(forest: Forest, space: Space, node: Any, variable: Any, low: Any, high: Any) -> Any:
-    """Between the rows `low` and `high`. Returns where those that go right begin."""
-    midpoint = _midpoint(forest.x[variable, low], forest.x[variable, high])
+def _part_tests(space: Space, node: Any, variable: Any, midpoint: float, lower: Any) -> Any:
+    """Returns where those that go right begin. `lower` training rows go left."""
+    if len(space.splits):
+        cut, before, after = node.start + lower, space.splits[node.start], space.splits[node.end]
+        space.splits[cut].variable, space.splits[cut].midpoint = variable, midpoint
+        # The first node to be split on either side of a cut is its child.
+        before.right, after.left = before.right or cut, after.left or cut
+        return cut
     waiting, middle = space.waiting, node.first_test
     for i in range(node.first_test, node.last_test):
         test = waiting[i]
         waiting[i], waiting[middle] = waiting[middle], test
         middle += unsigned(space.tests[variable, test] <= midpoint)
     return middle
+
+
+@kernel
+def _between(forest: Forest, variable: Any, low: Any, high: Any) -> float:
+    return _midpoint(forest.x[variable, low], forest.x[variable, high])
 
 
 @kernel

@@ -67,6 +67,19 @@ def test_a_row_is_predicted_alike_whichever_others_are_asked_for(width, mtry):
     assert np.array_equal(np.concatenate(parts), forest.predict(tests))
 
 
+@pytest.mark.parametrize(("n", "smallest"), [(2, 1), (4, 5), (64, 1), (300, 5), (300, 100)])
+@pytest.mark.parametrize("width", [2, 5])
+def test_whole_trees_predict_a_map_as_the_branches_do_its_parts(n, smallest, width):
+    rng, most = np.random.default_rng(n), trees.MANY_TESTS * n
+    x = rng.integers(0, 30, (width, n)) / 1.0
+    tests = rng.integers(-4, 64, (width, 2 * most - 1)) / 2  # many lie on a midpoint
+    forest = trees.Trees(x, x[0] + 9 * rng.normal(size=n), 10, width // 2, smallest, 3)
+
+    parts = [forest.predict(part.copy()) for part in np.hsplit(tests, [most])]
+
+    assert np.array_equal(np.concatenate(parts), forest.predict(tests))
+
+
 @pytest.mark.parametrize("mtry", [None, 9])
 def test_the_forest_scores_as_scikit_learns_does(mtry):
     a, b = pl.col("a"), pl.col("b")
