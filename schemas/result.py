@@ -1,6 +1,6 @@
 """What an analysis returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -14,6 +14,8 @@ class Result:
     tables: dict[str, pl.DataFrame]
     evidence: str
     warnings: list[Notice]
+    # Too long to hold whole, so some columns are made as they are written. They have no NaN.
+    streamed: dict[str, pl.LazyFrame] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Engines compute with NaN; outside them an undefined value is null.

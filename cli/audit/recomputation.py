@@ -50,6 +50,7 @@ def not_reproduced(
             if name in manifest.tables
         }
     again = {name: stamped(table, manifest.kind, name) for name, table in tables.items()}
+    again |= {name: stamped(table, manifest.kind, name) for name, table in result.streamed.items()}
     faults = [
         f"table {change.name} {WORDS[change.change]} when recomputed"
         + (f" ({change.detail})" if change.detail else "")

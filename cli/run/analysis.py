@@ -65,6 +65,6 @@ class Analysis:
 
     def compute(self, plan: object, workers: Workers) -> Result:
         result: Result = pkgutil.resolve_name(f"{self.engine}:compute")(plan, workers)
-        assert set(result.tables) <= set(self.tables)
+        assert {*result.tables, *result.streamed} <= set(self.tables)
         assert {warning.code for warning in result.warnings} <= set(self.warnings)
         return result

@@ -10,7 +10,7 @@ from heldout.cli.store import output_guard
 from heldout.cli.store.artifact import Artifact
 from heldout.cli.store.atomic_write import WholeFolder
 from heldout.cli.store.files import STDIN
-from heldout.cli.store.parquet import stamped, stored_schema
+from heldout.cli.store.parquet import height, stamped, stored_schema
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import MANIFEST, Manifest, Notice, TableRecord
 from heldout.schemas.spec import Spec
@@ -106,13 +106,12 @@ def computed(
     """The tables' files, and their manifest, to which `provenance.with_inputs` adds the rest."""
     result = job.analysis.compute(plan, job.workers)
     files, records = {}, {}
-    for name, table in result.tables.items():
+    for name, table in (result.tables | result.streamed).items():
         file = f"{name}.parquet"
         files[file] = stamped(table, job.command.kind, name)
         types = {column: str(dtype) for column, dtype in stored_schema(table).items()}
-        records[name] = TableRecord(
-            file=file, sha256=sha256(files[file]), rows=table.height, columns=types
-        )
+        rows = height(table)
+        records[name] = TableRecord(file=file, sha256=sha256(files[file]), rows=rows, columns=types)
     manifest = Manifest(
         schema=job.command.schema,
         run=provenance.run_digest(job.command.schema, spec, inputs.identities),

@@ -11,11 +11,21 @@ MANY_FLOATS = 1_000_000
 STAMP = "heldout.artifact"  # a key of the file's metadata, whose value is KIND/FILE
 
 
-def stored_schema(table: pl.DataFrame) -> pl.Schema:
-    return pl.Schema({name: pl.String if is_text(t) else t for name, t in table.schema.items()})
+type Table = pl.DataFrame | pl.LazyFrame
 
 
-def stamped(table: pl.DataFrame, kind: str, name: str) -> bytes:
+def height(table: Table) -> int:
+    return (
+        len(table) if isinstance(table, pl.DataFrame) else table.select(pl.len()).collect().item()
+    )
+
+
+def stored_schema(table: Table) -> pl.Schema:
+    types = table.collect_schema().items()
+    return pl.Schema({name: pl.String if is_text(t) else t for name, t in types})
+
+
+def stamped(table: Table, kind: str, name: str) -> bytes:
     """A table of an artifact, marked as such. An export is the user's, and has no mark."""
     return to_parquet(table, {STAMP: f"{kind}/{name}.parquet"})
 
@@ -35,20 +45,22 @@ def stamped_kind(path: Path) -> str | None:
     return kind if name == path.name else None
 
 
-def to_parquet(table: pl.DataFrame, notes: dict[str, str] | None = None) -> bytes:
+def to_parquet(table: Table, notes: dict[str, str] | None = None) -> bytes:
     """Labels are written straight from their dictionaries, yet declared as plain text."""
     declared, content = io.BytesIO(), io.BytesIO()
     pl.DataFrame(schema=stored_schema(table)).write_parquet(declared)
     metadata = pl.read_parquet_metadata(declared.getvalue()) | (notes or {})
     # Zstandard gains next to nothing on millions of floats, and Snappy gives up on them sooner.
-    random = table.height * sum(dtype.is_float() for dtype in table.dtypes) > MANY_FLOATS
+    floats = sum(dtype.is_float() for dtype in table.collect_schema().dtypes())
+    random, is_lazy = height(table) * floats > MANY_FLOATS, isinstance(table, pl.LazyFrame)
     # Rows are split evenly over groups only when the columns are in one piece.
-    table.rechunk().write_parquet(
+    write = table.sink_parquet if isinstance(table, pl.LazyFrame) else table.rechunk().write_parquet
+    write(
         content,
         compression="snappy" if random else "zstd",
         compression_level=None if random else 1,
         statistics=False,
-        row_group_size=1 << 20,
+        row_group_size=1 << (16 if is_lazy else 20),  # each thread holds a few groups
         metadata=metadata,
     )
     return content.getvalue()

@@ -124,12 +124,11 @@ class Grid:
         check_limit(self.cells, MOST_CELLS, "cells", "crop it, or use larger cells", key=key)
         self.to_own_crs = projection.converter(self.source.crs, key)
 
-    def windows(self) -> Iterator[tuple[slice, Floats, Sample]]:
-        """Each one's cells, their coordinates as given, and those of them that are complete."""
+    def windows(self) -> Iterator[tuple[slice, Sample]]:
+        """Each one's cells, and those of them that are complete."""
         for window in self.source.windows():
             cells = np.arange(window.start, window.stop)
-            positions = self.source.positions(cells)
-            given = self.to_own_crs(positions)
+            given = self.to_own_crs(self.source.positions(cells))
             stored = dict(zip(self.stored, self.source.values(self.stored, window)))
             values = np.empty((len(cells), len(self.sample.names)), order="F")
             for name, levels, own in zip(self.sample.names, self.sample.levels, values.T):
@@ -140,11 +139,8 @@ class Grid:
             complete = np.isfinite(given).all(axis=1) & (np.abs(values) <= LARGEST_VALUE).all(
                 axis=1
             )
-            yield (
-                window,
-                positions,
-                self._located(cells[complete], given[complete], values[complete]),
-            )
+            kept = slice(None) if complete.all() else complete
+            yield window, self._located(cells[kept], given[kept], values[kept])
 
     def _level_codes(self, name: str, column: pl.Series, levels: list[str]) -> Floats:
         """NaN where there is no value, and −1 for one that is not among the levels."""
@@ -182,7 +178,7 @@ def domain_places(spec: SelectSpec, inputs: Inputs, sample: Sample) -> Floats | 
     is_raster = "domain" in inputs.rasters
     grid = Grid(spec, inputs, "domain", sample if is_raster else sample.only([]))
     complete = np.zeros(grid.cells, bool)
-    for *_, cells in grid.windows():
+    for _, cells in grid.windows():
         complete[cells.rows] = True
     if not complete.any():
         problem = "no cell has every candidate" if is_raster else "no row has both coordinates"

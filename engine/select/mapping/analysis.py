@@ -88,7 +88,6 @@ def compute(plan: Plan, workers: Workers) -> Result:
         raise Refusal(problem, "mend it, or select with another learner", key="selection") from None
     tables = {
         "summary": _summary(plan, predictions, threshold),
-        "predictions": predictions,
         "variables": pl.DataFrame({"variable": training.names, "weight": weights}),
     }
     if raster := plan.inputs.rasters.get("grid"):
@@ -96,7 +95,8 @@ def compute(plan: Plan, workers: Workers) -> Result:
     for notice in plan.selection.manifest.warnings:
         if notice.code == "no_skill":
             warnings.add("no_skill", notice.message)
-    return Result(tables, plan.selection.manifest.evidence, warnings.notices())
+    streamed = {"predictions": _with_positions(predictions, plan.grid)}
+    return Result(tables, plan.selection.manifest.evidence, warnings.notices(), streamed)
 
 
 def _importance(context: Context, rows: Sample, folds: list[Fold], number: Ints) -> Floats:
@@ -117,12 +117,11 @@ def _predictions(
     training, cells = plan.training, plan.grid.cells
     learner = context.learner.at(plan.selection.summary["bandwidth"] or np.nan)
     fitted = learner.fit(training, np.arange(len(training)), context.seed(0, 0))
-    x, y, predicted, distance = np.full((4, cells), np.nan)
+    predicted, distance = np.full((2, cells), np.nan)
     unseen, complete = np.zeros(cells, bool), np.zeros(len(training.names), int)
 
     def located() -> Iterator[Sample]:
-        for window, positions, own in plan.grid.windows():
-            x[window], y[window] = positions.T
+        for window, own in plan.grid.windows():
             context.workers.progress.advance("Mapping", window.stop, cells)
             yield from [own] if len(own) else []
 
@@ -140,11 +139,20 @@ def _predictions(
         predicted[unseen] = np.nan
     within = distance <= threshold + dissimilarity.rounding
     applicable = pl.Series(within & ~unseen & ~np.isnan(predicted))
-    columns = {"x": x, "y": y, "predicted": predicted, "dissimilarity": distance}
-    table = pl.DataFrame({"row": np.arange(1, cells + 1), **columns}, nan_to_null=True)
+    table = pl.DataFrame({"predicted": predicted, "dissimilarity": distance}, nan_to_null=True)
     return table.with_columns(
         applicable=pl.when(pl.col("dissimilarity").is_not_null()).then(applicable)
     )
+
+
+def _with_positions(predictions: pl.DataFrame, grid: Grid) -> pl.LazyFrame:
+    def positions(cells: pl.Series) -> pl.Series:
+        x, y = grid.source.positions(cells.to_numpy()).T
+        return pl.DataFrame({"x": x, "y": y}, nan_to_null=True).to_struct()
+
+    cell, xy = pl.col("row").cast(pl.Int64), pl.Struct({"x": pl.Float64, "y": pl.Float64})
+    located = cell.map_batches(positions, xy, is_elementwise=True).struct.unnest()
+    return predictions.lazy().with_row_index("row").select(cell + 1, located, *predictions.columns)
 
 
 def _at_cells(shared: tuple[Predictor, Dissimilarity], cells: Sample) -> tuple[Floats, Floats]:

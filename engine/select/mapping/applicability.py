@@ -61,4 +61,4 @@ class Dissimilarity:
 
 
 def _tree(points: Floats) -> KDTree:
-    return KDTree(np.unique(points, axis=0))  # it cannot split equal points
+    return KDTree(np.unique(points, axis=0), leafsize=32)  # it cannot split equal points
