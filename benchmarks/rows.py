@@ -12,7 +12,7 @@ class Peer:
     needs: tuple[str, ...]  # R packages or Python modules, as they are loaded
     install: str  # how to get them
     sizes: tuple[str, ...] = ("usual",)
-    # It takes our artifact after the folder, and adds its own `score` for what we chose.
+    # It takes our artifact after the folder, and may add its own `score` for what we chose.
     rescores: bool = False
     variable: str | None = None  # of the environment, which it needs set
 
@@ -48,6 +48,18 @@ def r_peer(script: str, package: str, rescores: bool = False) -> Peer:
         " && micromamba activate peers"
     )
     return Peer(script, (package, "nanoparquet", "yaml"), install, rescores=rescores)
+
+
+def select_regression(name: str, max_score_gap: float) -> Row:
+    return Row(
+        name=f"select-{name}",
+        workload="selection.py",
+        command=f"select {name}.yaml",
+        peer=scikit_learn(f"select_{name}.py", rescores=True),
+        min_ratio={"usual": 6, "large": 10},
+        max_memory_gb={"usual": 0.3, "large": 0.5},
+        max_score_gap=max_score_gap,
+    )
 
 
 def select_variant(name: str, arguments: str) -> Row:
@@ -189,22 +201,15 @@ ROWS = [
         max_memory_gb={"usual": 0.3, "large": 0.5},
         min_speedup={"large": 1.6},
     ),
-    Row(
-        name="select-linear",
-        workload="selection.py",
-        command="select linear.yaml",
-        peer=scikit_learn("select_linear.py", rescores=True),
-        min_ratio={"usual": 3, "large": 5},
-        max_memory_gb={"usual": 0.3, "large": 0.5},
-        max_score_gap=0.01,
-    ),
+    select_regression("linear", max_score_gap=0.01),
+    select_regression("binomial", max_score_gap=1),  # the peer's penalty is on unscaled columns
     Row(
         name="select-gwr",
         workload="selection.py",
         command="select gwr.yaml",
         peer=Peer("select_gwr.py", ("mgwr",), ".venv/bin/pip install mgwr", rescores=True),
-        min_ratio={"usual": 25},
-        max_growth=12,
+        min_ratio={"usual": 80},
+        max_growth=6,
         max_memory_gb={"usual": 0.3, "large": 1},
         max_score_gap=0.01,
     ),
@@ -213,8 +218,8 @@ ROWS = [
         workload="selection.py",
         command="select forest.yaml",
         peer=r_peer("select_forest.R", "ranger", rescores=True),
-        min_ratio={"usual": 10},
-        max_growth=15,
+        min_ratio={"usual": 20},
+        max_growth=14,
         max_memory_gb={"usual": 0.4, "large": 1},
         max_score_gap=2,
         min_speedup={"usual": 1.6},
@@ -223,6 +228,18 @@ ROWS = [
     select_variant("select-with-gaussian", "gwr.yaml --set learner.kernel=gaussian"),
     select_variant("select-with-buffer", "gwr.yaml --set buffer=2000"),
     select_variant("select-with-outer", "gwr.yaml --set outer.k=5 --set max_fits=10000"),
+    select_variant("select-with-knndm", "knndm.yaml"),
+    select_variant("select-with-sites", "sites.yaml"),
+    Row(
+        name="map-forest",
+        workload="mapping.py",
+        command="map map.yaml",
+        setup=("select select.yaml -o selected",),
+        peer=scikit_learn("map_forest.py", rescores=True),
+        min_ratio={"usual": 2, "large": 2},
+        max_growth=11,
+        max_memory_gb={"large": 1},
+    ),
     *link_races(),
     *link_steps(),
     *link_artifact_commands(),

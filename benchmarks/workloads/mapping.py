@@ -2,8 +2,8 @@
 
 usage: python mapping.py usual|large DIR [--seed N]
 
-The raster has a million cells or ten million, and a band for each of the five variables that a
-forest selects. They are smooth surfaces with noise, distributed as at the points.
+The raster has a million cells or ten million, and a band for each of the five numeric variables
+that matter. They are smooth surfaces with noise, distributed as at the points.
 """
 
 import argparse
