@@ -147,6 +147,11 @@ def test_each_link_engine_of_0_1_0_verifies_shows_and_reports(name, link, tmp_pa
     assert "<table" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("name", ["e3_variational", "e3_mcmc"])
+def test_a_link_engine_that_is_gone_is_not_recomputed(name, link):
+    assert "not recomputed" in run("verify", name, "--recompute").ok().text
+
+
 @pytest.mark.parametrize("name", LINK_FITS)
 def test_a_link_fit_of_0_1_0_predicts_what_it_did_then(name, link):
     found = link("predict", "inputs/predict.yaml", f"fit={name}")["predictions"]
