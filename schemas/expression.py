@@ -7,6 +7,7 @@ from functools import cache
 from sqlglot import Dialect, exp, parser
 
 from heldout.schemas.refusal import Refusal, quoted
+from heldout.schemas.table import absent_column
 
 MOST_CHARACTERS = 20_000
 COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
@@ -49,6 +50,12 @@ class Expression:
 
     def refusal(self, problem: str, fix: str = FIX) -> Refusal:
         return Refusal(problem, fix, key=self.key)
+
+    def no_column(self, name: str, header: list[str]) -> Refusal:
+        fix = "correct the name; text goes in 'single quotes'"
+        refusal = absent_column(f"there is no column {name}", name, header, header, fix)
+        refusal.key = self.key
+        return refusal
 
 
 @cache

@@ -10,7 +10,7 @@ from heldout.schemas.conforming import check_stored_type, conformed
 from heldout.schemas.expression import Expression
 from heldout.schemas.refusal import counted
 from heldout.schemas.spec import Reading
-from heldout.schemas.table import Column, Kind, absent_column, folded
+from heldout.schemas.table import Column, Kind, folded
 
 
 def kept_rows(
@@ -27,10 +27,7 @@ def kept_rows(
     by_name, tested = {folded(column.name): column for column in stored}, {}
     for name in where.columns:
         if (column := by_name.get(folded(name))) is None:
-            fix = "correct the name; text goes in 'single quotes'"
-            refusal = absent_column(f"there is no column {name}", name, header, header, fix)
-            refusal.key = where.key
-            raise refusal
+            raise where.no_column(name, header)
         plain = plain_numbers(stored[column], reading.missing) if column.kind == "number" else None
         if plain is not None:
             stored[column] = plain  # which spares parsing them again

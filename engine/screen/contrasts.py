@@ -5,11 +5,9 @@ import polars as pl
 from scipy.special import betainc, ndtri
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.screen.pairing import Pairing, shared
-from heldout.engine.screen.rates import Families, count_true, with_factors
-from heldout.engine.screen.trials import NEGATIVE, POSITIVE, UNAVAILABLE, Outcomes, Trials
-from heldout.schemas.refusal import listed
-from heldout.schemas.result import Warnings
+from heldout.engine.screen.pairing import Pairing, shared_members
+from heldout.engine.screen.rates import count_true, with_factors
+from heldout.engine.screen.trials import NEGATIVE, POSITIVE, UNAVAILABLE, Families, Outcomes, Trials
 from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, ScreenSpec
 
 # Those of a family's figures that are also given over its complete screens.
@@ -26,10 +24,9 @@ def contrasts(
     trials: Trials, families: Families, pairings: list[Pairing], spec: ScreenSpec
 ) -> pl.DataFrame:
     found = [_rows(trials, families, pairing) for pairing in pairings]
-    condition, baseline, metric, target = np.hstack(
-        [np.empty((4, 0), np.intp), *(a for a, _ in found)]
-    )
-    tables = np.concatenate([np.empty((0, 2, 3, 3), np.intp), *(b for _, b in found)])
+    found = found or [(np.empty((4, 0), np.intp), np.empty((0, 2, 3, 3), np.intp))]
+    condition, baseline, metric, target = np.hstack([labels for labels, _ in found])
+    tables = np.concatenate([tables for _, tables in found])
     is_family = pl.Series(target < 0)
     labels = {
         "condition": trials.conditions[condition],
@@ -58,15 +55,14 @@ def _rows(trials: Trials, families: Families, pairing: Pairing) -> tuple[Ints, I
 
     Those are (rows, 2, 3, 3): of all the replicates, and for a family of its complete screens.
     """
-    targets, sides = (
-        trials.layout.targets,
-        list(zip(pairing.designs, pairing.settings, pairing.rows)),
-    )
-    columns = shared(targets, *pairing.designs)
+    targets = trials.layout.targets
+    sides = list(zip(pairing.designs, pairing.settings, pairing.rows))
+    columns = shared_members(targets, *pairing.designs)
     truths = [
         trials.affected[targets.of(design)][own] for design, own in zip(pairing.designs, columns)
     ]
-    alike, pairs = truths[0] == truths[1], pairing.settings.shape[1]
+    alike = truths[0] == truths[1]
+    pairs = pairing.settings.shape[1]
     tables = np.zeros((pairs, 2 + alike.sum(), 2, 3, 3), np.intp)
     for truth in (0, 1):
         own = [families[2 * design + truth] for design in pairing.designs]
@@ -101,18 +97,6 @@ def cross_tabulated(one: Outcomes, other: Outcomes) -> Ints:
 def complete_differences(tables: Ints, level: float) -> pl.DataFrame:
     """From the cross tables in which an incomplete screen is unavailable."""
     return _differences(tables, level).select(*COMPLETE).rename(COMPLETE)
-
-
-def warn_of_partial(trials: Trials, pairings: list[Pairing], warnings: Warnings) -> None:
-    names, counts = trials.designs.labels, trials.layout.replicates.counts
-    partial = [
-        f"{names[each.designs[0]]} against {names[each.designs[1]]} ({len(each.rows[0]):,} shared)"
-        for each in pairings
-        if len(each.rows[0]) < counts[list(each.designs)].max()
-    ]
-    if partial:
-        message = f"only the replicates planned in both conditions are compared: {listed(partial)}"
-        warnings.add("contrast_partial", message)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

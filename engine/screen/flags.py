@@ -7,13 +7,13 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Flags
 from heldout.engine.screen import refusals
-from heldout.engine.screen.keys import Keyed
+from heldout.engine.screen.keys import KeyedTable
 from heldout.engine.screen.matching import Matching
 from heldout.schemas.labels import levels
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.result import Warnings
 from heldout.schemas.screen.spec import ScreenSpec
-from heldout.schemas.table import absent_column, column_named, folded
+from heldout.schemas.table import column_named, folded
 
 
 def flags(
@@ -22,13 +22,12 @@ def flags(
     """Each result's, at each setting of the thresholds."""
     if spec.flag is None:
         return iter([matching.results.given["flag"]])
+    tables = [matching.results, matching.roster]
     for name in settings:
-        if any(_columns([matching.results, matching.roster], name)):
+        if any(_columns(tables, name)):
             problem = f"{name} is also a column of the data, so `flag` could mean either"
             raise Refusal(problem, "rename the threshold", key=f"thresholds.{name}")
-    return _evaluated(
-        spec.flag, "flag", matching, [matching.results, matching.roster], settings, warnings
-    )
+    return _evaluated(spec.flag, "flag", matching, tables, settings, warnings)
 
 
 def truths(spec: ScreenSpec, matching: Matching, warnings: Warnings) -> Flags:
@@ -57,7 +56,7 @@ def truths(spec: ScreenSpec, matching: Matching, warnings: Warnings) -> Flags:
     return affected
 
 
-def _column(table: Keyed, name: str) -> pl.Series | None:
+def _column(table: KeyedTable, name: str) -> pl.Series | None:
     if folded(name) in map(folded, table.given.columns):
         return column_named(table.given, name)
     for factor, own in table.designs.factors.items():  # which a generated roster does not hold
@@ -68,7 +67,7 @@ def _column(table: Keyed, name: str) -> pl.Series | None:
     return None
 
 
-def _columns(tables: list[Keyed], name: str) -> Iterator[tuple[Keyed, pl.Series]]:
+def _columns(tables: list[KeyedTable], name: str) -> Iterator[tuple[KeyedTable, pl.Series]]:
     return ((table, own) for table in tables if (own := _column(table, name)) is not None)
 
 
@@ -76,7 +75,7 @@ def _evaluated(
     text: str,
     key: str,
     matching: Matching,
-    tables: list[Keyed],
+    tables: list[KeyedTable],
     settings: dict[str, pl.Series],
     warnings: Warnings,
 ) -> Iterator[pl.Series]:
@@ -89,10 +88,7 @@ def _evaluated(
     for name in (name for name in expression.columns if folded(name) not in map(folded, settings)):
         if (first := next(_columns(tables, name), None)) is None:
             header = [*dict.fromkeys(column for table in tables for column in table.given.columns)]
-            fix = "correct the name; text goes in 'single quotes'"
-            refusal = absent_column(f"there is no column {name}", name, header, header, fix)
-            refusal.key = key
-            raise refusal
+            raise expression.no_column(name, header)
         table, values = first
         columns[name] = table.name, values
         rows[alias(name)] = values if table is tested else values.gather(matching.roster_row)

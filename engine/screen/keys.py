@@ -51,14 +51,14 @@ def labelled(factors: dict[str, pl.Series]) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class Keyed:
+class KeyedTable:
     name: str  # of the spec's key
     keys: pl.DataFrame
     given: pl.DataFrame  # the columns that it came with
     designs: Designs  # in order of first appearance
 
     @classmethod
-    def of(cls, spec: ScreenSpec, table: pl.DataFrame, name: str) -> Keyed:
+    def of(cls, spec: ScreenSpec, table: pl.DataFrame, name: str) -> KeyedTable:
         if spec.factors:
             designs, design = _designs(spec, table, name)
             condition = as_labels(designs.labels).gather(design)
@@ -80,7 +80,7 @@ class Keyed:
         """Its replicates are known only by the order of its rows."""
         return "replicate" not in self.given.columns
 
-    def labelled_as(self, planned: Designs) -> Keyed:
+    def labelled_as(self, planned: Designs) -> KeyedTable:
         """With its levels spelt as the plan has them."""
         own, condition = self.designs, self.keys["condition"]
         texts = {name: spelt_as(own.factors[name], each) for name, each in planned.factors.items()}

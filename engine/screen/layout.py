@@ -41,11 +41,8 @@ def _distinct_keys(condition: pl.Series, member: pl.Series) -> Ints:
     """Of (condition, member), in order of first appearance."""
     width = len(levels(member))
     if (size := len(levels(condition)) * width) > max(len(member), 1 << 20):
-        return (
-            pl.Series(codes(condition) * width + codes(member))
-            .unique(maintain_order=True)
-            .to_numpy()
-        )
+        keys = codes(condition) * width + codes(member)
+        return pl.Series(keys).unique(maintain_order=True).to_numpy()
     # Most rows repeat a key, and looking one up here costs a fraction of hashing it.
     is_new, found = np.ones(size, bool), []
     for rows in batches(len(member), ROWS_AT_ONCE):

@@ -7,21 +7,21 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.screen import refusals
-from heldout.engine.screen.keys import Keyed
+from heldout.engine.screen.keys import KeyedTable
 from heldout.engine.screen.layout import Layout, Places
 
 
 @dataclass(frozen=True)
 class Matching:
-    roster: Keyed
-    results: Keyed
+    roster: KeyedTable
+    results: KeyedTable
     layout: Layout
     planned: Places  # of each roster row
     reported: Places  # of each result
     result_row: Places  # of each roster row; −1 if it was omitted
 
     @classmethod
-    def of(cls, roster: Keyed, results: Keyed, replicates: int | None) -> Matching:
+    def of(cls, roster: KeyedTable, results: KeyedTable, replicates: int | None) -> Matching:
         layout, trials = Layout.of(roster.keys), roster.keys.height
         if layout.offsets[-1] != trials:
             raise refusals.not_a_grid(layout)

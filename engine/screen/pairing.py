@@ -39,12 +39,13 @@ def pair_replicates(spec: ScreenSpec, trials: Trials, matching: Matching) -> lis
         pairs = (
             _by_factor(contrast, trials, key) if contrast.factor else _named(contrast, known, key)
         )
-        check_limit(total := total + len(pairs), MOST_PAIRS, "contrasts", "list fewer", key=key)
+        total += len(pairs)
+        check_limit(total, MOST_PAIRS, "contrasts", "list fewer", key=key)
         for one, other in pairs:
             by_designs[one // count, other // count].append((one % count, other % count))
         for designs, settings in by_designs.items():
             names = [quoted(trials.designs.labels[design]) for design in designs]
-            rows = shared(trials.layout.replicates, *designs)
+            rows = shared_members(trials.layout.replicates, *designs)
             if not len(rows[0]):
                 problem = f"{names[0]} and {names[1]} have no shared replicate"
                 raise Refusal(problem, "give paired replicates the same name in both", key=key)
@@ -99,11 +100,12 @@ def _by_factor(contrast: ScreenContrast, trials: Trials, key: str) -> list[tuple
     return pairs
 
 
-def shared(members: Members, one: int, other: int) -> tuple[Ints, Ints]:
+def shared_members(members: Members, one: int, other: int) -> tuple[Ints, Ints]:
     """The positions in each design of the members that both have, in the first's order."""
     own = members.codes[members.of(one)], members.codes[members.of(other)]
     if np.array_equal(*own):
-        return (every := np.arange(len(own[0]))), every
+        every = np.arange(len(own[0]))
+        return every, every
     _, first, second = np.intersect1d(*own, assume_unique=True, return_indices=True)
     order = np.argsort(first)
     return first[order], second[order]

@@ -5,11 +5,8 @@ import polars as pl
 from scipy.special import betainccinv, betaincinv
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
-from heldout.engine.screen.trials import POSITIVE, UNAVAILABLE, Outcomes, Trials, as_flags
-from heldout.schemas.labels import as_labels
+from heldout.engine.screen.trials import POSITIVE, UNAVAILABLE, Families, Outcomes, Trials
 from heldout.schemas.screen.spec import FAMILY_METRICS, TARGET_METRICS, ScreenSpec, factor_column
-
-type Families = list[tuple[Outcomes, Flags]]  # `Trials.events` of each design's two
 
 
 def tally(outcomes: Outcomes) -> Ints:
@@ -36,7 +33,8 @@ def clopper_pearson(k: Ints, n: Ints, level: float) -> tuple[Floats, Floats]:
 def rates(counts: Ints, spec: ScreenSpec) -> pl.DataFrame:
     planned, unavailable, k = counts
     n = planned - unavailable
-    rate, (lower, upper) = k / n, clopper_pearson(k, n, spec.level)
+    rate = k / n
+    lower, upper = clopper_pearson(k, n, spec.level)
     worst = np.clip(0.5, lower, upper)
     needed = np.ceil((1 - 1e-12) * worst * (1 - worst) / spec.wanted_mcse**2 * planned / n)
     return pl.DataFrame(
@@ -89,9 +87,8 @@ def by_target(trials: Trials, spec: ScreenSpec) -> pl.DataFrame:
         "metric": pl.Series(TARGET_METRICS)[trials.affected[target].astype(np.intp)],
     }
     counts = np.hstack([tally(each).mT.reshape(3, -1) for each in trials.outcomes])
-    return with_factors(
-        pl.DataFrame(labels).hstack(rates(counts, spec)), trials.factors(condition), spec
-    )
+    table = pl.DataFrame(labels).hstack(rates(counts, spec))
+    return with_factors(table, trials.factors(condition), spec)
 
 
 def by_family(trials: Trials, families: Families, spec: ScreenSpec) -> pl.DataFrame:
@@ -114,23 +111,3 @@ def by_family(trials: Trials, families: Families, spec: ScreenSpec) -> pl.DataFr
     table = pl.DataFrame(labels).hstack(rates(by_row[:3], spec))
     table = table.hstack(complete_rates(positive, screens, spec.level))
     return with_factors(table, trials.factors(condition), spec)
-
-
-def family_outcomes(trials: Trials, families: Families) -> pl.DataFrame:
-    layout, lengths = trials.layout, [events.shape[1] for events, _ in families]
-    design, truth = np.divmod(np.arange(len(families)), 2)
-    starts = layout.replicates.starts[design]
-    replicate = np.concatenate([start + np.arange(n) for start, n in zip(starts, lengths)])
-    names = {
-        "condition": layout.conditions[design],
-        "metric": as_labels(pl.Series(FAMILY_METRICS))[truth],
-    }
-    table = pl.DataFrame(names)[np.repeat(np.arange(len(lengths)), lengths)]
-    columns: dict[str, pl.Series] = {}
-    for setting, suffix in enumerate(trials.suffixes):
-        events, complete = (
-            np.concatenate([each[setting] for each in own]) for own in zip(*families)
-        )
-        columns |= {f"flag{suffix}": as_flags(events), f"complete{suffix}": pl.Series(complete)}
-    table.insert_column(1, layout.replicates.labels[replicate].alias("replicate"))
-    return table.hstack(pl.DataFrame(columns))

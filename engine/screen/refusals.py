@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Flags
-from heldout.engine.screen.keys import Keyed
+from heldout.engine.screen.keys import KeyedTable
 from heldout.engine.screen.layout import Layout
 from heldout.schemas.cells import to_number
 from heldout.schemas.labels import levels, loosened
@@ -74,7 +74,9 @@ def unknown_truth(layout: Layout, target: int) -> Refusal:
     )
 
 
-def unplanned(found: Keyed, roster: pl.DataFrame, stray: Flags, replicates: int | None) -> Refusal:
+def unplanned(
+    found: KeyedTable, roster: pl.DataFrame, stray: Flags, replicates: int | None
+) -> Refusal:
     rows, results, plan = np.flatnonzero(stray), found.keys, "in the roster"
     fix = "identifiers match as exact text: write them alike in both tables, or plan these trials"
     planner = "the plan" if replicates else "the roster"

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from heldout.engine.screen.keys import ONLY_TARGET, Designs, Keyed, numbers_as_labels
+from heldout.engine.screen.keys import ONLY_TARGET, Designs, KeyedTable, numbers_as_labels
 from heldout.engine.screen.levels import check_one_spelling, from_spec
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import as_labels
@@ -19,7 +19,7 @@ MOST_CROSSED = 100_000
 FEWER = "rate the conditions apart"
 
 
-def planned_trials(spec: ScreenSpec, inputs: Inputs, results: Keyed) -> Keyed:
+def planned_trials(spec: ScreenSpec, inputs: Inputs, results: KeyedTable) -> KeyedTable:
     if spec.replicates is not None:
         return _generated(spec, results, spec.replicates)
     table = inputs.tables["roster"]
@@ -30,10 +30,10 @@ def planned_trials(spec: ScreenSpec, inputs: Inputs, results: Keyed) -> Keyed:
         lacking = "results" if "target" in table.columns else "roster"
         fix = f"add it, or write `{lacking}: {{path: ..., columns: {{target: ITS_NAME}}}}`"
         raise Refusal("there is no column target, but the other table has one", fix, table=lacking)
-    return Keyed.of(spec, table, "roster")
+    return KeyedTable.of(spec, table, "roster")
 
 
-def _generated(spec: ScreenSpec, results: Keyed, replicates: int) -> Keyed:
+def _generated(spec: ScreenSpec, results: KeyedTable, replicates: int) -> KeyedTable:
     listed = set(map(folded, spec.levels))
     for name in spec.factors:
         if folded(name) not in listed:
@@ -54,7 +54,7 @@ def _generated(spec: ScreenSpec, results: Keyed, replicates: int) -> Keyed:
     cells = planned.join(pairs, "condition", maintain_order="left_right")
     check_limit(len(cells) * replicates, MOST_PLANNED, "trials", FEWER, key="replicates")
     keys = _replicated(pl.DataFrame([as_labels(column) for column in cells]), replicates)
-    return Keyed("roster", keys, keys.drop("condition") if spec.factors else keys, designs)
+    return KeyedTable("roster", keys, keys.drop("condition") if spec.factors else keys, designs)
 
 
 def _replicated(cells: pl.DataFrame, replicates: int) -> pl.DataFrame:

@@ -23,6 +23,7 @@ from heldout.schemas.screen.spec import ScreenSpec
 # In this order, a family's event is the greatest of its members' outcomes.
 NEGATIVE, UNAVAILABLE, POSITIVE = 0, 1, 2
 type Outcomes = NDArray[np.int8]
+type Families = list[tuple[Outcomes, Flags]]  # `Trials.events` of each design's two
 MOST_OUTCOMES = 2_000_000_000
 MOST_RATES = 20_000_000
 
@@ -45,11 +46,11 @@ class Trials:
         count, fewer = max(map(len, settings.values()), default=1), "use fewer thresholds"
         trials, rates = len(matching.planned), len(layout.targets.keys)
         if count > 1:
-            check_limit(
-                count * trials, MOST_OUTCOMES, "trials times thresholds", fewer, key="thresholds"
-            )
+            what = "trials times thresholds"
+            check_limit(count * trials, MOST_OUTCOMES, what, fewer, key="thresholds")
             check_limit(count * rates, MOST_RATES, "rates", fewer, key="thresholds")
-        affected, row_flags = truths(spec, matching, warnings), []
+        affected = truths(spec, matching, warnings)
+        row_flags = []
         shapes = zip(layout.targets.counts, layout.replicates.counts)
         outcomes = [
             np.empty((targets, count, replicates), np.int8) for targets, replicates in shapes
@@ -92,7 +93,8 @@ class Trials:
         """
         members = self.outcomes[design][self.affected[self.layout.targets.of(design)] == affected]
         if not len(members):
-            return (none := np.empty((members.shape[1], 0), np.int8)), none.astype(bool)
+            none = np.empty((members.shape[1], 0), np.int8)
+            return none, none.astype(bool)
         return members.max(axis=0), np.asarray((members != UNAVAILABLE).all(axis=0))
 
 

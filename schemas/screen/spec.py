@@ -32,7 +32,7 @@ _FLAG_FIX = "write true or false, and leave the cell empty where the screen coul
 
 
 def _level(given: object) -> object:
-    if not isinstance(given, str | int | float) or (isinstance(given, float) and given * 0 != 0):
+    if not (isinstance(given, str | int) or (isinstance(given, float) and math.isfinite(given))):
         raise invalid("must be text, a finite number, true or false", 'quote text such as "Null"')
     return given
 

@@ -8,16 +8,13 @@ SCREEN = Analysis(
     spec=ScreenSpec,
     engine="heldout.engine.screen.analysis",
     tables=(
-        *("summary", "by_target", "by_family", "outcomes", "family_outcomes"),
-        *("roster", "results", "contrasts"),
+        "summary", "by_target", "by_family", "outcomes", "family_outcomes", "roster", "results",
+        "contrasts",
     ),
     warnings=(
-        "unavailable_outcomes",
-        "contrast_partial",
-        "unaligned_replicates",
-        "unmatched_value",
+        "unavailable_outcomes", "contrast_partial", "unaligned_replicates", "unmatched_value",
     ),
     summarise=summarise,
     headline=headline,
     report="heldout.cli.analyses.screen.report:REPORT",
-)
+)  # fmt: skip

@@ -14,9 +14,8 @@ def families(artifact: Artifact, table: pl.DataFrame) -> pl.DataFrame:
     flagged = screens.group_by("condition", "metric").agg(pl.col("flag").sum())
     found = table.join(flagged, ["condition", "metric"], "left", maintain_order="left")
     counts = found.select(pl.col("flag").fill_null(0), "complete_screens").cast(pl.Int64)
-    rates = complete_rates(
-        counts["flag"].to_numpy(), counts["complete_screens"].to_numpy(), artifact.summary["level"]
-    )
+    positive, complete = (each.to_numpy() for each in counts)
+    rates = complete_rates(positive, complete, artifact.summary["level"])
     return table.hstack(rates.fill_nan(None))
 
 

@@ -43,10 +43,8 @@ def _unavailable(artifact: Artifact) -> Plot:
 
 def tables(artifact: Artifact) -> Iterator[Table]:
     families, contrasts = views.families(artifact), views.contrasts(artifact)
-    named, bounds = (
-        views.varying(artifact, families),
-        BOUNDS * bool(artifact.summary["unavailable"]),
-    )
+    named = views.varying(artifact, families)
+    bounds = BOUNDS if artifact.summary["unavailable"] else ()
     if named:
         families = families.with_columns(condition=views.described(families, named))
 

@@ -54,7 +54,7 @@ def _finding(artifact: Artifact, families: pl.DataFrame) -> str:
         rows = families.filter(metric=metric)
         if rates := rows["value"].drop_nulls().to_list():
             lacking = rows["value"].null_count()
-            aside = f" (none is complete in {counted(lacking, 'condition')})" * bool(lacking)
+            aside = f" (none is complete in {counted(lacking, 'condition')})" if lacking else ""
             whole = "complete replications" if lossy else "replications"
             clauses.append(f"{whom} target in {_span(min(rates), max(rates))} of {whole}{aside}")
         elif rows.height:
@@ -138,15 +138,12 @@ def _cautions(artifact: Artifact, families: pl.DataFrame, contrasts: pl.DataFram
 
 
 def _most_missing(artifact: Artifact, families: pl.DataFrame) -> str:
-    empty = families.filter(count=0).select(
-        "condition", affected=pl.col("metric") == FAMILY_METRICS[1]
-    )
+    affected = pl.col("metric") == FAMILY_METRICS[1]
+    empty = families.filter(count=0).select("condition", affected=affected)
     targets = artifact.table("by_target").join(empty, empty.columns, "semi", maintain_order="left")
     share = pl.col("unavailable").sum() / pl.col("planned").sum()
-    shares = (
-        targets.group_by("target", maintain_order=True).agg(share=share).filter(pl.col("share") > 0)
-    )
-    worst = shares.sort("share", descending=True, maintain_order=True)
+    shares = targets.group_by("target", maintain_order=True).agg(share=share)
+    worst = shares.filter(pl.col("share") > 0).sort("share", descending=True, maintain_order=True)
     return listed(f"{name} ({_percent(share)})" for name, share in worst.rows())
 
 

@@ -79,13 +79,10 @@ def _effects(artifact: Artifact, nulls: pl.DataFrame, affected: pl.DataFrame) ->
     """The factors that decide the truth: those that `affected` reads, or that part the two."""
     text, factors = artifact.manifest.spec["affected"], views.factors(artifact)
     read = set(map(folded, parse(text, "affected").columns)) if text else set()
-    return [column for column, name in factors.items() if folded(name) in read] or [
-        column
-        for column in factors
-        if column != views.DESIGN
-        and column not in views.thresholds(artifact)
-        and set(nulls[column]).isdisjoint(affected[column])
-    ]
+    if named := [column for column, name in factors.items() if folded(name) in read]:
+        return named
+    simulated = [c for c in factors if c != views.DESIGN and c not in views.thresholds(artifact)]
+    return [column for column in simulated if set(nulls[column]).isdisjoint(affected[column])]
 
 
 def _draw_lines(
@@ -95,7 +92,8 @@ def _draw_lines(
     legend: Legend = []
     for number, line in enumerate(lines):
         look, own = style.series(number), line.sort(swept)
-        axes.plot(own["false"], own["value"], **look, markersize=4 * (own.height <= MOST_MARKS))
+        size = 4 if own.height <= MOST_MARKS else 0
+        axes.plot(own["false"], own["value"], **look, markersize=size)
         if name := own["name"][0]:
             legend.append((style.swatch(look), name))
     return legend
