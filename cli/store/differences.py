@@ -43,7 +43,8 @@ def spec_changes(reference: Manifest, other: Manifest) -> list[KeyChange]:
     for key in paths:  # so that a path and a block differ only by the block's other keys
         specs = [with_value(spec, f"{key}.path", None) for spec in specs]
     changes = _key_changes("", *specs)
-    return [c for c in changes if (c.reference, c.other) not in ((None, {}), ({}, None))]
+    empty: tuple[object, ...] = None, {}, []  # as a key is that an earlier format lacks
+    return [c for c in changes if not (c.reference in empty and c.other in empty)]
 
 
 def _key_changes(key: str, reference: Any, other: Any) -> Iterator[KeyChange]:

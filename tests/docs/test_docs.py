@@ -17,6 +17,7 @@ import pytest
 import yaml
 from support import ROOT, read_artifact, run, run_process
 from support.jobs import EXAMPLES
+from support.transcripts import assert_as_shown
 
 from ..cli.run.test_cluster import until
 
@@ -62,11 +63,6 @@ def execute(line):
     return ""
 
 
-def steady(text):
-    """Without run digests, which change with the source."""
-    return re.sub(r"run [0-9a-f]{12}", "run", text).strip()
-
-
 @pytest.mark.parametrize(("pages", "example"), READINGS.items(), ids=map("+".join, READINGS))
 def test_a_pages_specs_and_commands_run_and_print_what_it_shows(
     pages, example, tmp_path, monkeypatch
@@ -86,7 +82,7 @@ def test_a_pages_specs_and_commands_run_and_print_what_it_shows(
                     execute(line)
             else:
                 for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
-                    assert steady(execute(line)) == steady(shown), line
+                    assert_as_shown(line, execute(line), shown)
 
 
 def test_no_page_with_a_spec_or_a_command_goes_unread():

@@ -61,6 +61,12 @@ def kernels(slots=20, groups=3, events=1, size=1.0, model=(), **keys):
     return "kernels", spec | keys, {"samples": samples, "events": cues}
 
 
+def traced(rows):
+    """A thousand models."""
+    models = [{"name": f"m{n}", "rationale": "r", "alphas": [n], **kernel(2)} for n in range(1000)]
+    return kernels(rows // 3, traces=True, reference="m0", alternatives=models)
+
+
 def kernel(lags, **keys):
     return {"kernels": {"cue": {"window": [0, lags - 1], **keys}}}
 
@@ -127,9 +133,9 @@ CONTRAST = {"condition": "a", "baseline": "b"}
 
 # The page, words in the row of its table, the limit, a job past it, and the refusal's words.
 LIMITS = [
-    ("inputs", "spec's size", 10, lambda: spec_of("#" * (10**7 + 1)), "MB"),
-    ("inputs", "nesting", 64, lambda: spec_of("[" * 65 + "]" * 65), "levels"),
-    ("inputs", "aliases", 10**6, lambda: spec_of(ALIASES), "values"),
+    ("inputs", "a spec", 10, lambda: spec_of("#" * (10**7 + 1)), "MB"),
+    ("inputs", "a spec", 64, lambda: spec_of("[" * 65 + "]" * 65), "levels"),
+    ("inputs", "a spec", 10**6, lambda: spec_of(ALIASES), "values"),
     ("inputs", "header", 100, lambda: screen("title\n" * 100), "lines"),
     ("rules", "| rules |", 10**6, lambda: rules([1000] * 4), "rules is past"),
     ("rules", "modelled visits", 2 * 10**10, lambda: rules([500, 200], 200_002), "visits"),
@@ -198,6 +204,7 @@ LIMITS = [
         "fits",
     ),
     ("kernels", "channels", 1000, lambda: kernels(response=[*map(str, range(1001))]), "response"),
+    ("kernels", "traces", 5 * 10**7, lambda: traced(50_001), "rows of traces"),
     ("kernels", "contrasts", 100, lambda: kernels(contrasts=[GENOTYPE] * 101), "contrasts"),
     ("kernels", "points", 10_001, lambda: kernels(model=ramp(points=10_002)), "points"),
     ("kernels", "draws", 10**6, lambda: kernels(uncertainty={"draws": 10**6 + 1}), "draws"),

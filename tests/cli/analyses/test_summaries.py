@@ -77,5 +77,5 @@ def test_a_rare_flag_is_not_shown_as_a_rate_of_zero():
     results = trials.with_columns(flag=pl.col("replicate") == 0)
     text = analyse("screen", {"rule": "any"}, roster=roster, results=results).run.text
     (row,) = [line.split() for line in text.splitlines() if line.startswith("null")]
-    assert float(row[2]) == 1 / 5000
-    assert float(row[3]) > 0
+    assert float(row[1]) == 1 / 5000
+    assert float(row[2]) > 0

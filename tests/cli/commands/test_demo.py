@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 from support import ROOT, read_artifact, run
 from support.jobs import snapshot
+from support.transcripts import assert_as_shown
 
 from heldout.cli import registry
 from heldout.cli.run.analysis import Analysis
@@ -78,7 +79,7 @@ def test_a_pages_worked_example_is_what_the_demo_prints(page, whole):
     both = shown.keys() & printed.keys()
     assert both
     for line in both:
-        assert shown[line] == printed[line]
+        assert_as_shown(line, printed[line], shown[line])
 
 
 def test_a_second_demo_recomputes_nothing_and_restores_what_is_missing(again, monkeypatch):

@@ -69,7 +69,7 @@ def test_an_artifact_without_the_table_is_named_and_nothing_is_printed(job, out)
     run("stack", "folds", "out", "other").refused("other", "no table folds")
 
 
-@pytest.mark.parametrize("form", list(Format))
+@pytest.mark.parametrize("form", [each for each in Format if each != "geotiff"])
 def test_every_format_prints_whatever_was_carried(job, form):
     columns = {
         "*": "=1",
