@@ -52,8 +52,8 @@ class Projection:
     @classmethod
     def of(cls, given: Floats, crs: str, rows: Ints, warnings: Warnings) -> Projection:
         """`rows` places the points in their table."""
-        projection = cls(crs)
-        if not is_planar(crs):
+        projection, is_true = cls(crs), is_planar(crs) or _is_near_its_utm_zone(crs, given)
+        if not is_true:
             system = _system(crs)
             unit = system.axis_info[0].unit_conversion_factor
             # Authorities round the degree differently.
@@ -64,7 +64,7 @@ class Projection:
         if could_be_degrees(given):
             message = "the crs is in lengths, yet every point is within ±180 and ±90"
             warnings.add("looks_like_degrees", f"{message}: are they degrees?")
-        if not is_planar(crs) and _is_distorted(system, given):
+        if not is_true and _is_distorted(system, given):
             return cls(crs, DEGREE, unproject=True)._centred(given, warnings)
         return projection
 
@@ -130,6 +130,12 @@ def _proj(system: pyproj.CRS) -> pyproj.Proj:
     import pyproj
 
     return pyproj.Proj(system)
+
+
+def _is_near_its_utm_zone(crs: str, given: Floats) -> bool:
+    """Then it is in metres and true to 1.3%, which saves a short run the import of pyproj."""
+    is_utm = re.fullmatch(r"EPSG:32[67](0[1-9]|[1-5][0-9]|60)", crs)
+    return bool(is_utm and (np.abs(given[:, 0] - 500_000) <= 1_000_000).all())
 
 
 def _is_distorted(system: pyproj.CRS, given: Floats) -> bool:

@@ -13,7 +13,7 @@ from heldout.engine.select.learners.design import Design
 from heldout.engine.select.learners.glm_solver import Family, Regressions
 from heldout.engine.select.learners.interface import Predictions, Predictor, TrainingData
 
-VALUES_AT_ONCE = 1 << 18
+VALUES_AT_ONCE = 1 << 19
 
 
 def _independent(covariance: Floats) -> Ints:

@@ -31,11 +31,15 @@ class Family:
 
     @np.errstate(over="ignore")
     def mean(self, linear: Floats) -> Floats:
-        mean: Floats = 1 / (1 + np.exp(-linear)) if self.is_binomial else np.exp(linear)
-        return mean
+        if not self.is_binomial:
+            return np.exp(linear)
+        odds_against = np.negative(linear)
+        np.exp(odds_against, out=odds_against)
+        odds_against += 1
+        return np.divide(1, odds_against, out=odds_against)
 
     def variance(self, mean: Floats) -> Floats:
-        return mean - mean * mean if self.is_binomial else mean
+        return (1 - mean) * mean if self.is_binomial else mean
 
     @np.errstate(over="ignore")
     def loss(self, linear: Floats, response: Floats) -> Floats:

@@ -70,13 +70,16 @@ class Neighbourhoods:
         farthest = np.partition(self._by_row(others[nearest], nearest), last)[last]
         # By the triangle inequality, every point's neighbours lie within this of the centre.
         near = np.flatnonzero(others <= (farthest + 2 * own.max()) * (1 + 1e-9))
-        squared = np.sort(self._by_row(squared_distances(sites, self.sites[near]), near), axis=1)
+        squared = self._by_row(squared_distances(sites, self.sites[near]), near)
+        squared.partition(last, axis=1)
+        if len(self.ranks) > 1:
+            squared[:, :last].sort(axis=1)
         if self.settings.adaptive:
             widths = squared[:, self.ranks].T
         else:
             widths = np.repeat(self.bandwidths[:, None] ** 2, len(sites), axis=1)
         gaussian = self.settings.kernel == "gaussian"
-        reach = squared[:, 0] + GAUSSIAN_REACH * widths if gaussian else widths
+        reach = squared.min(axis=1) + GAUSSIAN_REACH * widths if gaussian else widths
         radii = (own + np.sqrt(reach)).max(axis=1) * (1 + 1e-9)
         return Tile(sites, first.cumsum() - 1, widths, radii)
 
