@@ -46,7 +46,9 @@ def main(folder: Path, artifact: Path, name: str = "linear") -> None:
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     is_linear = name == "linear"
     model, scoring = (
-        (LinearRegression(), score) if is_linear else (LogisticRegression(alpha=2.5**-2), log_likelihood)
+        (LinearRegression(), score)
+        if is_linear
+        else (LogisticRegression(alpha=2.5**-2), log_likelihood)
     )
     selector = SequentialFeatureSelector(model, tol=1e-9, scoring=scoring, cv=folds)
     print("selected", *selector.fit(x.to_numpy(), y).get_feature_names_out(x.columns))
