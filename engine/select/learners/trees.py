@@ -74,7 +74,8 @@ class Trees:
     def __init__(self, x: Floats, y: Floats, trees: int, mtry: int, smallest: int, seed: int):
         """`x` is (variables, rows)."""
         n, order = len(y), np.argsort(x, axis=1, kind="stable").astype(np.uint32)
-        rank = np.array([np.unique(own, return_inverse=True)[1] for own in x], np.uint32)
+        rank, ordered = np.zeros_like(order), np.take_along_axis(x, order, axis=1)
+        np.put_along_axis(rank, order[:, 1:], (ordered[:, 1:] > ordered[:, :-1]).cumsum(axis=1), 1)
         # Whole units add up exactly. With 20,000 rows, one is under 1e-9 of the response's range.
         bits, self.least, self.mtry = max(n.bit_length(), 11), y.min(), mtry
         self.unit = np.ldexp(1.0, np.frexp(np.ptp(y))[1] + 2 * bits - 63)
@@ -203,11 +204,12 @@ def _split_large(forest: Forest, space: Space, stream: Any) -> Any:
             if variable == chosen:
                 _copy(source, target, size)
                 continue
-            least = rank[chosen, high]
+            ranks, least, upper = rank[chosen], rank[chosen, high], cut
             for i in range(size):
-                row = target[lower] = space.spare[i - lower] = source[i]
-                lower += unsigned(rank[chosen, row] < least)
-            _copy(space.spare, target[cut:], size - cut)
+                row = source[i]
+                is_lower = ranks[row] < least
+                target[lower if is_lower else upper] = row
+                lower, upper = lower + unsigned(is_lower), upper + unsigned(not is_lower)
         _set(space.large[queued], start + cut, end, middle, last, total - left, other + cut)
         _set(space.large[queued + ONE], start, start + cut, first, middle, left, other)
         queued += TWO
@@ -226,7 +228,8 @@ def _split_small(forest: Forest, space: Space, stream: Any, queued: Any) -> None
         _pick(space, node, stream)
         for variable in space.picks:
             source, own = space.rows[node.by, origin:], space.rows[variable, origin:]
-            rest, members = node.members, ZERO
+            members = node.members if variable == node.by else ZERO
+            rest = node.members ^ members
             while rest:
                 members |= ONE << unsigned(space.place[variable, source[trailing_zeros(rest)]])
                 rest &= rest - ONE
@@ -331,6 +334,9 @@ def _pick(space: Space, node: Any, stream: Any) -> None:
     """Variables to try, by the node alone: so a tree is the same whichever branches are grown."""
     state = stream + (node.start << unsigned(32)) + node.end
     shuffled, picks = space.shuffled, space.picks
+    if len(picks) == 1:
+        picks[0] = _below(len(shuffled), state)[0]
+        return
     for i in range(unsigned(len(picks))):
         pick, state = _below(unsigned(len(shuffled)) - i, state)
         picks[i], shuffled[i + pick] = shuffled[i + pick], shuffled[i]

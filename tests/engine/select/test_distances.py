@@ -162,3 +162,15 @@ def test_the_match_is_of_the_plotted_distances():
 )
 def test_knndm_needs_a_domain(domain, words):
     refused(words, survey(), method="knndm", tables={} if domain is None else {"domain": domain})
+
+
+@pytest.mark.parametrize("zone", [32601, 32760])
+@pytest.mark.parametrize("east", [-1e6, -4.8e5, 1.48e6, 2e6])
+def test_a_utm_zone_by_its_code_equals_the_same_in_words(zone, east):
+    points = survey().with_columns(pl.col("east") + east, pl.col("north") + 1e6)
+    by_code, in_words = (
+        select(points, coordinates=PLANAR | {"crs": crs})["folds"]
+        for crs in (f"EPSG:{zone}", pyproj.CRS(zone).to_wkt())
+    )
+
+    assert by_code.equals(in_words)

@@ -84,6 +84,13 @@ def test_gwr_sweep_equals_a_weighted_fit_at_every_point(settings):
     assert_agrees(survey(3, n=90), learner={"kind": "gwr", **settings}, **spec)
 
 
+@pytest.mark.parametrize("sites", [4, 45])
+def test_gwr_rows_that_share_a_site_equal_their_own_weighted_fits(sites):
+    shared = survey(n=sites).select("east", "north").gather(np.arange(90) % sites)
+    points = survey(3, n=90).with_columns(*shared, zone=np.arange(90) % 7 % 3)
+    assert_agrees(points, learner={"kind": "gwr", "kernel": "gaussian"}, folds={"column": "zone"})
+
+
 def test_points_beyond_a_fixed_bandwidth_are_left_out_of_every_score():
     learner = {"kind": "gwr", "bandwidth": 300, "adaptive": False}
     result = assert_agrees(survey(), learner=learner, candidates=["a"], metric="r2")
