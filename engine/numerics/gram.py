@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats
+from heldout.engine.numerics.slices import consecutive_slices
 
 ALIASED = 1e-10  # what remains of a standardised column's variance
 
@@ -24,6 +25,13 @@ class Moments:
         count, sums = gram[0, 0], gram[0, 1:]
         mean = sums / count
         return cls(count, mean, gram[1:, 1:] - sums[:, None] * mean)
+
+
+def pair_products(terms: Floats, out: Floats) -> Floats:
+    """Each term times itself and each later one, along the first axis as in `np.triu_indices`."""
+    for term, own in enumerate(consecutive_slices(range(len(terms), 0, -1))):
+        np.multiply(terms[term], terms[term:], out=out[own])
+    return out
 
 
 def least_squares(covariance: Floats, with_response: Floats) -> Floats:

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
+from heldout.engine.numerics.gram import pair_products
 from heldout.engine.numerics.newton import halve_steps, newton_direction
 
 PRECISION = 1 / 2.5**2
@@ -57,8 +58,8 @@ class Regressions:
 
     @cached_property
     def _products(self) -> Floats:
-        first, second = np.triu_indices(len(self.shared))
-        return self.shared[first] * self.shared[second]
+        terms, rows = self.shared.shape
+        return pair_products(self.shared, np.empty((terms * (terms + 1) // 2, rows)))
 
     @np.errstate(divide="ignore", invalid="ignore")
     def adding(self, own: Floats) -> Floats:
@@ -109,7 +110,7 @@ class Regressions:
         cross = weighted.reshape(fits * width, rows) @ self.shared.T
         hessian[:, :terms, terms:] = cross.reshape(fits, width, terms).mT
         hessian[:, terms:, terms:] = weighted @ own.mT
-        hessian = np.triu(hessian, 1).mT + np.triu(hessian) + np.diag(penalty)
+        hessian += np.diag(penalty)  # of which only the upper triangle is read
         diagonal, free = hessian.diagonal(axis1=1, axis2=2).T, np.ones(gradient.T.shape, bool)
         return newton_direction(hessian.transpose(1, 2, 0), gradient.T, free, diagonal)[0].T
 

@@ -5,8 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from heldout.engine.numerics.arrays import Floats, Ints
-from heldout.engine.numerics.gram import ALIASED, least_squares
-from heldout.engine.numerics.slices import consecutive_slices
+from heldout.engine.numerics.gram import ALIASED, least_squares, pair_products
 from heldout.engine.select.data.distances import first_at_each_site
 from heldout.engine.select.data.sample import Sample
 from heldout.engine.select.learners.design import Design
@@ -77,7 +76,9 @@ def fit_gwr(
     if max(len(train), len(bandwidths) * TILE) * len(first) > MOST_PRODUCTS:
         raise Failure("too_large", f"{width - 1:,} columns are too many for one local fit")
     around = Neighbourhoods(settings, bandwidths, training.place)
-    sums = around.by_site(_with_products(values))
+    widened = np.pad(values, ((0, 0), (0, len(first))), "empty")
+    pair_products(values.T, widened[:, width:].T)
+    sums = around.by_site(widened)
     pair = np.empty((width, width), np.intp)  # where each product is
     pair[first, second] = pair[second, first] = width + np.arange(len(first))
 
@@ -96,16 +97,6 @@ def fit_gwr(
         return predicted + design.centre
 
     return predict
-
-
-def _with_products(values: Floats) -> Floats:
-    """The columns, and then the product of each with itself and with each later one."""
-    width = values.shape[1]
-    widened = np.empty((len(values), width * (width + 3) // 2))
-    widened[:, :width] = values
-    for column, own in enumerate(consecutive_slices(range(width, 0, -1), width)):
-        np.multiply(values[:, [column]], values[:, column:], out=widened[:, own])
-    return widened
 
 
 def _local_slopes(covariance: Floats, with_response: Floats) -> Floats:
