@@ -15,7 +15,7 @@ from heldout.engine.select.search.nested import HeldOutRows, hold_out, outer_fol
 from heldout.engine.select.spatial_cv.matching import held_out_gaps, match_distance
 from heldout.engine.select.spatial_cv.variogram import Variogram, estimate_variogram
 from heldout.engine.select.tables import TableBuilder, distances, evidence, inner_stage
-from heldout.schemas.refusal import counted
+from heldout.engine.select.warnings import warn_of_no_skill, warn_of_selection
 from heldout.schemas.result import Result, one_row
 from heldout.schemas.select.spec import SelectSpec
 
@@ -55,15 +55,14 @@ def compute(plan: Plan, workers: Workers) -> Result:
             if each.sweep
         }
         complete = len(inside_outer) == len(holdouts)
-    _warn(context, main, variogram, stages)
+    warn_of_selection(context, main, variogram, stages)
     validated = _validated_scores(spec, stages, complete)
-    _warn_of_no_skill(context, main, validated)
+    warn_of_no_skill(context, main, validated)
     summary = _summary(plan, main, variogram, validated, matched)
     tables["training"] = output.training(plan.sample, main)
     tables |= {"predictions": output.predictions(stages), "variogram": variogram.table}
-    return Result(
-        {"summary": summary} | tables, evidence(spec, stages | inside_outer), warnings.notices()
-    )
+    scored_on = evidence(spec, stages | inside_outer)
+    return Result({"summary": summary} | tables, scored_on, warnings.notices())
 
 
 def _validated_scores(
@@ -75,14 +74,6 @@ def _validated_scores(
         own, null, every = stages[stage].scores(spec.criterion) if stage in stages else [np.nan] * 3
         scores |= {f"score_{stage}": own if complete else np.nan, f"null_score_{stage}": null}
     return scores | {"score_outer_all": every}
-
-
-def _warn_of_no_skill(context: Context, main: Sweep, validated: dict[str, float]) -> None:
-    for stage in ("holdout", "outer"):
-        own, null = validated[f"score_{stage}"], validated[f"null_score_{stage}"]
-        if main.scorer.sign * (own - null) <= np.nan_to_num(main.scorer.tie, posinf=0):
-            message = f"the honest {context.spec.metric} of {own:.4g} is no better than the null"
-            context.warnings.add("no_skill", f"{message} model's {null:.4g}")
 
 
 def _summary(
@@ -112,30 +103,3 @@ def _summary(
         random_folds=(bool, plan.partition.is_random),
         crs=(str, plan.sample.projection.crs),
     )
-
-
-def _warn(
-    context: Context, main: Sweep, variogram: Variogram, stages: dict[str, HeldOutRows]
-) -> None:
-    spec, warnings, blocks = context.spec, context.warnings, main.partition.blocks
-    if spec.method == "random_kfold" and spec.folds is None:
-        warnings.add(
-            "random_folds",
-            "RANDOM FOLDS LEAK: a variable can win merely by marking where a point lies, and an "
-            "outer score will hide that choice; use `method: block_kfold`",
-        )
-    if blocks and variogram.range:
-        extent = np.ptp(main.sample.xy, axis=0)
-        sides = [side / n for side, n in zip(extent, blocks.shape) if n > 1 and side]
-        if max(min(sides), spec.buffer) < variogram.range:
-            warnings.add(
-                "blocks_below_range",
-                f"blocks are {min(sides):.4g} m across, under the residuals' range of "
-                f"{variogram.range:.4g} m, so folds leak; set auto_range, block_size or buffer",
-            )
-    if not main.n_selected:
-        warnings.add("nothing_selected", f"no variable was selected ({main.stop_reason})")
-    for stage, tested in stages.items():
-        if unscored := int((~tested.scored).sum()):
-            rows = counted(unscored, f"{stage} row")
-            warnings.add("rows_unscored", f"not scored, as the null model cannot predict: {rows}")

@@ -47,31 +47,42 @@ def prepare(spec: SelectSpec, inputs: Inputs) -> Plan:
     outer_labels = labels_in(points, outer_column) if outer_column else None
     halves = splitter.halves(sample) if spec.select_on == "split" else None
     rows = sample[halves.train] if halves else sample
-    k = spec.k if labels is None else _present(labels, rows)
+    k = spec.k if labels is None else _count_labels(labels, rows)
     fits = _estimated_fits(spec, rows, k, outer_labels)
     # The variogram can be slow, so it follows every check that does not need its range.
     check_size(spec, rows, folds=1, tested=max(len(rows), len(halves.test) if halves else 0))
     variogram = estimate_variogram(rows) if spec.auto_range else None
-    reach = splitter.reach(variogram)
-    partition, outer = splitter.inner(rows, labels, reach, 0), None
+    least_side = splitter.least_block_side(variogram)
+    partition, outer = splitter.inner(rows, labels, least_side, 0), None
     if spec.outer and spec.outer.k:
-        outer = splitter.spatial(sample, spec.outer.k, reach, 0)
+        outer = splitter.spatial(sample, spec.outer.k, least_side, 0)
     elif outer_labels is not None:
         outer = splitter.supplied(sample, outer_labels, "outer")
     check_folds(spec, rows, partition.folds)
     return Plan(
-        *(spec, inputs, warnings, sample, domain, ids, labels, halves, outer, fits),
-        *(rows, partition, variogram),
+        spec=spec,
+        inputs=inputs,
+        warnings=warnings,
+        sample=sample,
+        domain=domain,
+        ids=ids,
+        labels=labels,
+        halves=halves,
+        outer=outer,
+        estimated_fits=fits,
+        rows=rows,
+        partition=partition,
+        variogram=variogram,
     )
 
 
-def _present(labels: pl.Series, sample: Sample) -> int:
+def _count_labels(labels: pl.Series, sample: Sample) -> int:
     return labels.gather(sample.rows).drop_nulls().n_unique()
 
 
 def _estimated_fits(spec: SelectSpec, sample: Sample, k: int, outer: pl.Series | None) -> int:
     if outer is not None:
-        outer_folds = _present(outer, sample)
+        outer_folds = _count_labels(outer, sample)
     else:
         outer_folds = spec.outer.k if spec.outer and spec.outer.k else 0
     # Each step tries every candidate that remains.

@@ -93,10 +93,8 @@ class TableBuilder:
         fold = pl.Series(dtype=pl.Int64).clear(self.points.height)
         fold.scatter(main.sample.rows, main.partition.number + 1)
         own = {"x_given": sample.given[:, 0], "y_given": sample.given[:, 1]}
-        columns, used = (
-            {self.spec.response: pl.Series(sample.response)},
-            sample.only(main.variables),
-        )
+        columns = {self.spec.response: pl.Series(sample.response)}
+        used = sample.only(main.variables)
         for name, levels, values in zip(used.names, used.levels, used.values.T):
             labels = None if levels is None else pl.Series(levels).gather(values.astype(np.intp))
             columns[name] = pl.Series(values) if labels is None else labels
@@ -145,10 +143,15 @@ def distances(gaps: list[Floats], to_domain: Floats) -> pl.DataFrame:
 
 def inner_stage(sweep: Sweep) -> HeldOutRows:
     scorer, unused = sweep.scorer, sweep.predicted * np.nan
-    fold = sweep.partition.number + 1
-    training = scorer.baseline, scorer.n_train
     return HeldOutRows(
-        sweep.sample, fold, sweep.predicted, unused, unused, *training, scorer.scored
+        sample=sweep.sample,
+        fold=sweep.partition.number + 1,
+        predicted=sweep.predicted,
+        null=unused,
+        with_all=unused,
+        baseline=scorer.baseline,
+        n_train=scorer.n_train,
+        scored=scorer.scored,
     )
 
 

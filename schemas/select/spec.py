@@ -18,6 +18,8 @@ from heldout.schemas.values import Integer, Name, NonNegative, Positive, Seed, i
 AUTO_BANDWIDTHS = (20.0, 40.0, 80.0, 160.0, 320.0, 640.0, 1280.0)
 NULL_MODEL = "<none>"
 FITS_A_SWEEP = 5000
+# These learners' best single variable often loses to the mean, where two together would win.
+FIRST_IS_UNTESTED = ("forest", "external")
 Metric = Literal["rmse", "mae", "r2", "log_loss", "brier", "auc", "deviance"]
 DEFAULT_METRICS: dict[str, Metric] = {
     "gaussian": "rmse",

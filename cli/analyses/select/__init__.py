@@ -11,21 +11,20 @@ SELECT = Analysis(
     spec=SelectSpec,
     engine="heldout.engine.select.analysis",
     tables=(
-        *("summary", "selected", "history", "folds", "fold_sizes", "predictions", "variogram"),
-        *("split", "estimation", "outer", "outer_selected", "frequency", "training"),
-        "distances",
+        "summary", "selected", "history", "folds", "fold_sizes", "predictions", "variogram",
+        "split", "estimation", "outer", "outer_selected", "frequency", "training", "distances",
     ),
     warnings=(
-        *("rows_dropped", "random_folds", "blocks_below_range", "no_range", "k_reduced"),
-        *("folds_unbalanced", "rows_unscored", "set_unscorable", "constant_candidate"),
-        *("nothing_selected", "split_refined", "holdout_failed", "outer_failed", "wide_extent"),
-        *("looks_like_degrees", "no_skill", "range_ignored"),
+        "rows_dropped", "random_folds", "blocks_below_range", "no_range", "k_reduced",
+        "folds_unbalanced", "rows_unscored", "set_unscorable", "constant_candidate",
+        "nothing_selected", "split_refined", "holdout_failed", "outer_failed", "wide_extent",
+        "looks_like_degrees", "no_skill", "range_ignored",
     ),
     summarise=summarise,
     headline=headline,
     report="heldout.cli.analyses.select.report:REPORT",
     retired=retired,
-)
+)  # fmt: skip
 
 MAP = Analysis(
     spec=MapSpec,

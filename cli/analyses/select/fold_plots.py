@@ -91,13 +91,10 @@ def _to_scale(axes: Axes, points: pl.DataFrame) -> None:
 def _by_fold(axes: Axes, points: pl.DataFrame) -> Legend:
     _to_scale(axes, points)
     marked = points.with_columns(mark=(pl.col("fold") - 1) % style.MOST_SERIES).sort("mark", "row")
-    legend = [
-        (
-            style.scatter(axes, rows["x"], rows["y"], style.series(mark), len(points)),
-            f"fold {mark + 1}",
-        )
-        for (mark,), rows in marked.group_by("mark", maintain_order=True)
-    ]
+    legend = []
+    for (mark,), rows in marked.group_by("mark", maintain_order=True):
+        swatch = style.scatter(axes, rows["x"], rows["y"], style.series(mark), len(points))
+        legend.append((swatch, f"fold {mark + 1}"))
     return legend if points["fold"].n_unique() <= style.MOST_SERIES else []
 
 

@@ -13,8 +13,7 @@ from matplotlib.image import AxesImage
 from heldout.cli.analyses.select.fold_plots import to_scale
 from heldout.cli.analyses.select.map_summary import is_by_importance
 from heldout.cli.analyses.select.pixels import Pixels
-from heldout.cli.analyses.select.summary import MOST_NAMES
-from heldout.cli.analyses.select.wording import learner_name, metric_name
+from heldout.cli.analyses.select.wording import MOST_NAMES, learner_name, metric_name
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot, Reporter
 from heldout.cli.report.dot_plot import ZERO, DotPlot, Row
@@ -39,7 +38,8 @@ class Canvas:
 
     @classmethod
     def of(cls, pixels: Pixels, crs: str) -> Canvas:
-        corners, (unit, is_angle) = np.transpose([pixels.x.ends, pixels.y.ends]), axis_unit(crs)
+        corners = np.transpose([pixels.x.ends, pixels.y.ends])
+        unit, is_angle = axis_unit(crs)
         if is_angle:
             stretch = 1 / max(math.cos(math.radians(corners[:, 1].mean())), 0.1)
             return cls(corners, (f"longitude ({unit}s)", f"latitude ({unit}s)"), stretch)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heldout.cli.analyses.select.summary import MOST_NAMES, STOPS, fold_kind, is_first_untested
-from heldout.cli.analyses.select.wording import HonestScore, learner_name, length
+from heldout.cli.analyses.select.summary import STOPS, fold_kind, is_first_untested
+from heldout.cli.analyses.select.wording import MOST_NAMES, HonestScore, learner_name, length
 from heldout.cli.store.artifact import Artifact
 from heldout.schemas.refusal import counted, listed
 

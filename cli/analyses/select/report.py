@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 
 from heldout.cli.analyses.select import fold_plots, presence_plots
 from heldout.cli.analyses.select.methods import methods
-from heldout.cli.analyses.select.wording import direction, length, metric_name, sign
+from heldout.cli.analyses.select.wording import direction, length, metric_name
 from heldout.cli.report import style
 from heldout.cli.report.content import Legend, Panel, Plot, Reporter, Table
 from heldout.cli.report.dot_plot import ZERO, DotPlot, Line, Row
 from heldout.cli.report.style import BLUE, GREEN, GREY, INK, RED
 from heldout.cli.store.artifact import Artifact
+from heldout.engine.select.search.scoring import gain_sign
 
 STAGES = {
     "outer": "Predictions for the outer folds, which took no part in their own selection.",
@@ -133,7 +134,7 @@ def _frequency(artifact: Artifact) -> Plot:
 
 
 def tables(artifact: Artifact) -> Iterator[Table]:
-    better = pl.col("score") * -sign(artifact.summary["metric"])
+    better = pl.col("score") * -gain_sign(artifact.summary["metric"])
     history = artifact.table("history").sort(
         ~pl.col("chosen"), "step", better, nulls_last=True, maintain_order=True
     )

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 import polars as pl
 
 from heldout.cli.analyses.select.wording import (
+    MOST_NAMES,
     HonestScore,
     decimals,
     direction,
     learner_name,
     length,
     metric_name,
-    sign,
 )
 from heldout.cli.console.blocks import Block, Grid, figure
 from heldout.cli.run.analysis import Headline
 from heldout.cli.store.artifact import Artifact
-from heldout.engine.select.search.scoring import Score, Scorer
+from heldout.engine.select.search.scoring import Score, Scorer, gain_sign
 from heldout.schemas.refusal import counted, listed
-from heldout.schemas.select.spec import Metric
+from heldout.schemas.select.spec import FIRST_IS_UNTESTED, Metric
 
 STOPS = {
     "exhausted": "every candidate was selected",
@@ -27,7 +27,6 @@ STOPS = {
     "no_gain": "no further candidate gained enough",
     "not_above_null": "the finished set did not beat the null model",
 }
-MOST_NAMES = 12
 MISMATCH = 2  # the ratio of two median distances that earns a caution
 
 
@@ -110,7 +109,7 @@ def fold_kind(artifact: Artifact) -> str:
 
 
 def is_first_untested(artifact: Artifact) -> bool:
-    return artifact.manifest.spec["learner"]["kind"] in ("forest", "external")
+    return artifact.manifest.spec["learner"]["kind"] in FIRST_IS_UNTESTED
 
 
 def _unclear(artifact: Artifact) -> str:
@@ -128,7 +127,7 @@ def _unclear(artifact: Artifact) -> str:
     barred = unclear.filter(
         pl.col("fold_gain_se").is_not_null(), pl.col("step") > int(is_first_untested(artifact))
     )
-    return text + " To keep out such gains, add --set se_mult=1." * bool(barred.height)
+    return f"{text} To keep out such gains, add --set se_mult=1." if barred.height else text
 
 
 def _validation(artifact: Artifact, honest: HonestScore | None) -> Iterator[str]:
@@ -142,7 +141,7 @@ def _validation(artifact: Artifact, honest: HonestScore | None) -> Iterator[str]
         yield f"Times selected: {listed(counts, MOST_NAMES) or 'none'}."
         if honest and (with_all := summary.get("score_outer_all")) is not None:
             own, every = (format(score, honest.form) for score in (honest.own, with_all))
-            helped = sign(honest.metric) * (honest.own - with_all) > 0
+            helped = gain_sign(honest.metric) * (honest.own - with_all) > 0
             verdict = (
                 "made no difference" if own == every else "helped" if helped else "did not help"
             )

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from heldout.cli.store.artifact import Artifact
-from heldout.engine.select.search.scoring import HIGHER_IS_BETTER
+from heldout.engine.select.search.scoring import gain_sign
 
+MOST_NAMES = 12  # in a list
 REGRESSIONS = {
     "gaussian": "least squares",
     "binomial": "logistic regression",
@@ -28,13 +29,8 @@ def metric_name(metric: str) -> str:
     return "r2 against the training mean" if metric == "r2" else metric
 
 
-def sign(metric: str) -> int:
-    """Times a change in score, the gain."""
-    return 1 if metric in HIGHER_IS_BETTER else -1
-
-
 def direction(metric: str) -> str:
-    return f"{'Higher' if sign(metric) > 0 else 'Lower'} is better."
+    return f"{'Higher' if gain_sign(metric) > 0 else 'Lower'} is better."
 
 
 def decimals(scores: Iterable[float | None], digits: int) -> str:
@@ -68,7 +64,7 @@ class HonestScore:
             own, null = summary[f"score_{stage}"], summary[f"null_score_{stage}"]
             if own is not None and null is not None:
                 # The warning allows for rounding, but format 1 lacks it.
-                better = sign(summary["metric"]) * (own - null) > 0
+                better = gain_sign(summary["metric"]) * (own - null) > 0
                 return cls(summary["metric"], own, null, better and not warned)
         return None
 

@@ -24,7 +24,7 @@ WINDOW = 1 << 17  # cells
 DOMAIN_POINTS = 2_000
 
 
-class Source(Protocol):
+class Cells(Protocol):
     @property
     def crs(self) -> str: ...
 
@@ -37,7 +37,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class RasterSource:
+class RasterCells:
     raster: Raster
     key: str
 
@@ -82,7 +82,7 @@ class RasterSource:
 
 
 @dataclass(frozen=True)
-class TableSource:
+class TableCells:
     table: pl.DataFrame
     x: pl.Series
     y: pl.Series
@@ -108,16 +108,16 @@ class Grid:
         self.axes = {folded(given.x): 0, folded(given.y): 1} if given else {}
         self.stored = [name for name in sample.names if folded(name) not in self.axes]
         self.new_levels: dict[str, list[str]] = {}  # by variable, the first few of those read
-        self.source: Source
+        self.source: Cells
         if raster := inputs.rasters.get(key):
-            self.source, self.cells = RasterSource(raster, key), raster.width * raster.height
+            self.source, self.cells = RasterCells(raster, key), raster.width * raster.height
             self.source.bands(self.stored)
         else:
             table = inputs.tables[key]
             if given is None and {"x", "y"} <= {*table.columns} and "geometry x" not in table:
-                self.source = TableSource(table, table["x"], table["y"], projection.crs)
+                self.source = TableCells(table, table["x"], table["y"], projection.crs)
             else:
-                self.source = TableSource(table, *coordinates(spec, table, key))
+                self.source = TableCells(table, *coordinates(spec, table, key))
             self.cells = table.height
             if self.source.crs == projection.crs:
                 _check_units(self.source.positions(np.arange(self.cells)), sample, key)
@@ -136,9 +136,8 @@ class Grid:
                     stored[name] if name in stored else pl.Series(given[:, self.axes[folded(name)]])
                 )
                 own[:] = column if levels is None else self._level_codes(name, column, levels)
-            complete = np.isfinite(given).all(axis=1) & (np.abs(values) <= LARGEST_VALUE).all(
-                axis=1
-            )
+            complete = np.isfinite(given).all(axis=1)
+            complete &= (np.abs(values) <= LARGEST_VALUE).all(axis=1)
             kept = slice(None) if complete.all() else complete
             yield window, self._located(cells[kept], given[kept], values[kept])
 

@@ -18,8 +18,9 @@ def check_size(spec: SelectSpec, sample: Sample, folds: int, tested: int) -> Non
     if isinstance(spec.learner, Linear):
         entries = folds * sum(sample.widths) ** 2
         check_limit(entries, MOST_GRAM_ENTRIES, "Gram entries", "use fewer folds", key="k")
-        values = folds * len(sample) * sum(sample.widths) * (spec.family != "gaussian")
-        check_limit(values, MOST_GRAM_ENTRIES, "folds × rows × columns", "use fewer", key="k")
+        if spec.family != "gaussian":
+            values = folds * len(sample) * sum(sample.widths)
+            check_limit(values, MOST_GRAM_ENTRIES, "folds × rows × columns", "use fewer", key="k")
     elif isinstance(spec.learner, Gwr):
         fix = "set max_vars, give a bandwidth, or use fewer rows, candidates or levels"
         check_limit(tested, MOST_GWR_ROWS, "rows for gwr", "use fewer rows", key="learner")

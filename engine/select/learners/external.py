@@ -42,7 +42,7 @@ def fit_external(
             method = model.predict_proba if has_chances else model.predict
             predicted = np.array(method(x, **_offered(method, coords=rows.xy)), np.float64)
             if has_chances and predicted.ndim == 2:
-                classes = getattr(model, "classes_", [0, 1][-predicted.shape[1] :])
+                classes = getattr(model, "classes_", [1] if predicted.shape[1] == 1 else [0, 1])
                 predicted = predicted[:, np.equal(classes, 1)].sum(axis=1)
             return predicted.reshape(1, len(rows))
 

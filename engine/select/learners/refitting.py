@@ -37,7 +37,8 @@ def refitted(fit: Fit, problem: TrainingData, sets: list[list[int]]) -> list[Pre
 def _predicted(
     shared: tuple[Fit, Sample, list[Fold], list[int]], task: tuple[list[int], int]
 ) -> Floats | Failure:
-    (fit, sample, folds, seeds), (variables, k) = shared, task
+    fit, sample, folds, seeds = shared
+    variables, k = task
     sample = sample.only(variables)
     try:
         return fit(sample, folds[k].train, seeds[k])(sample[folds[k].test])

@@ -11,9 +11,7 @@ from heldout.engine.select.search.cross_validation import Context, CrossValidati
 from heldout.engine.select.search.scoring import Scorer
 from heldout.engine.select.spatial_cv.splitter import Partition
 from heldout.schemas.result import Warnings
-
-# Their best single variable often loses to the mean, where two together would win.
-FIRST_IS_UNTESTED = ("forest", "external")
+from heldout.schemas.select.spec import FIRST_IS_UNTESTED
 
 
 @dataclass(frozen=True)
@@ -46,10 +44,8 @@ class Sweep:
 def sweep(context: Context, sample: Sample, partition: Partition, outer: int) -> Sweep:
     spec, say = context.spec, context.workers.progress.say
     validation = CrossValidation(context, sample, partition.folds, outer)
-    criterion, where = (
-        Criterion(validation, partition.number),
-        f"outer fold {outer}, " * (outer > 0),
-    )
+    criterion = Criterion(validation, partition.number)
+    where = f"outer fold {outer}, " if outer else ""
     current = null = criterion.null
     history, path = [null.trial], [null.trial]
     untested = spec.learner.kind in FIRST_IS_UNTESTED
@@ -101,15 +97,25 @@ def sweep(context: Context, sample: Sample, partition: Partition, outer: int) ->
     # A nested sweep needs it only to choose a bandwidth.
     wanted = not outer or len(spec.bandwidths) > 1
     with_all = criterion.scored(validation.of_set(every)).trial if wanted else None
-    found = history, path, current.predicted, reason, with_all
-    return Sweep(sample, len(spec.always), partition, criterion.scorer, *found)
+    return Sweep(
+        sample=sample,
+        always=len(spec.always),
+        partition=partition,
+        scorer=criterion.scorer,
+        history=history,
+        path=path,
+        predicted=current.predicted,
+        stop_reason=reason,
+        with_all=with_all,
+    )
 
 
 def _warn_of_failures(history: list[Trial], where: str, warnings: Warnings) -> None:
     for trial in history:
         if failure := trial.failure:
-            named = failure.startswith(f"{trial.variable} ")
-            warnings.add("set_unscorable", where + f"{trial.variable}: " * (not named) + failure)
+            if not failure.startswith(f"{trial.variable} "):
+                failure = f"{trial.variable}: {failure}"
+            warnings.add("set_unscorable", where + failure)
 
 
 def _progress(best: Trial, accepted: bool, metric: str) -> str:

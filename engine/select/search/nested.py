@@ -116,8 +116,10 @@ def outer_fold(context: Context, plan: Plan, fold: Fold, number: int) -> Holdout
     rows = sample[fold.train]
     splitter = Splitter(context.spec, context.warnings, plan.domain, f"outer fold {number}, ")
     try:
-        reach = splitter.reach(estimate_variogram(rows) if context.spec.auto_range else None)
-        partition = splitter.inner(rows, plan.labels, reach, number)
+        least_side = splitter.least_block_side(
+            estimate_variogram(rows) if context.spec.auto_range else None
+        )
+        partition = splitter.inner(rows, plan.labels, least_side, number)
         check_folds(context.spec, rows, partition.folds)
     except Refusal as refusal:
         return _null_only(context, sample, fold, refusal.problem, number)

@@ -9,7 +9,11 @@ from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.schemas.select.spec import Metric
 
 TIE = 1e-9
-HIGHER_IS_BETTER = ("r2", "auc")
+
+
+def gain_sign(metric: str) -> int:
+    """Times a change in score, the gain."""
+    return 1 if metric in ("r2", "auc") else -1
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,7 @@ class Scorer:
 
     @property
     def sign(self) -> int:
-        """Times a change in score, the gain."""
-        return 1 if self.metric in HIGHER_IS_BETTER else -1
+        return gain_sign(self.metric)
 
     @cached_property
     def tie(self) -> float:

@@ -38,25 +38,25 @@ class Splitter:
     domain: Floats | None  # its places
     where: str = ""  # names an outer fold, so that its warnings are not read as the main sweep's
 
-    def reach(self, variogram: Variogram | None) -> float:
-        """The least side that `auto_range` allows a block. Without it there is no variogram."""
+    def least_block_side(self, variogram: Variogram | None) -> float:
+        """The residuals' range, or else 0. Without `auto_range` there is no variogram."""
         if variogram and variogram.range is None:
             message = "auto_range found no range, so it leaves the blocks as they are"
             self.warnings.add("no_range", self.where + message)
         return (variogram and variogram.range) or 0.0
 
     def inner(
-        self, sample: Sample, labels: pl.Series | None, reach: float, outer: int
+        self, sample: Sample, labels: pl.Series | None, least_side: float, outer: int
     ) -> Partition:
         if labels is not None:
             return self.supplied(sample, labels, "folds")
         if self.spec.method == "random_kfold":
             return self._random(sample, self.spec.k, outer)
-        return self.spatial(sample, self.spec.k, reach, outer)
+        return self.spatial(sample, self.spec.k, least_side, outer)
 
-    def spatial(self, sample: Sample, k: int, reach: float, outer: int) -> Partition:
+    def spatial(self, sample: Sample, k: int, least_side: float, outer: int) -> Partition:
         if self.spec.method != "knndm" or self.domain is None:
-            return self._blocked(sample, k, reach, nested=bool(outer))
+            return self._blocked(sample, k, least_side, nested=bool(outer))
         number = matched_folds(sample, self.domain, k, self.spec.buffer, self.spec.seed)
         if number is None:
             return self._random(sample, k, outer)
@@ -74,16 +74,16 @@ class Splitter:
     def supplied(self, sample: Sample, labels: pl.Series, key: str) -> Partition:
         return self._partition(sample, numbered(labels, sample.rows, key), None, key)
 
-    def _blocked(self, sample: Sample, k: int, reach: float, nested: bool) -> Partition:
+    def _blocked(self, sample: Sample, k: int, least_side: float, nested: bool) -> Partition:
         size = self.spec.block_size
-        blocks = block_folds(sample.xy, self._presence(sample), k, 3 * k, size, reach)
-        if nested and reach and not blocks.fold.any():
-            message = f"the range of {reach:.4g} m leaves one block, so the blocks ignore it"
+        blocks = block_folds(sample.xy, self._presence(sample), k, 3 * k, size, least_side)
+        if nested and least_side and not blocks.fold.any():
+            message = f"the range of {least_side:.4g} m leaves one block, so the blocks ignore it"
             self.warnings.add("range_ignored", self.where + message)
             return self._blocked(sample, k, 0, nested)
         if not blocks.fold.any():
             width, height = np.ptp(sample.xy, axis=0)
-            used = f"{reach:.6g} m" if reach else "not used"
+            used = f"{least_side:.6g} m" if least_side else "not used"
             raise Refusal(
                 f"all points fall in one block: the extent is {width:.6g} by {height:.6g} m, "
                 f"block_size is {size or 'not set'} and the range is {used}",

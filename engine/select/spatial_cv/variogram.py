@@ -36,9 +36,8 @@ def estimate_variogram(sample: Sample) -> Variogram:
         if reach > cutoff or fitted[-1] - fitted[0] < 0.1 * sill:
             reach = None
     columns = {"bin": occupied + 1, "n_pairs": pairs.astype(np.int64), "distance": distance}
-    return Variogram(
-        pl.DataFrame(columns | {"semivariance": semivariance, "fitted": fitted}), reach
-    )
+    table = pl.DataFrame(columns | {"semivariance": semivariance, "fitted": fitted})
+    return Variogram(table, reach)
 
 
 def _bin_sums(places: Floats, errors: Floats, cutoff: float) -> Floats:
