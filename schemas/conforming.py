@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from heldout.schemas import cells
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.labels import as_labels, distinct, is_text
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.table import Column, Kind, bad_cells
+from heldout.schemas.table import Column, Kind
 
 
 def check_stored_type(dtype: pl.DataType, column: Column) -> None:

@@ -73,7 +73,7 @@ def closest(name: str, choices: Iterable[str]) -> str | None:
     return by_lower[close[0]] if close else None
 
 
-def nearest(name: str, choices: Iterable[str]) -> str:
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """A clause to append to a message: the choice that `name` probably meant, or all of them."""
     distinct = list(dict.fromkeys(choices))
     if close := closest(name, distinct):

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from heldout.schemas.refusal import nearest
+from heldout.schemas.refusal import did_you_mean
 from heldout.schemas.values import invalid
 
 
@@ -19,6 +19,6 @@ class Section(BaseModel):
     def _refuse_unknown_keys(cls, given: object) -> object:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                hint = nearest(str(key), cls.model_fields)
+                hint = did_you_mean(str(key), cls.model_fields)
                 raise invalid(f"unknown key{hint}", "correct or remove it", str(key))
         return given

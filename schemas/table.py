@@ -1,4 +1,4 @@
-"""What an input table must hold, and the refusals of cells that do not."""
+"""What an input table must hold, and which of a file's columns hold it."""
 
 import json
 import re
@@ -8,11 +8,10 @@ from typing import Any, Literal
 
 import polars as pl
 
-from heldout.schemas.refusal import SHOWN, Refusal, closest, listed, quoted
+from heldout.schemas.refusal import Refusal, closest, listed, quoted
 
 type Kind = Literal["label", "logical", "outcome", "number", "whole", "inferred", "carried"]
 MOST_LISTED = 60  # columns, in a message
-LARGEST_VALUE = 1e100  # sums of squares must not overflow
 
 
 @dataclass(frozen=True)
@@ -196,38 +195,3 @@ def carried(name: str) -> Column:
 
 def inferred(name: str) -> Column:
     return Column(name, "inferred", optional=True, nullable=True)
-
-
-def bad_cells(
-    values: pl.Series, wrong: pl.Series, rule: str, fix: str, table: str | None = None
-) -> Refusal:
-    """The refusal for the rows where `wrong` is true. `rule` reads "column x must be ..."."""
-    rows = wrong.arg_true()
-    verb = "is" if len(rows) == 1 else "are"
-    return Refusal(
-        f"{rule}, but {len(rows):,} of {len(values):,} rows {verb} not",
-        fix,
-        table=table,
-        rows={row: quoted(values[row]) for row in rows.head(SHOWN)},
-    )
-
-
-def check_magnitude(values: pl.Series, table: str) -> None:
-    if (vast := values.is_finite() & (values.abs() > LARGEST_VALUE)).any():
-        rule = f"column {values.name} must be within ±{LARGEST_VALUE:g}"
-        fix = "if that value marks missing data, list it in `read.missing`; else rescale the column"
-        raise bad_cells(values, vast, rule, fix, table)
-
-
-def check_unique(values: pl.Series, table: str, fix: str) -> None:
-    """Refuse the first value that is given twice, with both its rows."""
-    if values.n_unique() - values.has_nulls() == values.count():
-        return
-    repeated = values.filter(values.is_duplicated() & values.is_not_null())[0]
-    rows = (values == repeated).arg_true().head(SHOWN)
-    raise Refusal(
-        f"column {values.name} must be unique, but {quoted(repeated)} is repeated",
-        fix,
-        table=table,
-        rows={row: quoted(repeated) for row in rows},
-    )

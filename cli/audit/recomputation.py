@@ -39,9 +39,8 @@ def not_reproduced(
         inputs.read(spec, wanted)
         if reason := analysis.retired(artifact.manifest, inputs.values):
             return Retired(reason)
-        result = analysis.compute(
-            analysis.prepare(spec.settled(inputs.values), inputs.values), workers
-        )
+        plan = analysis.prepare(spec.settled(inputs.values), inputs.values)
+        result = analysis.compute(plan, workers)
     manifest, tables = artifact.manifest, result.tables
     if is_earlier := manifest.version < artifact.command.version:
         tables = {

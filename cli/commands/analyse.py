@@ -16,7 +16,7 @@ from heldout.cli.run.job import Job
 from heldout.cli.run.summary import summary_blocks, tell_warnings
 from heldout.cli.run.workers import local_workers, on_cluster
 from heldout.cli.store.atomic_write import WholeFolder
-from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.refusal import Refusal, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _check_codes(command: Command, codes: list[str]) -> None:
     known = (*Analysis.of(command).warnings, *READING_WARNINGS)
     for code in codes:
         if code not in known:
-            problem = f"`heldout {command.words}` has no warning {code}{nearest(code, known)}"
+            problem = f"`heldout {command.words}` has no warning {code}{did_you_mean(code, known)}"
             raise Refusal(problem, f"name one of {', '.join(known)}", where="--fail-on")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from heldout.cli import registry
 from heldout.cli.commands.schema import schema_text
 from heldout.cli.reading import yaml_data
-from heldout.schemas.refusal import Refusal, nearest, quoted
+from heldout.schemas.refusal import Refusal, did_you_mean, quoted
 
 ANALYSES = Path(__file__).parents[1] / "analyses"
 STEPS = "steps.yaml"
@@ -23,7 +23,7 @@ class Example:
     def named(cls, name: str) -> Example:
         names = registry.families()
         if name not in names:
-            problem = f"there is no analysis {quoted(name)}{nearest(name, names)}"
+            problem = f"there is no analysis {quoted(name)}{did_you_mean(name, names)}"
             raise Refusal(problem, f"name one of {', '.join(names)}")
         steps = (ANALYSES / name / "example" / STEPS).read_text(encoding="utf-8")
         return cls(name, **yaml_data.load(steps))

@@ -9,7 +9,7 @@ from heldout.cli.audit.input_status import InputStatus, check_inputs
 from heldout.cli.console import terminal
 from heldout.cli.store.artifact import Artifact, Damaged
 from heldout.cli.store.files import STDIN, is_pipe
-from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.refusal import Refusal, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _check_usage(paths: list[Path], checks: Checks) -> None:
         except Refusal, OSError:  # reported in its turn; the name could be one of its inputs
             return
     for name in checks.moved.keys() - names.keys():
-        problem = f"there is no input {name}{nearest(name, names)}"
+        problem = f"there is no input {name}{did_you_mean(name, names)}"
         raise Refusal(problem, "`heldout lineage ARTIFACT` names the inputs", where="--input")
 
 

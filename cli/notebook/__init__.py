@@ -21,7 +21,7 @@ from heldout.cli.run.job import Job
 from heldout.cli.store.artifact import Artifact
 from heldout.engine.parallel.workers import Workers
 from heldout.schemas.manifest import MANIFEST
-from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.refusal import Refusal, did_you_mean
 
 
 def rules(spec: SpecLike, workers: int = 1) -> Results:
@@ -62,7 +62,7 @@ def analyse(
 ) -> Results:
     """Any registered analysis, by a kind such as `rules` or `link.fit`."""
     if kind not in registry.COMMANDS:
-        problem = f"there is no analysis {kind}{nearest(kind, registry.COMMANDS)}"
+        problem = f"there is no analysis {kind}{did_you_mean(kind, registry.COMMANDS)}"
         raise Refusal(problem, "correct it")
     started, inputs = time.time_ns(), HeldInputs.of(spec, code or {})
     names = {option: getattr(each, "__name__", option) for option, each in inputs.code.items()}

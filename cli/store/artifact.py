@@ -15,7 +15,7 @@ from heldout.cli.store.atomic_write import WholeFolder, is_litter
 from heldout.cli.store.files import check_reachable, unreadable
 from heldout.schemas.fingerprint import sha256
 from heldout.schemas.manifest import MANIFEST, SCHEMA, Manifest, TableRecord
-from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.refusal import Refusal, did_you_mean
 from heldout.schemas.spec import with_value
 
 RECOMPUTE = "run the command that made it again, or restore it from a copy"
@@ -92,7 +92,7 @@ class Artifact:
 
     def table_bytes(self, name: str) -> bytes:
         if name not in self.manifest.tables:
-            problem = f"there is no table {name}{nearest(name, self.manifest.tables)}"
+            problem = f"there is no table {name}{did_you_mean(name, self.manifest.tables)}"
             raise Refusal(problem, "`heldout show ARTIFACT` lists its tables", where=self.name)
         record = self.manifest.tables[name]
         content = self.content(record.file)

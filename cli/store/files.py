@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from heldout.cli.console.paths import shown
-from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.refusal import Refusal, did_you_mean
 
 STDIN = "-"
 
@@ -42,7 +42,7 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
     except FileNotFoundError:
         siblings = os.listdir(path.parent) if os.access(path.parent, os.R_OK) else []
         raise Refusal(
-            f"there is no such file{nearest(path.name, siblings)}",
+            f"there is no such file{did_you_mean(path.name, siblings)}",
             "check the path: in a spec it is relative to the spec, in --set to the working folder",
             where=shown(path),
         ) from None

@@ -11,7 +11,7 @@ from heldout.engine.kernels.design.limits import MOST_TRACE_ROWS, check_size
 from heldout.engine.kernels.design.model import Model
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.kernels.spec import KernelsSpec
-from heldout.schemas.refusal import Refusal, check_limit, nearest
+from heldout.schemas.refusal import Refusal, check_limit, did_you_mean
 from heldout.schemas.result import Failure
 from heldout.schemas.table import folded
 
@@ -62,7 +62,7 @@ def _traced(spec: KernelsSpec, study: Study, fits: int) -> frozenset[str]:
     wanted = study.subjects if spec.traces is True else spec.traces or []
     for subject in wanted:
         if subject not in study.subjects:
-            problem = f"there is no subject {subject}{nearest(subject, study.subjects)}"
+            problem = f"there is no subject {subject}{did_you_mean(subject, study.subjects)}"
             raise Refusal(problem, "spell it as in the samples", key="traces")
     rows = fits * sum(len(each.clock) for each in study.recordings if each.subject in wanted)
     fix = "list a few subjects, as in `traces: [m1]`, or fit fewer models"

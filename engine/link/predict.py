@@ -12,13 +12,13 @@ from heldout.engine.link.deterministic.logistic import ACCURACY, log_average, lo
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.numerics.slices import batches
 from heldout.engine.parallel.workers import Workers
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.fingerprint import json_digest
 from heldout.schemas.inputs import Inputs, Parent
 from heldout.schemas.link.spec import PredictSpec
 from heldout.schemas.link.tables import PAIR_COLUMNS
 from heldout.schemas.refusal import Refusal
 from heldout.schemas.result import Result, one_row
-from heldout.schemas.table import bad_cells
 
 METRICS = ("log_loss", "brier")
 FINEST_ACCURACY = 1e-17

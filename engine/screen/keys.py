@@ -10,11 +10,12 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
 from heldout.engine.screen.levels import typed
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.cells import spelt_as, to_number, to_text
 from heldout.schemas.labels import as_labels, distinct, levels
 from heldout.schemas.refusal import Refusal, quoted
 from heldout.schemas.screen.spec import KEY, ScreenSpec
-from heldout.schemas.table import bad_cells, column_named
+from heldout.schemas.table import column_named
 
 ONLY_TARGET = "all"
 

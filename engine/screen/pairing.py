@@ -11,7 +11,7 @@ from heldout.engine.screen.layout import Members
 from heldout.engine.screen.matching import Matching
 from heldout.engine.screen.trials import Trials
 from heldout.schemas.cells import spelt_as, to_text
-from heldout.schemas.refusal import Refusal, check_limit, listed, nearest, quoted
+from heldout.schemas.refusal import Refusal, check_limit, did_you_mean, listed, quoted
 from heldout.schemas.screen.spec import ScreenContrast, ScreenSpec
 from heldout.schemas.table import folded
 
@@ -74,7 +74,7 @@ def _named(
     """A design's name stands for it at every setting."""
     for role, name in zip(("condition", "baseline"), contrast.sides):
         if name not in known:
-            problem = f"there is no condition {quoted(name)}{nearest(name, known)}"
+            problem = f"there is no condition {quoted(name)}{did_you_mean(name, known)}"
             raise Refusal(problem, "name it as the roster or the results do", key=f"{key}.{role}")
     one, other = np.broadcast_arrays(*(known[name] for name in contrast.sides))
     return [pair for pair in zip(one.tolist(), other.tolist()) if pair[0] != pair[1]]
@@ -89,7 +89,7 @@ def _by_factor(contrast: ScreenContrast, trials: Trials, key: str) -> list[tuple
     for role, name in zip(("level", "baseline"), spelt_as(pl.Series(contrast.sides), texts)):
         if not (matches := texts == name).any():
             found = texts.unique(maintain_order=True)
-            problem = f"{contrast.factor} has no level {quoted(name)}{nearest(name, found)}"
+            problem = f"{contrast.factor} has no level {quoted(name)}{did_you_mean(name, found)}"
             raise Refusal(problem, f"name one of {listed(map(quoted, found))}", key=f"{key}.{role}")
         sides.append({others[place]: place for place in matches.arg_true()})
     own, baseline = sides

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from heldout.schemas.cell_checks import LARGEST_VALUE
 from heldout.schemas.fingerprint import json_digest
-from heldout.schemas.refusal import listed, nearest
+from heldout.schemas.refusal import did_you_mean, listed
 from heldout.schemas.section import Section
-from heldout.schemas.table import LARGEST_VALUE, folded
+from heldout.schemas.table import folded
 from heldout.schemas.values import Finite, Integer, Name, invalid
 
 Number = Annotated[Finite, AfterValidator(lambda value: value + 0.0)]  # −0 is 0 in an id
@@ -178,7 +179,7 @@ class Alternative(Section):
         inherited = [*base.kernels, *base.progress, *base.covariates] if base else []
         for name in self.drop:
             if name not in inherited:
-                problem = f"{self.name} inherits no predictor {name}{nearest(name, inherited)}"
+                problem = f"{self.name} inherits no predictor {name}{did_you_mean(name, inherited)}"
                 raise invalid(problem, "drop only predictors of the one it extends", f"{key}.drop")
         update: dict[str, Any] = {"extends": None, "drop": []}
         for block in ("kernels", "progress"):

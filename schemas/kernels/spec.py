@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from heldout.schemas.inputs import Input, Inputs, TableInput
 from heldout.schemas.kernels.model import Alternative, Validation, first_repeated
 from heldout.schemas.labels import levels
-from heldout.schemas.refusal import listed, nearest
+from heldout.schemas.refusal import did_you_mean, listed
 from heldout.schemas.section import Section
 from heldout.schemas.source import TableSource
 from heldout.schemas.spec import Spec
@@ -216,7 +216,7 @@ def _completed(alternatives: list[Alternative]) -> dict[str, Alternative]:
 
 def _look_up(name: str, models: dict[str, Alternative], key: str, which: str = "") -> Alternative:
     if name not in models:
-        problem = f"there is no {which}alternative {name}{nearest(name, models)}"
+        problem = f"there is no {which}alternative {name}{did_you_mean(name, models)}"
         raise invalid(problem, f"name one of the {which}alternatives", key)
     return models[name]
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from heldout.schemas.inputs import ArtifactInput, Input, Inputs, Parent, TableInput
 from heldout.schemas.link import tables
 from heldout.schemas.link.control import E1, E2, E3, SAMPLERS, SCALE, Control
-from heldout.schemas.refusal import Refusal, nearest
+from heldout.schemas.refusal import Refusal, did_you_mean
 from heldout.schemas.section import Section
 from heldout.schemas.source import TableSource
 from heldout.schemas.spec import Spec
@@ -166,7 +166,7 @@ class Expected(Section):
         for block, known in (("counts", COUNTS), ("fingerprints", FINGERPRINTS)):
             for key in getattr(self, block):
                 if key not in known:
-                    problem = f"unknown key{nearest(key, known)}"
+                    problem = f"unknown key{did_you_mean(key, known)}"
                     raise invalid(problem, "correct or remove it", f"{block}.{key}")
         return self
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from heldout.schemas.inputs import Input, Inputs, TableInput
-from heldout.schemas.refusal import nearest
+from heldout.schemas.refusal import did_you_mean
 from heldout.schemas.section import Section
 from heldout.schemas.source import SourceBlock, TableSource
 from heldout.schemas.spec import Spec
@@ -162,7 +162,7 @@ class RulesSpec(Spec):
                 roles[folded(name)] = key
         for factor in self.reference:
             if roles.get(folded(factor)) != "factors":
-                problem = f"{factor} is not one of the factors{nearest(factor, self.factors)}"
+                problem = f"{factor} is not one of the factors{did_you_mean(factor, self.factors)}"
                 raise invalid(problem, "correct or remove it", "reference")
         return self
 

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from heldout.schemas.inputs import Input, TableInput
-from heldout.schemas.refusal import nearest
+from heldout.schemas.refusal import did_you_mean
 from heldout.schemas.section import Section
 from heldout.schemas.source import TableSource
 from heldout.schemas.spec import Spec
@@ -227,5 +227,5 @@ def _schema(columns: list[Column]) -> TableSchema:
 
 def _look_up(name: str, factors: list[str], key: str) -> None:
     if folded(name) not in map(folded, factors):
-        problem = f"there is no factor {name}{nearest(name, factors)}"
+        problem = f"there is no factor {name}{did_you_mean(name, factors)}"
         raise invalid(problem, f"name one of {', '.join(factors)}", key)

@@ -10,11 +10,12 @@ import polars as pl
 from pydantic import Field
 
 from heldout.cli.run.analysis import Analysis, Headline
+from heldout.schemas.cell_checks import check_unique
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.inputs import TableInput
 from heldout.schemas.result import Result, Warnings, one_row
 from heldout.schemas.spec import Spec
-from heldout.schemas.table import Column, TableSchema, check_unique
+from heldout.schemas.table import Column, TableSchema
 from heldout.schemas.values import Name
 
 # schemas/

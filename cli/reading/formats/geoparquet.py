@@ -7,8 +7,9 @@ import polars as pl
 
 from heldout.cli.reading.formats.columnar import ColumnarFile
 from heldout.cli.reading.formats.parquet import ParquetFile
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.table import GEOMETRY, bad_cells
+from heldout.schemas.table import GEOMETRY
 
 DEFAULT_CRS = "OGC:CRS84"
 HAS_SRID = 0x20000000  # PostGIS's flag for four more bytes before the coordinates

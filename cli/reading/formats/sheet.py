@@ -11,7 +11,7 @@ from heldout.cli.reading.formats.decimals import NUMERIC_KINDS, Decimals
 from heldout.cli.reading.formats.header import HEADER_WITHIN, Header, best_header
 from heldout.cli.reading.formats.workbook import UNCOMPUTED, Cell, Workbook, check_workbook_size
 from heldout.schemas.cells import infer, is_missing_word, without_missing
-from heldout.schemas.refusal import SHOWN, Refusal, listed, nearest, quoted
+from heldout.schemas.refusal import SHOWN, Refusal, did_you_mean, listed, quoted
 from heldout.schemas.spec import Reading
 from heldout.schemas.table import Column, TableSchema, folded
 
@@ -112,7 +112,7 @@ def _may_be_errors(text: pl.Series, column: Column, reading: Reading) -> pl.Seri
 def _choose(book: Workbook, schema: TableSchema, name: str | None) -> tuple[str, Header]:
     names = [own for own in book.sheets if name is None or folded(own) == folded(name)]
     if name is not None and not names:
-        problem = f"there is no sheet {quoted(name)}{nearest(name, book.sheets)}"
+        problem = f"there is no sheet {quoted(name)}{did_you_mean(name, book.sheets)}"
         raise Refusal(problem, "correct `sheet`", found=[f"its sheets: {listed(book.sheets, 30)}"])
     if name in names:
         names = [name]

@@ -8,7 +8,7 @@ import polars as pl
 from heldout.engine.kernels.data.recordings import Recording
 from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.schemas.kernels.spec import CurveContrast
-from heldout.schemas.refusal import Refusal, counted, listed, nearest, quoted
+from heldout.schemas.refusal import Refusal, counted, did_you_mean, listed, quoted
 from heldout.schemas.table import column_named
 
 
@@ -36,7 +36,7 @@ def contrast_sides(
         ends = {"level": contrast.level, "baseline": contrast.baseline}
         for name, end in ends.items():
             if end not in known:
-                problem = f"no recording has the {contrast.factor} {end}{nearest(end, known)}"
+                problem = f"no recording has the {contrast.factor} {end}{did_you_mean(end, known)}"
                 raise Refusal(problem, f"name one of {listed(known)}", key=f"{key}.{name}")
         held = {pair for pair in zip(subject_of.tolist(), labels) if pair[1] is not None}
         paired = len(held) > len({subject for subject, _ in held})

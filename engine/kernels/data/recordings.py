@@ -9,10 +9,11 @@ import polars as pl
 
 from heldout.engine.kernels.data.clock import Clock
 from heldout.engine.numerics.arrays import Floats, Ints
+from heldout.schemas.cell_checks import LARGEST_VALUE, bad_cells, check_magnitude
 from heldout.schemas.kernels.spec import KernelsSpec
 from heldout.schemas.labels import levels, loosened
 from heldout.schemas.refusal import Refusal, quoted
-from heldout.schemas.table import LARGEST_VALUE, bad_cells, check_magnitude, folded
+from heldout.schemas.table import folded
 
 type Events = dict[str, Floats]  # of one type, in time order: each column by its folded name
 

@@ -7,7 +7,7 @@ import numpy as np
 from heldout.engine.kernels.data.masks import Mask
 from heldout.engine.kernels.data.study import Study
 from heldout.engine.kernels.design.model import Model
-from heldout.schemas.refusal import nearest
+from heldout.schemas.refusal import did_you_mean
 from heldout.schemas.result import Failure
 
 
@@ -28,7 +28,7 @@ def declaration_failures(model: Model, study: Study) -> Iterator[Failure]:
     needs |= {name: (kernel.event, ["end"]) for name, kernel in model.progress_kernels.items()}
     for name, (kind, _) in needs.items():
         if kind not in study.event_types:
-            reason = f"{name}: there is no event {kind}{nearest(kind, study.event_types)}"
+            reason = f"{name}: there is no event {kind}{did_you_mean(kind, study.event_types)}"
             yield Failure("no_events", reason)
     for name, (kind, columns) in needs.items():
         for where, events in study.events_of(kind).items():
@@ -41,7 +41,7 @@ def declaration_failures(model: Model, study: Study) -> Iterator[Failure]:
 
 def _missing_columns(model: Model, study: Study) -> Iterator[Failure]:
     def absent(column: str, table: str) -> str:
-        return f"{table} has no column {column}{nearest(column, study.headers[table])}"
+        return f"{table} has no column {column}{did_you_mean(column, study.headers[table])}"
 
     for name, column in model.covariates.items():
         if column not in study.signals:

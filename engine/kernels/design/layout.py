@@ -60,7 +60,8 @@ class Layout:
     def lags_of(self, kernel: EventKernel) -> Ints:
         """Its places among all the spans' lags."""
         index, lags = self._in_span(kernel)
-        return np.arange(self.span_lags)[[*self.spans.values()][index]][lags]
+        span = list(self.spans.values())[index]
+        return np.arange(self.span_lags)[span][lags]
 
     @cached_property
     def expansion(self) -> sparse.csc_array:

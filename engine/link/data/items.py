@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from heldout.schemas.refusal import Refusal, check_limit, counted, listed, nearest, quoted
-from heldout.schemas.table import check_unique
+from heldout.schemas.cell_checks import check_unique
+from heldout.schemas.refusal import Refusal, check_limit, counted, did_you_mean, listed, quoted
 
 MOST_SETS = 100
 
@@ -38,7 +38,7 @@ def items_in_sets(rows: pl.DataFrame, given: pl.DataFrame | None, hub: str) -> l
     names = given["set_id"].unique().sort().to_list()
     check_limit(len(names), MOST_SETS, "sets", "merge some", table=key)
     if hub not in names:
-        problem = f"no item is in the set {quoted(hub)}{nearest(hub, names)}"
+        problem = f"no item is in the set {quoted(hub)}{did_you_mean(hub, names)}"
         raise Refusal(problem, "name one of the sets", key="hub.set_id")
     check_unique((given["item_id"] + " in " + given["set_id"]), key, "list each item once")
     if "global_item_id" in given.columns:

@@ -8,12 +8,12 @@ import polars as pl
 from heldout.engine.link.data.outcomes import with_outcomes
 from heldout.engine.link.model import Judgments
 from heldout.engine.numerics.arrays import Ints
+from heldout.schemas.cell_checks import bad_cells, check_unique
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import coded
 from heldout.schemas.link.tables import JUDGMENT_COLUMNS
 from heldout.schemas.refusal import SHOWN, Refusal, listed, quoted
-from heldout.schemas.table import bad_cells, check_unique
 
 NEW_ID = "give each judgment its own id; a repeated pair needs a new one"
 # A table has these only if it needs them: its ids are ours; it gave only winner and loser.

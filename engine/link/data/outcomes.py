@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.labels import loosened
-from heldout.schemas.table import bad_cells, folded
+from heldout.schemas.table import folded
 
 
 def with_outcomes(table: pl.DataFrame, key: str, renamed: Mapping[str, str]) -> pl.DataFrame:

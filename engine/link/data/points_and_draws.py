@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from heldout.engine.numerics.arrays import Floats
+from heldout.schemas.cell_checks import check_unique
 from heldout.schemas.inputs import Parent
 from heldout.schemas.labels import codes, levels
 from heldout.schemas.link.tables import LONG_DRAWS
 from heldout.schemas.refusal import Refusal, quoted
-from heldout.schemas.table import check_unique, folded
+from heldout.schemas.table import folded
 
 LARGEST_VALUE = 1e6
 SURE_COUNT = 10  # so many draws that count up by one are no coincidence

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import polars as pl
 
 from heldout.engine.link.data.judgments import IS_CROSS, flagged
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.link.control import E3
 from heldout.schemas.link.spec import has_bias
 from heldout.schemas.refusal import Refusal, check_limit
-from heldout.schemas.table import bad_cells
 
 MOST_JUDGES = 5000
 MOST_ITEMS, MOST_DENSE_ITEMS = 200_000, 12_000

@@ -8,9 +8,9 @@ from typing import Literal
 import polars as pl
 
 from heldout.engine.numerics.expressions.dates import OTHER_SPELLING, parse_dates
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.cells import loose_numbers, stray_words, to_logical, to_number
 from heldout.schemas.refusal import Refusal
-from heldout.schemas.table import bad_cells
 
 type Kind = Literal["a number", "logical", "a date", "text", "null"]
 

@@ -19,7 +19,7 @@ from heldout.engine.numerics.expressions.terms import DTYPES, Kind, Term, as_kin
 from heldout.schemas.cells import to_number
 from heldout.schemas.expression import FIX, Expression
 from heldout.schemas.labels import loosened
-from heldout.schemas.refusal import Refusal, nearest, quoted
+from heldout.schemas.refusal import Refusal, did_you_mean, quoted
 from heldout.schemas.table import folded
 
 
@@ -111,7 +111,7 @@ class Translator:
                 if twin not in self.sought and twin not in wanted:
                     fix = "write it as the table does: letter case and spaces count"
                     raise Refusal(f"{absent}, but some have {quoted(twin)}", fix)
-            self.unmatched[absent + nearest(word, known.head(10_000))] = None
+            self.unmatched[absent + did_you_mean(word, known.head(10_000))] = None
 
     def _case(self, node: exp.Case | exp.If) -> tuple[pl.Expr, Kind]:
         is_case = isinstance(node, exp.Case)

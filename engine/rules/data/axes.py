@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from heldout.schemas.refusal import Refusal, check_limit, listed, nearest, quoted
+from heldout.schemas.refusal import Refusal, check_limit, did_you_mean, listed, quoted
 from heldout.schemas.rules.spec import START_PREFIX, Axes, Block, Setting
 from heldout.schemas.table import folded
 
@@ -108,7 +108,7 @@ def _locate(point: dict[str, Setting], axes: list[list[dict[str, Setting]]], key
     """The point's option on each axis. A column that it leaves out is null."""
     columns = [name for axis in axes for name in axis[0]]
     if unknown := [name for name in point if name not in columns]:
-        problem = f"no axis has a column {unknown[0]}{nearest(unknown[0], columns)}"
+        problem = f"no axis has a column {unknown[0]}{did_you_mean(unknown[0], columns)}"
         raise Refusal(problem, "correct or remove it", key=key)
     own = [{name: point.get(name) for name in axis[0]} for axis in axes]
     for option, axis in zip(own, axes):

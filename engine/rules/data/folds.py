@@ -5,10 +5,10 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
 from heldout.engine.rules.data.survey import Survey
+from heldout.schemas.cell_checks import bad_cells, check_unique
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.refusal import Refusal, counted, listed
 from heldout.schemas.rules.spec import RulesSpec
-from heldout.schemas.table import bad_cells, check_unique
 
 
 def main_folds(spec: RulesSpec, inputs: Inputs, survey: Survey) -> Ints:

@@ -7,12 +7,13 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Flags, Ints
 from heldout.engine.rules.data.axes import MOST_RULES, from_axes
+from heldout.schemas.cell_checks import bad_cells, check_unique
 from heldout.schemas.cells import stray_words
 from heldout.schemas.expression import parse
 from heldout.schemas.inputs import Inputs
-from heldout.schemas.refusal import SHOWN, Refusal, check_limit, nearest, quoted
+from heldout.schemas.refusal import SHOWN, Refusal, check_limit, did_you_mean, quoted
 from heldout.schemas.rules.spec import START_PREFIX, Axes, RulesSpec
-from heldout.schemas.table import bad_cells, check_unique, folded
+from heldout.schemas.table import folded
 
 MAIN = ""
 ALWAYS_REPORTED_START = "_flow"
@@ -86,7 +87,7 @@ def _above_floor(table: pl.DataFrame, spec: RulesSpec) -> Flags:
         return np.ones(table.height, bool)
     values = next((c for c in table if folded(c.name) == folded(spec.floor_column)), None)
     if values is None:
-        hint = nearest(spec.floor_column, table.columns)
+        hint = did_you_mean(spec.floor_column, table.columns)
         problem = f"the grid has no column {spec.floor_column}{hint}"
         raise Refusal(problem, "name a numeric grid column, or null for none", key="floor_column")
     if not values.dtype.is_numeric():

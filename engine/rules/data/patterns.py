@@ -13,7 +13,7 @@ from heldout.engine.numerics.expressions.translator import Translator, alias
 from heldout.engine.numerics.slices import batches
 from heldout.schemas.expression import Expression, column_names, parse
 from heldout.schemas.manifest import Notice
-from heldout.schemas.refusal import counted, listed, nearest
+from heldout.schemas.refusal import counted, did_you_mean, listed
 from heldout.schemas.result import Warnings
 from heldout.schemas.table import folded
 
@@ -79,7 +79,7 @@ def _find_column(
         if folded(values.name) == folded(name)
     ]
     if not found:
-        hint = nearest(name, [*header, *grid.columns])
+        hint = did_you_mean(name, [*header, *grid.columns])
         problem = f"column {name} is in neither visits nor grid{hint}"
         raise predicate.refusal(problem, "correct the name; text goes in 'single quotes'")
     if len(found) > 1:

@@ -8,7 +8,7 @@ import polars as pl
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.schemas.fingerprint import fingerprint
 from heldout.schemas.labels import coded, levels
-from heldout.schemas.refusal import Refusal, check_limit, nearest, quoted
+from heldout.schemas.refusal import Refusal, check_limit, did_you_mean, quoted
 from heldout.schemas.rules.spec import RulesSpec
 from heldout.schemas.table import folded
 
@@ -84,7 +84,9 @@ def _reference(spec: RulesSpec, factor: pl.Series, present: list[str]) -> str | 
     if chosen is None:
         return present[0] if present else None
     if chosen not in (known := levels(factor).to_list()):
-        problem = f"no visit has the {factor.name} level {quoted(chosen)}{nearest(chosen, known)}"
+        problem = (
+            f"no visit has the {factor.name} level {quoted(chosen)}{did_you_mean(chosen, known)}"
+        )
         raise Refusal(problem, "name a level that occurs", key="reference")
     return chosen
 

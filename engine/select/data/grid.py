@@ -11,13 +11,14 @@ from heldout.engine.numerics.arrays import Floats, Ints
 from heldout.engine.numerics.slices import batches, evenly
 from heldout.engine.select.data.projection import check_latitudes, could_be_degrees, is_planar
 from heldout.engine.select.data.sample import Sample, coordinates
+from heldout.schemas.cell_checks import LARGEST_VALUE
 from heldout.schemas.cells import spelt_as
 from heldout.schemas.inputs import Inputs, Raster
 from heldout.schemas.labels import distinct
 from heldout.schemas.no_data_codes import code_among
-from heldout.schemas.refusal import SHOWN, Refusal, check_limit, listed, nearest
+from heldout.schemas.refusal import SHOWN, Refusal, check_limit, did_you_mean, listed
 from heldout.schemas.select.spec import SelectSpec
-from heldout.schemas.table import LARGEST_VALUE, column_named, folded
+from heldout.schemas.table import column_named, folded
 
 MOST_CELLS = 200_000_000
 WINDOW = 1 << 17  # cells
@@ -60,7 +61,7 @@ class RasterCells:
         known = list(map(folded, given))
         for name in names:
             if (count := known.count(folded(name))) != 1:
-                problem = f"the raster has no band named {name}{nearest(name, given)}"
+                problem = f"the raster has no band named {name}{did_you_mean(name, given)}"
                 raise Refusal(
                     f"the raster has {count} bands named {name}" if count else problem,
                     "name each band as its variable: `names(r) <-` in terra, or `descriptions` "

@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from heldout.schemas.cell_checks import bad_cells
 from heldout.schemas.cells import spelt_as, to_number, to_text
 from heldout.schemas.labels import is_text
-from heldout.schemas.refusal import Refusal, listed, nearest, quoted
+from heldout.schemas.refusal import Refusal, did_you_mean, listed, quoted
 from heldout.schemas.select.spec import SelectSpec
-from heldout.schemas.table import bad_cells, column_named
+from heldout.schemas.table import column_named
 
 
 def response_values(spec: SelectSpec, points: pl.DataFrame) -> pl.Series:
@@ -50,7 +51,7 @@ def _presences(values: pl.Series, positive: str) -> pl.Series:
         )
     positive = str(spelt_as(pl.Series([positive]), pl.Series(labels, dtype=pl.String))[0])
     if len(labels) == 2 and positive not in labels:
-        problem = f"{values.name} has no label {quoted(positive)}{nearest(positive, labels)}"
+        problem = f"{values.name} has no label {quoted(positive)}{did_you_mean(positive, labels)}"
         raise Refusal(problem, f"name {' or '.join(map(quoted, labels))}", key="positive")
     return (values == positive).cast(pl.Float64)
 

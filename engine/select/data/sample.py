@@ -10,12 +10,13 @@ import polars as pl
 from heldout.engine.numerics.arrays import Flags, Floats, Ints
 from heldout.engine.select.data.projection import CRS_FIX, Projection
 from heldout.engine.select.data.response import check_varies, response_values
+from heldout.schemas.cell_checks import bad_cells, check_magnitude
 from heldout.schemas.cells import stray_words, to_text
 from heldout.schemas.labels import as_labels, coded, is_text
 from heldout.schemas.refusal import Refusal, check_limit, listed
 from heldout.schemas.result import Warnings
 from heldout.schemas.select.spec import SelectSpec
-from heldout.schemas.table import GEOMETRY, bad_cells, check_magnitude, column_named, folded
+from heldout.schemas.table import GEOMETRY, column_named, folded
 
 MOST_COLUMNS = 2_000
 MOST_CELLS = 200_000_000

@@ -5,12 +5,12 @@ import polars as pl
 
 from heldout.engine.numerics.arrays import Ints
 from heldout.engine.select.data.sample import Sample, labels_in
+from heldout.schemas.cell_checks import bad_cells, check_unique
 from heldout.schemas.cells import to_number
 from heldout.schemas.inputs import Inputs
 from heldout.schemas.labels import coded
 from heldout.schemas.refusal import SHOWN, Refusal, counted, quoted
 from heldout.schemas.select.spec import SelectSpec
-from heldout.schemas.table import bad_cells, check_unique
 
 MILLIMETRE = 1e-3
 
