@@ -1,6 +1,5 @@
 """Refusals that name the rows at fault."""
 
-
 import polars as pl
 
 from heldout.schemas.refusal import SHOWN, Refusal, quoted

@@ -15,7 +15,8 @@ def as_geotiff(artifact: Artifact) -> bytes:
         problem = "this is no map of a raster, so it has no grid to be written on"
         fix = "give `heldout map` a GeoTIFF as its grid, or use another format"
         raise Refusal(problem, fix, where=artifact.name)
-    rasterio, (width, height, *transform) = import_rasterio(), artifact.table("raster").row(0)
+    rasterio = import_rasterio()
+    width, height, *transform = artifact.table("raster").row(0)
     placing = {"crs": artifact.summary["crs"], "transform": rasterio.Affine(*transform)}
     layout = {"count": len(BANDS), "dtype": "float64", "nodata": np.nan, "interleave": "band"}
     packing = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}

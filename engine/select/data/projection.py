@@ -70,9 +70,8 @@ class Projection:
 
     def _radians(self, given: Floats) -> Floats:
         if self.unproject:
-            given = np.column_stack(
-                _proj(_system(self.crs))(given[:, 0], given[:, 1], inverse=True)
-            )
+            proj = _proj(_system(self.crs))
+            given = np.column_stack(proj(given[:, 0], given[:, 1], inverse=True))
         return given * self.unit
 
     def _centred(self, given: Floats, warnings: Warnings) -> Projection:
@@ -91,7 +90,8 @@ class Projection:
     def located(self, given: Floats) -> tuple[Floats, Floats]:
         """Metres on a plane; and the places, as `distances` takes them."""
         if self.centre is None:
-            return (xy := given * self.unit), xy
+            xy = given * self.unit
+            return xy, xy
         radians = self._radians(given)
         xy = _equidistant(radians, *self.centre)
         return xy, EARTH_RADIUS * _directions(radians) if self.wide else xy

@@ -57,12 +57,14 @@ def stepwise_gwr(settings: Gwr, bandwidths: list[float], problem: TrainingData) 
 
 
 def _tile(shared: tuple[list[Neighbourhoods], Floats], group: tuple[int, Ints]) -> tuple[int, Tile]:
-    (around, place), (fold, rows) = shared, group
+    around, place = shared
+    fold, rows = group
     return fold, around[fold].tile(place[rows])
 
 
 def _means(shared: tuple[list[Neighbourhoods], list[Floats]], task: tuple[int, Tile]) -> Floats:
-    (around, sums), (fold, tile) = shared, task
+    around, sums = shared
+    fold, tile = task
     return around[fold].site_means(sums[fold], tile)[:, tile.site_of]
 
 
