@@ -157,8 +157,8 @@ def link_tables() -> Iterator[Row]:
 
 
 def link_step(name: str, command: str, *setup: str) -> Row:
-    """The peer has no such step, and serves as a yardstick: twice its time, or seven times."""
-    limits = {"usual": 1 / 2, "large": 1 / 7}
+    """The peer has no such step, and serves as a yardstick: a step may take so many times it."""
+    limits = {"usual": 1 / 2, "large": 1 / 5.5 if "e2" in name else 1 / 3.5}
     return Row(
         f"link-step-{name}", "link.py", command, setup, LOGISTIC, min_ratio=limits, once=True
     )

@@ -19,7 +19,7 @@ PLOTTED = {
     "kernels": ("delta", "interval at the peak", "band", "band at band_critical"),
 }
 MENDED = ("band at band_critical",)
-PLAIN = ("link", "link-scales")  # their text gives the Monte Carlo error once
+PLAIN = ("link", "link-scales", "link-ranks")  # their text gives the Monte Carlo error once
 
 
 def publish(results: dict[str, pl.DataFrame]) -> None:
