@@ -11,6 +11,8 @@ import polars as pl
 from heldout.engine.numerics.arrays import Floats
 from heldout.engine.numerics.slices import batches
 
+MOST_RHAT = 1.01  # of a run that has converged
+
 
 def ess_and_rhat(draws: Floats) -> Floats:
     """From (chains, draws, quantities) to (2, quantities). Each chain's length must be even."""

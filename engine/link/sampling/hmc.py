@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from heldout.engine.link.model import Model
-from heldout.engine.link.sampling.convergence import ess_and_rhat
+from heldout.engine.link.sampling.convergence import MOST_RHAT, ess_and_rhat
 from heldout.engine.link.sampling.kernel import Stretch, Tuning, advance
 from heldout.engine.link.sampling.sample import Gate, Parameters, Sample
 from heldout.engine.link.sampling.target import Target
@@ -17,7 +17,7 @@ from heldout.schemas.link.control import Control
 
 CHAINS = 4
 WARM_UP = (10, 15, 25, 50, 20)  # iterations; the mass is learnt anew after all but the last
-OFFSET_ESS, OTHER_ESS, MOST_RHAT = 1000, 400, 1.01
+OFFSET_ESS, OTHER_ESS = 1000, 400
 WATCHED_ITEMS = 25  # evenly taken; their median stands for all
 MOST_HELD = 50_000_000  # values of the items' draws, and of the parameters'
 

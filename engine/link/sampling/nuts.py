@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from heldout.engine.link.model import Model
+from heldout.engine.link.sampling.convergence import MOST_RHAT
 from heldout.engine.link.sampling.kernel import log_density, shapes_at
 from heldout.engine.link.sampling.sample import Gate, Parameters, Sample
 from heldout.engine.link.sampling.target import Target
@@ -14,7 +15,7 @@ from heldout.schemas.link.control import Mcmc
 from heldout.schemas.result import Failure
 
 FEWEST_DRAWS = 4  # in a chain, for any diagnostic
-TAILS = (0.05, 0.95)  # Vehtari et al. (2021), section 4.3
+TAILS = (0.05, 0.95)  # Vehtari et al. (2021)
 STATS = ("energy", "diverging", "maxdepth_reached")
 FIX = "raise `control.mcmc.iter_sampling`, and `control.mcmc.adapt_delta` if there are divergences"
 
@@ -91,7 +92,7 @@ def audit(stats: dict[str, np.ndarray], quantities: Floats) -> list[Gate]:
         bfmi = np.mean(np.diff(energy, axis=1) ** 2, axis=1) / energy.var(axis=1, ddof=1)
     return [
         Gate("divergences", stats["diverging"].sum(), 0, is_least=False),
-        Gate("rhat", rhat.max(), 1.01, is_least=False),
+        Gate("rhat", rhat.max(), MOST_RHAT, is_least=False),
         Gate("ess_bulk", bulk.min(), 1000, is_least=True),
         Gate("ess_tail", tail.min(), 500, is_least=True),
         Gate("mcse_over_sd", error.max(), 0.05, is_least=False),
