@@ -8,6 +8,7 @@ import polars as pl
 from heldout.schemas.labels import is_text
 
 MANY_FLOATS = 1_000_000
+GROUP = 1 << 17  # rows
 STAMP = "heldout.artifact"  # a key of the file's metadata, whose value is KIND/FILE
 
 
@@ -47,20 +48,32 @@ def stamped_kind(path: Path) -> str | None:
 
 def to_parquet(table: Table, notes: dict[str, str] | None = None) -> bytes:
     """Labels are written straight from their dictionaries, yet declared as plain text."""
+    if isinstance(table, pl.LazyFrame):
+        return _group_by_group(table, notes or {})
     declared, content = io.BytesIO(), io.BytesIO()
     pl.DataFrame(schema=stored_schema(table)).write_parquet(declared)
     metadata = pl.read_parquet_metadata(declared.getvalue()) | (notes or {})
     # Zstandard gains next to nothing on millions of floats, and Snappy gives up on them sooner.
-    floats = sum(dtype.is_float() for dtype in table.collect_schema().dtypes())
-    random, is_lazy = height(table) * floats > MANY_FLOATS, isinstance(table, pl.LazyFrame)
+    random = table.height * sum(dtype.is_float() for dtype in table.dtypes) > MANY_FLOATS
     # Rows are split evenly over groups only when the columns are in one piece.
-    write = table.sink_parquet if isinstance(table, pl.LazyFrame) else table.rechunk().write_parquet
-    write(
+    table.rechunk().write_parquet(
         content,
         compression="snappy" if random else "zstd",
         compression_level=None if random else 1,
         statistics=False,
-        row_group_size=1 << (16 if is_lazy else 20),  # each thread holds a few groups
+        row_group_size=1 << 20,
         metadata=metadata,
     )
+    return content.getvalue()
+
+
+def _group_by_group(table: pl.LazyFrame, notes: dict[str, str]) -> bytes:
+    """Polars' own sink would hold several groups for each of the machine's cores."""
+    import pyarrow.parquet as pq
+
+    content, schema = io.BytesIO(), table.clear().collect().to_arrow().schema
+    with pq.ParquetWriter(content, schema, use_dictionary=False, write_statistics=False) as writer:
+        writer.add_key_value_metadata(notes)
+        for start in range(0, height(table), GROUP):
+            writer.write_table(table.slice(start, GROUP).collect().rechunk().to_arrow())
     return content.getvalue()

@@ -1,7 +1,7 @@
 """The task map: the one way in which an engine spreads work and reports progress."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,6 +68,22 @@ class Workers:
         for done, outcome in enumerate(outcomes, start=1):
             self.progress.advance(label, done, len(tasks))
             yield outcome
+
+    def stream[Task, Outcome](
+        self, work: Callable[[Task], Outcome], tasks: Iterable[Task]
+    ) -> Iterator[Outcome]:
+        """In order, on this machine, for tasks so large that only a few may be held at once.
+
+        The threads last throughout, as each new one may keep a heap of freed memory.
+        """
+        if self.count == 1:
+            yield from map(work, tasks)
+            return
+        pool = ThreadPoolExecutor(self.count)
+        try:
+            yield from pool.map(work, tasks, buffersize=self.count)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def _in_forks[Task, Outcome](
         self, work: Callable[[Task], Outcome], tasks: Sequence[Task]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import batched
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from heldout.engine.parallel.workers import Workers
 from heldout.engine.select.data.grid import Grid
 from heldout.engine.select.data.projection import Projection
 from heldout.engine.select.data.sample import Sample, sample_of
-from heldout.engine.select.learners.interface import Fold, Predictor
+from heldout.engine.select.learners.interface import Fold
 from heldout.engine.select.learners.learner import Learner
 from heldout.engine.select.mapping.applicability import Dissimilarity
 from heldout.engine.select.search.criterion import Criterion
@@ -125,15 +124,13 @@ def _predictions(
             context.workers.progress.advance("Mapping", window.stop, cells)
             yield from [own] if len(own) else []
 
-    # A fitted model stays on this machine, and only a few windows are held at once.
-    workers = Workers(context.workers.count)
-    for some in batched(located(), workers.count, strict=False):
-        found = workers.map("Mapping", _at_cells, (fitted, dissimilarity), some)
-        for own, (values, distances) in zip(some, found, strict=True):
-            predicted[own.rows], distance[own.rows] = learner.bounded(values), distances
-            lacking = training.unseen(own)
-            unseen[own.rows] = lacking.any(axis=1)
-            complete += np.count_nonzero(~lacking, axis=0)
+    def at_cells(own: Sample) -> tuple[Ints, Floats, Floats, Flags]:
+        values = learner.bounded(fitted(own)[0])
+        return own.rows, values, dissimilarity.of(own), training.unseen(own)
+
+    for rows, values, distances, lacking in context.workers.stream(at_cells, located()):
+        predicted[rows], distance[rows], unseen[rows] = values, distances, lacking.any(axis=1)
+        complete += np.count_nonzero(~lacking, axis=0)
     _check_grid(plan.grid, complete, unseen, context.warnings)
     if plan.settings.unseen_levels == "fail":
         predicted[unseen] = np.nan
@@ -153,11 +150,6 @@ def _with_positions(predictions: pl.DataFrame, grid: Grid) -> pl.LazyFrame:
     cell, xy = pl.col("row").cast(pl.Int64), pl.Struct({"x": pl.Float64, "y": pl.Float64})
     located = cell.map_batches(positions, xy, is_elementwise=True).struct.unnest()
     return predictions.lazy().with_row_index("row").select(cell + 1, located, *predictions.columns)
-
-
-def _at_cells(shared: tuple[Predictor, Dissimilarity], cells: Sample) -> tuple[Floats, Floats]:
-    fitted, dissimilarity = shared
-    return fitted(cells)[0], dissimilarity.of(cells)
 
 
 def _check_grid(grid: Grid, known: Ints, unseen: Flags, warnings: Warnings) -> None:
