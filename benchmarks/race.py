@@ -30,7 +30,7 @@ class Line:
     def __str__(self) -> str:
         verdict = {True: "met", False: "MISSED", None: "not measured"}[self.met]
         target = f"{self.target}: {verdict}" if self.target else ""
-        return f"  {self.label:<22}{self.figure:<13} {target}".rstrip()
+        return f"  {self.label:<21} {self.figure:<13} {target}".rstrip()
 
 
 def bounded(label: str, value: float, unit: str, side: str, bound: float | None) -> Line:
@@ -65,7 +65,7 @@ def race(row: Row, seed: int, repeats: int, scratch: Path) -> Iterator[Line]:
             yield against_our_own(row, size, folder, 1 if row.once else repeats, *row.against)
         peak = max(run.memory_gb for run in ours)
         yield bounded(f"{size}: peak memory", peak, " GB", "at most", row.max_memory_gb.get(size))
-        if (first and not row.once) or size in row.min_speedup:
+        if (first and not (row.once or row.as_given)) or size in row.min_speedup:
             yield from two_workers(row, size, folder, ours)
     if {"usual", "large"} <= cpu.keys():
         growth = cpu["large"] / cpu["usual"]
