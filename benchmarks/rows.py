@@ -283,7 +283,7 @@ ROWS = [
     rules_shape("levels", 3),
     rules_shape("grid", 9),
     *shapes("select", "linear-candidates", "linear-levels", "linear-widest"),
-    *shapes("select", "gwr-candidates", "gwr-levels", "gwr-widest"),
+    *shapes("select", "gwr-candidates", "gwr-levels"),
     *shapes("link fit", "lopsided", "long", "long-csv", "few-draws"),
     *shapes("kernels", "khz", "alternatives", "lanes", "sessions"),
     *shapes("kernels", "contrasts", "traces", "single"),

@@ -62,6 +62,7 @@ def select_shapes(folder: Path, seed: int) -> Specs:
         f"{learner}-{name}": selection.specs()[learner] | shape
         for learner in ("linear", "gwr")
         for name, shape in shapes.items()
+        if (learner, name) != ("gwr", "widest")  # which is past its limits
     }
 
 

@@ -11,6 +11,7 @@ from heldout.schemas.select.spec import Gwr, Linear, SelectSpec
 MOST_GRAM_ENTRIES = 250_000_000
 MOST_GWR_ROWS = 500_000
 MOST_MOMENTS = 1_000_000_000
+MOST_LOCAL_WORK = 10**12
 
 
 def check_size(spec: SelectSpec, sample: Sample, folds: int, tested: int) -> None:
@@ -30,6 +31,10 @@ def check_size(spec: SelectSpec, sample: Sample, folds: int, tested: int) -> Non
         arrays = max(8, 3 + sum(widths[: spec.max_vars and spec.max_vars + always][:-1]))
         moments = arrays * len(spec.bandwidths) * tested * sum(widths)
         check_limit(moments, MOST_MOMENTS, "local moments", fix, key="learner")
+        if spec.unseen_levels == "average":  # otherwise a category of rare levels is never fitted
+            work = len(spec.bandwidths) * tested * max(widths, default=0) ** 3
+            fix = "merge the rarer levels of the widest category, or use another learner"
+            check_limit(work, MOST_LOCAL_WORK, "rows × levels³ for gwr", fix, key="learner")
 
 
 def check_folds(spec: SelectSpec, sample: Sample, folds: list[Fold]) -> None:

@@ -171,6 +171,7 @@ LIMITS = [
         lambda: select(100_000, 201, learner={"kind": "gwr"}),
         "moments",
     ),
+    ("select", "levels³", 10**12, lambda: select(4002, 1001, learner={"kind": "gwr"}), "levels³"),
     ("select", "trees", 10**5, lambda: select(learner={"kind": "forest", "trees": 10**6}), "trees"),
     ("kernels", "alphas", 1000, lambda: kernels(model={"alphas": list(range(1001))}), "alphas"),
     ("kernels", "model's columns |", 5000, lambda: kernels(6000, model=kernel(5001)), "columns"),
