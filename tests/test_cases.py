@@ -8,6 +8,8 @@ import pytest
 import yaml
 from support import CASES, read_artifact, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "source",

@@ -63,6 +63,7 @@ def execute(line):
     return ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pages", "example"), READINGS.items(), ids=map("+".join, READINGS))
 def test_a_pages_specs_and_commands_run_and_print_what_it_shows(
     pages, example, tmp_path, monkeypatch
@@ -92,6 +93,7 @@ def test_no_page_with_a_spec_or_a_command_goes_unread():
             assert not re.search(r"^(\$ )?heldout ", text, re.M), page
 
 
+@pytest.mark.slow
 def test_the_cluster_pages_commands_start_one_and_use_it(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]

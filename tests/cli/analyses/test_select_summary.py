@@ -8,6 +8,8 @@ from support import ROOT, read_artifact, run, write_job
 from heldout.cli.report.content import Reporter
 from heldout.cli.store.artifact import Artifact
 
+pytestmark = pytest.mark.slow
+
 SPEC = {
     "response": "z",
     "candidates": ["a", "b", "noise"],

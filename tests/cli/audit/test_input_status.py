@@ -9,6 +9,8 @@ import pytest
 from support import CASES, run
 from support.jobs import EXAMPLES, as_json, flip_outcome, forge, link_chain, resave, snapshot
 
+pytestmark = pytest.mark.slow
+
 LEARNER = """
 class Mean:
     def fit(self, x, y):

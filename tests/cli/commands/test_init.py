@@ -17,6 +17,8 @@ from heldout.cli import registry
 from heldout.cli.commands.examples import ANALYSES
 from heldout.cli.reading import yaml_data
 
+pytestmark = pytest.mark.slow
+
 every_analysis = pytest.mark.parametrize("analysis", registry.families())
 
 

@@ -12,6 +12,8 @@ from support import ROOT, run
 
 import heldout
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_repr_is_the_terminals_summary(out):
     summary = run("show", out).ok().stdout.decode().partition("Tables (")[0]

@@ -12,6 +12,8 @@ from support.jobs import as_json, flip_outcome, resave, snapshot
 from heldout.cli.run import provenance
 from heldout.engine.rules.fitting.fits import Fitter
 
+pytestmark = pytest.mark.slow
+
 RULES = ["rules", "spec.yaml", "-o", "out"]
 
 

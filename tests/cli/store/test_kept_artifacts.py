@@ -10,6 +10,8 @@ from support import CASES, ROOT, read_artifact, run
 
 from heldout.cli.registry import COMMANDS
 
+pytestmark = pytest.mark.slow
+
 KEPT = ROOT / "fixtures" / "artifacts"
 FORMATS = [
     (kind, version)

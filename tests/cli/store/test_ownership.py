@@ -10,6 +10,8 @@ import polars as pl
 import pytest
 from support import ROOT, run
 
+pytestmark = pytest.mark.slow
+
 MINE = pl.DataFrame({"mine": [1]})
 
 

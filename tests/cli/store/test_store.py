@@ -139,6 +139,7 @@ with slot.locked():
 """
 
 
+@pytest.mark.slow
 def test_a_writer_that_dies_at_any_step_leaves_the_old_result_or_the_new(tmp_path):
     slot = WholeFolder(tmp_path / "out")
     old = {slot.path / "a.parquet": b"old", slot.path / "b.parquet": b"old"}

@@ -6,6 +6,8 @@ from support import analyse, assert_refused
 
 from .studies import E1, E2, E3, LAPLACE, Chain, judgments, league, message, simulate
 
+pytestmark = pytest.mark.slow
+
 LEAGUE, DECIDED, STUDY = league(), league(nu=0), simulate()
 Y_A = pl.col("y_a")
 
@@ -157,7 +159,6 @@ def test_only_a_sampled_e3_takes_ties(estimator, control):
     )
 
 
-@pytest.mark.slow
 def test_the_tie_term_is_present_exactly_when_the_judgments_hold_a_tie():
     for result in DECIDED.fit(), DECIDED.scale():
         assert result["summary"]["nu", "nu_sd"].row(0) == (None, None)
@@ -167,7 +168,6 @@ def test_the_tie_term_is_present_exactly_when_the_judgments_hold_a_tie():
 
 @pytest.mark.parametrize("control", [{}, LAPLACE])
 @pytest.mark.parametrize("names_sets", [False, True])
-@pytest.mark.slow
 def test_the_two_set_spec_is_the_one_table_spec(control, names_sets):
     rows = pl.concat(STUDY[name] for name in ("cross", "spoke_observations", "hub_observations"))
     two, judge = STUDY.fit(E3, control), STUDY.job(E3)[0]["judge"]

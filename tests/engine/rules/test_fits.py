@@ -52,6 +52,7 @@ def checked(visits, grid, solve=oracle.by_scipy, **spec):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("covariates", [[], ["log_area"], ["log_area", "depth", "shade"]])
 @pytest.mark.parametrize("factors", [[], ["data_set", "era"]])
 class TestNuisanceTerms:

@@ -131,6 +131,7 @@ def test_a_constant_is_not_selected_for_keeping_trees_shallow():
     assert (variables(result), result.summary["stop_reason"]) == (["a"], "no_gain")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("blocked", "hits"),
     [([], 1), (["__pycache__"], 1), (["__pycache__", "home"], 0)],
