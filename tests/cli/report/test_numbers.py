@@ -20,6 +20,8 @@ from heldout.cli.store.artifact import Artifact
 
 from .pages import analysed, example
 
+pytestmark = pytest.mark.slow
+
 
 def drawn(panel):
     axes = Figure().add_subplot()
@@ -87,7 +89,6 @@ def assert_is_the_posterior(fit, tolerance):
     assert (mass, mean, np.sqrt(square - mean**2)) == pytest.approx(wanted, rel=tolerance)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["e1", "e2", "link"])
 def test_the_drawn_posterior_has_the_fit_s_mean_and_sd(demo, name):
     # A drawn polygon, or the 1,000 draws that are stored, whose SD is within 2% or so.
