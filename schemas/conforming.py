@@ -109,4 +109,6 @@ def _usual_fix(column: Column) -> str:
         return "correct those cells or leave them empty; list words for missing in `read.missing`"
     if column.kind == "label":
         return 'fill in those cells; if NA is a real label, set `read: {missing: [""]}`'
-    return "correct those cells, or remove the rows; none is dropped for you"
+    return (
+        "correct those cells, or leave out the rows with `{path: ..., where: COLUMN IS NOT NULL}`"
+    )

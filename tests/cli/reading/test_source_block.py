@@ -119,6 +119,14 @@ def test_a_missing_column_is_met_with_the_files_columns_and_the_line_to_add(job,
     rules("--set", 'visits.columns={log_area: "Log area"}').ok()
 
 
+def test_a_missing_response_is_refused_with_a_fix_that_needs_no_edit_of_the_file(job, rules):
+    visits = pl.read_csv(job / "visits.csv", infer_schema=False)
+    pl.concat([visits, visits.head(3).with_columns(U=pl.lit("NA"))]).write_csv(job / "visits.csv")
+    rules().refused("where: COLUMN IS NOT NULL")
+    rules(*set_visits(path="visits.csv", where="U IS NOT NULL")).ok()
+    assert read_artifact(job / "out").manifest["inputs"]["visits"]["rows_left_out"] == 3
+
+
 def test_text_that_where_seeks_in_vain_warns_once_on_every_run(job, rules, field):
     for _ in range(2):
         rules("--set", "visits.where=wsg NOT IN ('trial', 'trail')").ok()
