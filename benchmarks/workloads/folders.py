@@ -1,11 +1,9 @@
 """Write one table of photometry three ways: tidy, with a rig's names, and as 2,000 small files."""
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import yaml
+from command_line import arguments
 
 SUBJECTS, SESSIONS = 40, 50
 ROWS_PER_FILE = {"usual": 250, "large": 2500}
@@ -28,11 +26,7 @@ MODEL = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("size", choices=ROWS_PER_FILE)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
-    given = parser.parse_args()
+    given = arguments(ROWS_PER_FILE, __doc__)
     folder, rng = given.folder, np.random.default_rng(given.seed)
 
     subjects = pl.DataFrame({"subject": [f"m{n:02}" for n in range(SUBJECTS)]})

@@ -4,14 +4,13 @@
 same with 20,000 items a set, and ten sets with a million judgments.
 """
 
-import argparse
 from dataclasses import replace
-from pathlib import Path
 
 import link
 import numpy as np
 import polars as pl
 import yaml
+from command_line import arguments
 from scipy.special import expit
 
 VARIANT = {"model_variant": "btl_e_b"}
@@ -44,11 +43,7 @@ def linked(rng: np.random.Generator, sets: int, items: int, cross: int) -> pl.Da
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("size", choices=("usual", "large"))
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
-    given = parser.parse_args()
+    given = arguments(("usual", "large"), __doc__)
     rng = np.random.default_rng(given.seed)
 
     def write(name: str, rows: pl.DataFrame, spec: dict[str, object]) -> None:

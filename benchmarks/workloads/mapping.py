@@ -6,13 +6,11 @@ The raster has a million cells or ten million, and a band for each of the five n
 that matter. They are smooth surfaces with noise, distributed as at the points.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 import rasterio
 import selection
 import yaml
+from command_line import arguments
 
 SHAPES = {"usual": (800, 1_250), "large": (2_500, 4_000)}
 BANDS = selection.NUMERIC[:5]
@@ -30,11 +28,7 @@ def band(rng: np.random.Generator, height: int, width: int) -> selection.Floats:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Write a workload for `heldout map`.")
-    parser.add_argument("size", choices=SHAPES)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
+    args = arguments(SHAPES, "Write a workload for `heldout map`.")
     folder, (height, width), rng = args.folder, SHAPES[args.size], np.random.default_rng(args.seed)
     folder.mkdir(parents=True, exist_ok=True)
     selection.points(selection.ROWS["usual"], args.seed).write_parquet(folder / "points.parquet")

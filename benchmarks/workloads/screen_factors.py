@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from screen import arguments, write_sweeps
+from command_line import arguments
+from screen import write_sweeps
 
 REPLICATES = {"small": 10, "usual": 100, "large": 1_000}
 FACTORS = {"n": np.arange(1, 101) * 10, "effect": np.arange(10) / 10, "method": ["a", "b"]}
@@ -28,5 +29,5 @@ def write(size: str, folder: Path, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    args = arguments()
-    write(args.size, args.dir, args.seed)
+    args = arguments(REPLICATES, __doc__)
+    write(args.size, args.folder, args.seed)

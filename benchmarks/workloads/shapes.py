@@ -5,7 +5,6 @@ usage: python shapes.py usual DIR [--seed N]
 DIR receives a folder for each analysis, with one spec for each shape.
 """
 
-import argparse
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ import polars as pl
 import rules
 import selection
 import yaml
+from command_line import arguments
 
 Specs = dict[str, dict[str, Any]]
 
@@ -153,13 +153,9 @@ def kernels_experiments(folder: Path, seed: int) -> Specs:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Write workloads of other shapes.")
-    parser.add_argument("size", choices=["usual"])
-    parser.add_argument("dir", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
+    args = arguments(["usual"], "Write workloads of other shapes.")
     for write in (rules_shapes, select_shapes, link_shapes, kernels_shapes):
-        folder = args.dir / write.__name__.removesuffix("_shapes")
+        folder = args.folder / write.__name__.removesuffix("_shapes")
         folder.mkdir(parents=True, exist_ok=True)
         for name, spec in write(folder, args.seed).items():
             (folder / f"{name}.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
