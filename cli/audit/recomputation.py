@@ -48,8 +48,8 @@ def not_reproduced(
             for name in tables
             if name in manifest.tables
         }
-    again = {name: stamped(table, manifest.kind, name) for name, table in tables.items()}
-    again |= {name: stamped(table, manifest.kind, name) for name, table in result.streamed.items()}
+    every = tables | result.streamed
+    again = {name: stamped(table, manifest.kind, name) for name, table in every.items()}
     faults = [
         f"table {change.name} {WORDS[change.change]} when recomputed"
         + (f" ({change.detail})" if change.detail else "")

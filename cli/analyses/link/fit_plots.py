@@ -56,8 +56,7 @@ def _ruler(fit: Artifact, items: pl.DataFrame) -> Plot:
         bounds = each["delta_lower"], each["delta_upper"]
         rows.append(Row(each["set_id"], each["delta_mean"], bounds, dots=dots(each["set_id"])))
     rows.sort(key=lambda row: -(row.value or 0))
-    unjoined = offsets.filter(pl.col("delta_mean").is_null())["set_id"]
-    rows += [Row(name, note="unknown") for name in unjoined]
+    rows += [Row(name, note="unknown") for name in views.unjoined_sets(offsets)]
     panels = DotPlot(item_plots.THETA, "set", [ZERO]).panels(rows)
     caption = f"Each set's mean, with the 95% interval of its offset from {hub}, over its items"
     is_thinned = max(map(len, by_set.values())) > MOST_DOTS

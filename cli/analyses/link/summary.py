@@ -167,7 +167,7 @@ def _offsets_in_words(offsets: pl.DataFrame, summary: dict[str, Any]) -> str:
             verb, whose = (one, "its") if len(sets) == 1 else (several, f"{first['set_id']}'s")
             found = f"{whose} offset is {_with_interval(first, 'delta_mean', 'delta')}"
             sentences.append(f"{listed(sets['set_id'])} {verb} {hub}: {found}.")
-    if len(unjoined := offsets.filter(pl.col("delta_mean").is_null())["set_id"]):
+    if len(unjoined := views.unjoined_sets(offsets)):
         whose = "its offset is" if len(unjoined) == 1 else "their offsets are"
         sentences.append(f"No judgments join {listed(unjoined)} to {hub}, so {whose} unknown.")
     return " ".join(sentences)

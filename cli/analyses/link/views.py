@@ -43,12 +43,16 @@ def offsets(fit: Artifact) -> pl.DataFrame:
     return found.select("set_id", *(pl.when(is_known).then(name) for name in DELTA))
 
 
+def unjoined_sets(offsets: pl.DataFrame) -> pl.Series:
+    return offsets.filter(pl.col("delta_mean").is_null())["set_id"]
+
+
 def ranked_items(artifact: Artifact) -> pl.DataFrame:
     """From the highest, less those of sets that have no offset."""
     if artifact.manifest.kind == "link.scale":
         items = artifact.table("points").with_columns(set_id=pl.lit(artifact.summary["set_id"]))
     else:
-        unjoined = offsets(artifact).filter(pl.col("delta_mean").is_null())["set_id"]
+        unjoined = unjoined_sets(offsets(artifact))
         items = artifact.table("items").drop("theta").rename({"theta_mean": "theta"})
         items = items.filter(~pl.col("set_id").is_in(unjoined.implode()))
         if len(unjoined):  # ranks were taken among those too
